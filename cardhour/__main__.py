@@ -1,0 +1,3 @@
+from cardhour.cli import main
+
+main()

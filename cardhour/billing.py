@@ -1,0 +1,64 @@
+"""From what a scheduler allocated to what it costs.
+
+Money is counted in whole units of a millionth of a card-second per GPU-second
+(a rate of 1.5 is 1,500,000), so sums are exact in any order.
+"""
+
+from collections.abc import Iterable, Iterator
+from datetime import date, datetime, time, timedelta
+from functools import lru_cache
+from zoneinfo import ZoneInfo
+
+from cardhour.jobs.model import Job, Run
+from cardhour.settings import Rates
+
+UNIT_RATE = 1_000_000
+UNITS_PER_CARD_HOUR = 3600 * UNIT_RATE
+
+
+def rate(rates: Rates, queue: str, qos: str, gpu_type: str) -> int:
+    factor = rates.queue.get(queue, 1) * rates.qos.get(qos, 1) * rates.gpu_type.get(gpu_type, 1)
+    return round(factor * UNIT_RATE)
+
+
+def highest_rate(rates: Rates, queues: Iterable[str], qos: Iterable[str], gpu_types: Iterable[str]) -> int:
+    """The dearest rate among the possibilities. An empty list stands for any."""
+
+    def dearest(table: dict[str, float], names: Iterable[str]) -> float:
+        return max((table.get(name, 1) for name in names), default=max([1, *table.values()]))
+
+    factor = dearest(rates.queue, queues) * dearest(rates.qos, qos) * dearest(rates.gpu_type, gpu_types)
+    return round(factor * UNIT_RATE)
+
+
+def gpu_seconds(runs: Iterable[Run]) -> int:
+    return sum(card.count * run.seconds for run in runs for card in run.cards)
+
+
+def cost(runs: Iterable[Run]) -> int:
+    return sum(card.count * run.seconds * card.rate for run in runs for card in run.cards)
+
+
+def reserved(job: Job) -> int:
+    """What a job could still spend."""
+    return 0 if job.state.final or not job.max_cost else max(0, job.max_cost - cost(job.runs))
+
+
+def card_hours(units: int) -> float:
+    return units / UNITS_PER_CARD_HOUR
+
+
+def seconds_by_day(start: int, seconds: int, zone: ZoneInfo) -> Iterator[tuple[str, int]]:
+    """Split a stretch of time at the zone's midnights."""
+    day = datetime.fromtimestamp(start, zone).date()
+    while seconds > 0:
+        share = min(seconds, _end_of(day, zone) - start)
+        if share > 0:
+            yield day.isoformat(), share
+            start, seconds = start + share, seconds - share
+        day += timedelta(days=1)
+
+
+@lru_cache(maxsize=1024)
+def _end_of(day: date, zone: ZoneInfo) -> int:
+    return int(datetime.combine(day + timedelta(days=1), time(), zone).timestamp())

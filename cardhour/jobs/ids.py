@@ -1,0 +1,32 @@
+"""Ids that sort by time of creation.
+
+A job of a batch has the batch's id followed by its position, so a batch is a
+range of ids and needs no index of its own.
+"""
+
+import secrets
+
+_DIGITS = "0123456789abcdefghjkmnpqrstvwxyz"
+_PAIRS = [a + b for a in _DIGITS for b in _DIGITS]
+PATTERN = f"[{_DIGITS}]{{15,19}}"
+
+
+def _encode(number: int, width: int) -> str:
+    return "".join(_DIGITS[number >> 5 * place & 31] for place in reversed(range(width)))
+
+
+def at(epoch: float) -> str:
+    """The prefix of ids made at that moment; all later ids sort after it."""
+    return _encode(min(max(0, int(epoch * 1000)), 32**9 - 1), 9)
+
+
+def new(epoch: float) -> str:
+    return at(epoch) + _encode(secrets.randbits(30), 6)
+
+
+def member(batch: str, position: int) -> str:
+    return batch + _PAIRS[position >> 10] + _PAIRS[position & 1023]
+
+
+def members(batch: str, size: int) -> list[str]:
+    return [member(batch, position) for position in range(size)]

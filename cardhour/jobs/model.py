@@ -1,0 +1,189 @@
+"""The stored shape of jobs and batches. Field names here are part of the data format."""
+
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+
+
+class State(StrEnum):
+    ACCEPTED = "accepted"
+    PENDING = "pending"
+    RUNNING = "running"
+    SUSPENDED = "suspended"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    TIMED_OUT = "timed_out"
+    CANCELLED = "cancelled"
+    REJECTED = "rejected"
+    LOST = "lost"
+
+    @property
+    def final(self) -> bool:
+        return self not in LIVE
+
+    @property
+    def placed(self) -> bool:
+        """With the scheduler now."""
+        return self in LIVE and self is not State.ACCEPTED
+
+
+LIVE = frozenset({State.ACCEPTED, State.PENDING, State.RUNNING, State.SUSPENDED})
+FINAL = tuple(state for state in State if state not in LIVE)
+
+
+class Cause(StrEnum):
+    """Why an attempt ended badly."""
+
+    NODE_FAILURE = "node_failure"
+    PREEMPTED = "preempted"
+    TIMED_OUT = "timed_out"
+    FAILED = "failed"
+    OUT_OF_MEMORY = "out_of_memory"
+
+
+class Lane(NamedTuple):
+    """One login on one cluster: the unit of connecting, submitting and polling."""
+
+    cluster: str
+    login: str = ""
+
+    @property
+    def key(self) -> str:
+        return f"{self.cluster}/{self.login}"
+
+
+class Handle(Struct, frozen=True, array_like=True):
+    """A scheduler's job, or with `index` one task of its array."""
+
+    id: str
+    index: int | None = None
+
+
+class Cards(Struct, frozen=True, array_like=True):
+    type: str
+    count: int
+    rate: int = 0
+
+
+class Run(Struct, frozen=True, array_like=True):
+    """One allocation. A requeue, a retry, an array task and a heterogeneous part are each one."""
+
+    attempt: int
+    part: str
+    state: State
+    start: int
+    seconds: int
+    cards: tuple[Cards, ...]
+    queue: str
+    qos: str
+    hosts: str
+    exit_code: int | None = None
+    signal: int | None = None
+    cause: Cause | None = None
+
+    @property
+    def gpus(self) -> int:
+        return sum(card.count for card in self.cards)
+
+
+class Finding(Struct, frozen=True, array_like=True):
+    code: str
+    severity: str  # error, repair, warning or info
+    line: int | None
+    message: str
+
+
+class Diagnosis(Struct, frozen=True):
+    code: str
+    message: str
+    evidence: str
+    advice: str
+
+
+class Retry(Struct, frozen=True):
+    times: int
+    on: tuple[str, ...] = (Cause.NODE_FAILURE, Cause.PREEMPTED)
+
+
+class GpuUse(Struct, frozen=True, array_like=True):
+    """What the latest samples say of a running job."""
+
+    percent: int
+    idle_reported: bool = False
+
+
+class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    rev: int  # first, because the store's compare-and-set reads it from the front of the JSON
+    id: str
+    state: State
+    cluster: str
+    owner: str
+    created_at: float
+    login: str = ""
+    name: str | None = None
+    project: str | None = None
+    labels: dict[str, str] = {}
+    batch: str | None = None
+    kind: str = "job"  # or check, session, external
+    findings: tuple[Finding, ...] = ()
+
+    queue: str = ""
+    gpus: int = 0
+    gpu_type: str = ""
+    time_limit: int | None = None
+    parts: int = 1
+    max_cost: int = 0
+    after: tuple[str, ...] = ()
+    retry: Retry | None = None
+    idle_timeout: int | None = None
+    webhook: bool = False
+
+    blocked: bool = False  # some job in `after` has yet to succeed
+    hold: bool = False  # a person wants it held
+    cancel: str | None = None  # why it is to be cancelled
+    cancel_sent_at: float | None = None
+
+    attempt: int = 1
+    site: str | None = None  # digest of the site that its script was written for
+    handle: Handle | None = None
+    pack_size: int = 0
+    scheduler_id: str | None = None
+    held: bool = False  # Cardhour's hold is on it at the scheduler
+    submitted_at: float | None = None
+
+    scheduler_state: str | None = None
+    reason: str = ""
+    runs: tuple[Run, ...] = ()
+    tasks: dict[State, int] = {}
+    exit_code: int | None = None
+    signal: int | None = None
+    ended_at: float | None = None
+    observed_at: float | None = None
+    missing_since: float | None = None
+    provisional: bool = False  # final, but accounting has yet to confirm its usage
+    gpu_use: GpuUse | None = None
+    diagnosis: Diagnosis | None = None
+    report: dict[str, Any] | None = None
+
+    @property
+    def lane(self) -> Lane:
+        return Lane(self.cluster, self.login)
+
+    @property
+    def external(self) -> bool:
+        return self.kind == "external"
+
+
+class Batch(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    id: str
+    owner: str
+    created_at: float
+    size: int
+    name: str | None = None
+    pack: bool = True
+    max_running: int | None = None
+    webhook: str | None = None
+    template: dict[str, Any] | None = None
+    retry_of: str | None = None
+    projects: tuple[str, ...] = ()

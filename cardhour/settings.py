@@ -1,0 +1,218 @@
+"""The settings file: its keys, their defaults, and reading it."""
+
+import ipaddress
+import os
+import re
+import tomllib
+import types
+import typing
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+import msgspec
+from msgspec import Meta, Struct, field
+
+from cardhour import text
+from cardhour.errors import CardhourError, did_you_mean
+
+Positive = Annotated[int, Meta(gt=0)]
+Span = Annotated[float, Meta(gt=0, le=1e7)]
+Rate = Annotated[float, Meta(ge=0, le=1000)]
+Variable = Annotated[str, Meta(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+
+
+class Server(Struct, frozen=True):
+    listen: str = "127.0.0.1:8642"
+    data_dir: str = "~/.local/share/cardhour"
+    redis_url: str | None = None
+    timezone: str = "UTC"
+    api_processes: Positive = 2
+    keep_jobs_days: Span = 90
+    keep_events_days: Span = 7
+    idle_minutes: Span = 30
+
+    @property
+    def data(self) -> Path:
+        return Path(self.data_dir).expanduser().absolute()
+
+
+class Limits(Struct, frozen=True):
+    body_megabytes: Positive = 64
+    batch_jobs: Annotated[int, Meta(gt=0, le=1_000_000)] = 50_000
+    waiting_jobs_per_owner: Positive = 200_000
+    requests_per_second: Positive = 5_000
+    metric_label_values: Positive = 200
+
+
+class Webhooks(Struct, frozen=True):
+    allow: tuple[str, ...] = ()
+    timeout_seconds: Span = 10
+
+
+class Notice(Struct, frozen=True):
+    """Where people are told of endings: an apprise URL, and what it wants to hear."""
+
+    url: str
+    events: tuple[str, ...] = ()
+    owner: str | None = None
+    project: str | None = None
+
+
+class Login(Struct, frozen=True):
+    user: str | None = None
+    key: str | None = None
+    passphrase_env: str | None = None
+    password_env: str | None = None
+
+
+class Rates(Struct, frozen=True):
+    qos: dict[str, Rate] = {}
+    gpu_type: dict[str, Rate] = {}
+    queue: dict[str, Rate] = {}
+
+
+class Watch(Struct, frozen=True):
+    users: tuple[str, ...] = ()
+    accounts: tuple[str, ...] = ()
+    backfill_days: Annotated[float, Meta(ge=0, le=3650)] = 0
+
+
+class Conventions(Struct, frozen=True, kw_only=True):
+    """The settings of a cluster that decide what a job's script says and costs."""
+
+    scheduler: Literal["slurm", "lsf", "host"]
+    default_queue: str | None = None
+    project_option: Literal["comment", "account", "wckey"] | None = None
+    setup: tuple[str, ...] = ()
+    env: dict[Variable, str] = {}
+    mpi: Annotated[str, Meta(pattern=r"^[\w.-]+$")] = "pmi2"
+    gpus_per_node: Positive | None = None
+    gpu_syntax: Literal["gpu", "rusage", "both"] = "gpu"
+    memory_per: Literal["host", "slot"] = "host"
+    rates: Rates = field(default_factory=Rates)
+
+
+class Cluster(Conventions, frozen=True, kw_only=True):
+    host: str | None = None
+    port: Annotated[int, Meta(gt=0, lt=65536)] | None = None
+    user: str | None = None
+    key: str | None = None
+    passphrase_env: str | None = None
+    password_env: str | None = None
+    known_hosts: str | None = None
+    ssh_config: str = "~/.ssh/config"
+    jump: str | None = None
+    logins: dict[str, Login] = {}
+    root: Annotated[str, Meta(pattern=r"^(~/|/)[^\n]+$")] = "~/.cardhour"
+    file_roots: tuple[str, ...] = ("~",)
+    poll_seconds: Span = 15
+    survey_seconds: Span = 120
+    command_seconds: Span = 60
+    sample_seconds: Positive = 30
+    max_queued: Positive = 2000
+    parallel_submits: Annotated[int, Meta(gt=0, le=32)] = 4
+    watch: Watch | None = None
+    balance_command: str | None = None
+    gpus: Annotated[int, Meta(ge=0, le=1024)] | None = None
+    max_running: Positive = 16
+
+    def login(self, name: str) -> Login:
+        """A person's login, or for "" the shared one. A person's falls back on the shared credentials."""
+        shared = Login(self.user, self.key, self.passphrase_env, self.password_env)
+        own = self.logins.get(name)
+        if own is None:
+            return shared
+        credentials = own if own.key or own.password_env else shared
+        return msgspec.structs.replace(credentials, user=own.user or name)
+
+
+class Settings(Struct, frozen=True):
+    server: Server = field(default_factory=Server)
+    limits: Limits = field(default_factory=Limits)
+    webhooks: Webhooks = field(default_factory=Webhooks)
+    notify: tuple[Notice, ...] = ()
+    clusters: dict[str, Cluster] = {}
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.server.timezone)
+
+    @property
+    def external_redis(self) -> str | None:
+        return os.environ.get("CARDHOUR_REDIS_URL") or self.server.redis_url
+
+
+def default_path() -> Path:
+    home = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config").expanduser()
+    return Path(os.environ.get("CARDHOUR_CONFIG") or home / "cardhour" / "cardhour.toml").expanduser()
+
+
+def load(path: str | Path | None = None) -> Settings:
+    """Read the named file, or else the default one if it exists."""
+    file = Path(path).expanduser() if path else default_path()
+    if not (path or os.environ.get("CARDHOUR_CONFIG") or file.exists()):
+        return parse('webhooks.allow = ["127.0.0.0/8", "::1/128"]')
+    try:
+        return parse(text.unix_lines(text.decode(file.read_bytes())[0]))
+    except OSError as error:
+        raise CardhourError(f"Cannot read {file}: {error.strerror}. `cardhour init` writes one.") from error
+    except ValueError as error:
+        raise CardhourError(f"{file}: {error}") from error
+
+
+def parse(source: str) -> Settings:
+    try:
+        table = tomllib.loads(source)
+    except tomllib.TOMLDecodeError as error:
+        odd = re.search("[“”‘’＝，［］\u3000\u00a0]", re.sub("#.*", "", source))
+        hint = f" The file holds {odd[0]!r}: retype it as plain ASCII." if odd else ""
+        raise ValueError(f"This is not valid TOML: {error}.{hint}") from error
+    table["clusters"] = table.get("clusters") or {"local": {"scheduler": "host"}}
+    settings: Settings = _convert(table, Settings, "")
+    _check(settings)
+    return settings
+
+
+def _convert(value: Any, kind: Any, path: str) -> Any:
+    """Convert one table at a time, so that an error can name its key in full."""
+    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+    if origin is types.UnionType:
+        return _convert(value, arguments[0], path)
+    if isinstance(kind, type) and issubclass(kind, Struct) and isinstance(value, dict):
+        known = {entry.name: entry.type for entry in msgspec.structs.fields(kind)}
+        for key in value.keys() - known.keys():
+            raise ValueError(f"Unknown key '{f'{path}.{key}'[1:]}'. {did_you_mean(key, known)}")
+        value = {key: _convert(item, known[key], f"{path}.{key}") for key, item in value.items()}
+    elif origin is dict and isinstance(value, dict):
+        value = {key: _convert(item, arguments[1], f"{path}.{key}") for key, item in value.items()}
+    elif origin is tuple and isinstance(value, list):
+        value = [_convert(item, arguments[0], f"{path}.{index}") for index, item in enumerate(value)]
+    try:
+        return msgspec.convert(value, kind)
+    except msgspec.ValidationError as error:
+        choices = f" {did_you_mean(str(value), arguments)}" if origin is Literal else ""
+        raise ValueError(f"{path[1:]}: {error}.{choices}") from error
+
+
+def _check(settings: Settings) -> None:
+    server = settings.server
+    port = re.fullmatch(r".+:(\d{1,5})", server.listen)
+    if not port or not 0 < int(port[1]) < 65536:
+        raise ValueError(f"server.listen: '{server.listen}' must be ADDRESS:PORT, such as 127.0.0.1:8642.")
+    try:
+        ZoneInfo(server.timezone)
+    except (ZoneInfoNotFoundError, ValueError, OSError) as error:
+        raise ValueError(f"server.timezone: '{server.timezone}' is no zone like Asia/Shanghai.") from error
+    if server.keep_events_days > server.keep_jobs_days:
+        raise ValueError("server.keep_events_days must not exceed keep_jobs_days: events show their jobs.")
+    for network in settings.webhooks.allow:
+        try:
+            ipaddress.ip_network(network, strict=False)
+        except ValueError as error:
+            raise ValueError(f"webhooks.allow: '{network}' is no network like 10.0.0.0/8.") from error
+    for name, cluster in settings.clusters.items():
+        if name == "auto" or not re.fullmatch(r"\w[\w.-]{0,63}", name):
+            raise ValueError(f"clusters.{name}: use letters, digits, . _ and - in a name, and not 'auto'.")
+        if cluster.logins and not cluster.host:
+            raise ValueError(f"clusters.{name}.logins needs `host`: logins are made over SSH.")

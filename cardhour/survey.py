@@ -1,0 +1,125 @@
+"""What Cardhour last saw of a cluster."""
+
+import hashlib
+from functools import cached_property
+
+import msgspec
+from msgspec import Struct
+
+from cardhour.settings import Cluster, Conventions
+
+
+class Gpus(Struct, frozen=True):
+    """The cards of one type on one node."""
+
+    accelerator: str
+    type: str
+    total: int
+    allocated: int = 0
+
+    @property
+    def label(self) -> str:
+        """Untyped cards go by the name of their kind: gpu, dcu, npu."""
+        return self.type or self.accelerator
+
+
+class Node(Struct, frozen=True, kw_only=True):
+    name: str
+    state: str
+    usable: bool
+    queues: tuple[str, ...] = ()
+    cpus: int = 0
+    cpus_allocated: int = 0
+    load: float | None = None
+    memory_megabytes: int | None = None
+    gpus: tuple[Gpus, ...] = ()
+
+
+class Shape(Struct, frozen=True, order=True):
+    """So many nodes of a queue hold so many cards of one type."""
+
+    accelerator: str
+    type: str
+    per_node: int
+    nodes: int
+
+
+class Queue(Struct, frozen=True, kw_only=True):
+    name: str
+    default: bool = False
+    open: bool = True
+    allowed: bool = True
+    max_seconds: int | None = None
+    default_seconds: int | None = None
+    max_nodes: int | None = None
+    nodes: int = 0
+    shapes: tuple[Shape, ...] = ()
+    whole_nodes: bool = False
+
+
+class Survey(Struct, frozen=True, kw_only=True):
+    at: float = 0
+    version: str = ""
+    queues: tuple[Queue, ...] = ()
+    nodes: tuple[Node, ...] = ()
+    pending: dict[str, int] = {}
+    max_array: int = 1000  # the highest index
+    default_qos: tuple[str, ...] = ()
+    balance: str | None = None
+
+
+class Environments(Struct, frozen=True):
+    at: float
+    modules: tuple[str, ...]
+    conda: tuple[str, ...]
+
+
+class LaneStatus(Struct, frozen=True, omit_defaults=True):
+    up: bool | None = None
+    polled_at: float | None = None
+    fault: str = ""
+    waiting: str = ""  # why accepted jobs are not being handed over
+
+
+class Site(Conventions, frozen=True, kw_only=True, dict=True):
+    """Everything beside the request that a job's script depends on."""
+
+    queues: tuple[Queue, ...] = ()
+    max_array: int | None = None
+    default_qos: tuple[str, ...] = ()
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(msgspec.json.encode(self)).hexdigest()[:10]
+
+    def __hash__(self) -> int:
+        return hash(self.digest)
+
+
+def site_of(cluster: Cluster, survey: Survey | None) -> Site:
+    conventions = {name: getattr(cluster, name) for name in Conventions.__struct_fields__}
+    if survey is None:
+        return Site(**conventions)
+    return Site(**conventions, queues=survey.queues, max_array=survey.max_array, default_qos=survey.default_qos)
+
+
+def with_nodes(queue: Queue, nodes: tuple[Node, ...]) -> Queue:
+    """Fill in a queue's size from the nodes that serve it."""
+    own = [node for node in nodes if queue.name in node.queues]
+    counts: dict[tuple[str, str, int], int] = {}
+    for gpus in (gpus for node in own for gpus in node.gpus):
+        key = (gpus.accelerator, gpus.type, gpus.total)
+        counts[key] = counts.get(key, 0) + 1
+    shapes = tuple(sorted(Shape(*key, count) for key, count in counts.items()))
+    return msgspec.structs.replace(queue, nodes=len(own), shapes=shapes)
+
+
+def gpu_counts(nodes: tuple[Node, ...], queue: str | None = None) -> dict[str, dict[str, int]]:
+    """Free, allocated and unavailable cards by type."""
+    counts: dict[str, dict[str, int]] = {}
+    for node in nodes:
+        for gpus in node.gpus if queue is None or queue in node.queues else ():
+            tally = counts.setdefault(gpus.label, {"free": 0, "allocated": 0, "unavailable": 0})
+            tally["allocated"] += gpus.allocated
+            tally["free" if node.usable else "unavailable"] += max(0, gpus.total - gpus.allocated)
+    return counts

@@ -1,0 +1,50 @@
+"""Durations, sizes and times, as people write them."""
+
+import math
+import re
+from datetime import UTC, datetime
+
+LONGEST_SECONDS = 366 * 86400
+
+_CLOCK = re.compile(r"(?:(\d{1,4})-)?(\d{1,5}):([0-5]\d):([0-5]\d)", re.ASCII)
+_LETTERS = re.compile(r"(?:(\d{1,9})d)?(?:(\d{1,9})h)?(?:(\d{1,9})m)?(?:(\d{1,9})s)?", re.ASCII)
+_SIZE = re.compile(r"(\d{1,12}(?:\.\d{1,6})?) ?([KMGT])(?:I?B)?", re.ASCII)
+_MEGABYTES = {"K": 1 / 1024, "M": 1, "G": 1024, "T": 1024**2}
+
+
+def parse_duration(text: str) -> int:
+    """Seconds in `2h30m`, `HH:MM:SS` or `D-HH:MM:SS`. Raises ValueError with advice."""
+    compact = text.strip().lower()
+    forms = "Write 90s, 45m, 2h30m, 3d, HH:MM:SS or D-HH:MM:SS."
+    if re.fullmatch(r"\d+(:\d+)?", compact):
+        raise ValueError(
+            f"'{text}' is ambiguous: people, Slurm and LSF read it as different units "
+            f"(seconds, minutes or hours). {forms}"
+        )
+    match = _CLOCK.fullmatch(compact) or _LETTERS.fullmatch(compact.replace(" ", ""))
+    if not match or not compact:
+        raise ValueError(f"'{text}' is not a duration. {forms}")
+    days, hours, minutes, seconds = (int(part or 0) for part in match.groups())
+    total = ((days * 24 + hours) * 60 + minutes) * 60 + seconds
+    if not 0 < total <= LONGEST_SECONDS:
+        raise ValueError(f"'{text}' must be between one second and 366 days.")
+    return total
+
+
+def format_duration(seconds: int) -> str:
+    days, rest = divmod(seconds, 86400)
+    parts = ((days, "d"), (rest // 3600, "h"), (rest // 60 % 60, "m"), (rest % 60, "s"))
+    return "".join(f"{count}{unit}" for count, unit in parts if count) or "0s"
+
+
+def parse_megabytes(text: str) -> int:
+    match = _SIZE.fullmatch(text.strip().upper())
+    if not match or not float(match[1]):
+        raise ValueError(f"'{text}' is not an amount of memory. Write it with a unit, such as 64G or 512M.")
+    return math.ceil(float(match[1]) * _MEGABYTES[match[2]])
+
+
+def rfc3339(epoch: float | None) -> str | None:
+    if epoch is None:
+        return None
+    return datetime.fromtimestamp(epoch, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
