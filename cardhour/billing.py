@@ -14,6 +14,7 @@ from cardhour.settings import Rates
 
 UNIT_RATE = 1_000_000
 UNITS_PER_CARD_HOUR = 3600 * UNIT_RATE
+MOST_RESERVED = 10**7 * UNITS_PER_CARD_HOUR  # by one job; Redis's integers hold 250 times this
 
 
 def rate(rates: Rates, queue: str, qos: str, gpu_type: str) -> int:

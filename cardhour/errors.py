@@ -38,6 +38,10 @@ class Gone(CardhourError):
     pass
 
 
+class TooLarge(CardhourError):
+    pass
+
+
 class TooMany(CardhourError):
     pass
 

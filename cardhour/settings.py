@@ -1,5 +1,6 @@
 """The settings file: its keys, their defaults, and reading it."""
 
+import hashlib
 import ipaddress
 import os
 import re
@@ -8,6 +9,7 @@ import types
 import typing
 from pathlib import Path
 from typing import Annotated, Any, Literal
+from urllib.parse import quote
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import msgspec
@@ -15,6 +17,12 @@ from msgspec import Meta, Struct, field
 
 from cardhour import text
 from cardhour.errors import CardhourError, did_you_mean
+
+NO_REDIS = (
+    "Neither redis-server nor valkey-server is on the PATH. Install one (`apt install redis-server`, "
+    "`dnf install valkey`, `brew install redis` or `conda install -c conda-forge redis-server`), "
+    "or set `redis_url` to a server elsewhere."
+)
 
 Positive = Annotated[int, Meta(gt=0)]
 Span = Annotated[float, Meta(gt=0, le=1e7)]
@@ -31,6 +39,7 @@ class Server(Struct, frozen=True):
     keep_jobs_days: Span = 90
     keep_events_days: Span = 7
     idle_minutes: Span = 30
+    api_threads: Positive = 400
 
     @property
     def data(self) -> Path:
@@ -117,6 +126,11 @@ class Cluster(Conventions, frozen=True, kw_only=True):
     gpus: Annotated[int, Meta(ge=0, le=1024)] | None = None
     max_running: Positive = 16
 
+    @property
+    def lead(self) -> str:
+        """The login that watches the cluster as a whole: the shared one, unless only people's are set."""
+        return "" if self.user or self.key or self.password_env else next(iter(self.logins), "")
+
     def login(self, name: str) -> Login:
         """A person's login, or for "" the shared one. A person's falls back on the shared credentials."""
         shared = Login(self.user, self.key, self.passphrase_env, self.password_env)
@@ -142,6 +156,28 @@ class Settings(Struct, frozen=True):
     def external_redis(self) -> str | None:
         return os.environ.get("CARDHOUR_REDIS_URL") or self.server.redis_url
 
+    @property
+    def redis_socket(self) -> Path:
+        """Of the private Redis. A socket's path holds about 100 bytes, so a deep folder cannot have it."""
+        beside_data = self.server.data / "redis.sock"
+        if len(os.fsencode(beside_data)) < 100:
+            return beside_data
+        name = hashlib.sha256(os.fsencode(beside_data)).hexdigest()[:16]
+        return Path(f"/tmp/cardhour-{os.getuid()}-{name}/redis.sock")
+
+    @property
+    def redis_url(self) -> str:
+        return self.external_redis or f"unix://{quote(str(self.redis_socket))}"
+
+    @property
+    def local_url(self) -> str:
+        host, _, port = self.server.listen.rpartition(":")
+        return f"http://{ {'0.0.0.0': '127.0.0.1', '[::]': '[::1]'}.get(host, host) }:{port}"
+
+    @property
+    def admin_token_file(self) -> Path:
+        return self.server.data / "admin-token"
+
 
 def default_path() -> Path:
     home = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config").expanduser()
@@ -154,7 +190,7 @@ def load(path: str | Path | None = None) -> Settings:
     if not (path or os.environ.get("CARDHOUR_CONFIG") or file.exists()):
         return parse('webhooks.allow = ["127.0.0.0/8", "::1/128"]')
     try:
-        return parse(text.unix_lines(text.decode(file.read_bytes())[0]))
+        return parse(text.read_text(file))
     except OSError as error:
         raise CardhourError(f"Cannot read {file}: {error.strerror}. `cardhour init` writes one.") from error
     except ValueError as error:

@@ -54,7 +54,8 @@ class Queue(Struct, frozen=True, kw_only=True):
     max_nodes: int | None = None
     nodes: int = 0
     shapes: tuple[Shape, ...] = ()
-    whole_nodes: bool = False
+    whole_nodes: bool = False  # every job is given its nodes whole
+    gpus_unknown: bool = False
 
 
 class Survey(Struct, frozen=True, kw_only=True):
@@ -65,6 +66,7 @@ class Survey(Struct, frozen=True, kw_only=True):
     pending: dict[str, int] = {}
     max_array: int = 1000  # the highest index
     default_qos: tuple[str, ...] = ()
+    unbound_qos: tuple[str, ...] = ()  # these may exceed a queue's time limit
     balance: str | None = None
 
 
@@ -87,6 +89,7 @@ class Site(Conventions, frozen=True, kw_only=True, dict=True):
     queues: tuple[Queue, ...] = ()
     max_array: int | None = None
     default_qos: tuple[str, ...] = ()
+    unbound_qos: tuple[str, ...] = ()
 
     @cached_property
     def digest(self) -> str:
@@ -100,7 +103,8 @@ def site_of(cluster: Cluster, survey: Survey | None) -> Site:
     conventions = {name: getattr(cluster, name) for name in Conventions.__struct_fields__}
     if survey is None:
         return Site(**conventions)
-    return Site(**conventions, queues=survey.queues, max_array=survey.max_array, default_qos=survey.default_qos)
+    seen = {name: getattr(survey, name) for name in ("queues", "max_array", "default_qos", "unbound_qos")}
+    return Site(**conventions, **seen)
 
 
 def with_nodes(queue: Queue, nodes: tuple[Node, ...]) -> Queue:

@@ -1,6 +1,10 @@
 """Text as people's editors and spreadsheets save it."""
 
 import codecs
+from itertools import pairwise
+from pathlib import Path
+
+from cardhour.errors import CardhourError
 
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -53,7 +57,7 @@ def _legacy(data: bytes) -> list[str]:
     except UnicodeDecodeError:
         pass
     high = [byte > 127 for byte in data[:65536]]
-    if sum(a and b for a, b in zip(high, high[1:], strict=False)) <= sum(high) / 5:
+    if sum(a and b for a, b in pairwise(high)) <= sum(high) / 5:
         return ["cp1252", "latin-1"]  # lone high bytes are accents and dashes, not CJK
     guess = from_bytes(data[:65536], cp_isolation=["gb18030", "big5", "cp932", "cp949", "cp1252"]).best()
     return [*([guess.encoding] if guess else []), "gb18030", "cp1252", "latin-1"]
@@ -61,3 +65,10 @@ def _legacy(data: bytes) -> list[str]:
 
 def unix_lines(text: str) -> str:
     return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_text(path: str | Path) -> str:
+    try:
+        return unix_lines(decode(Path(path).read_bytes())[0])
+    except ValueError as error:
+        raise CardhourError(f"{path}: {error}") from error

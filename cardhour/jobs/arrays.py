@@ -35,6 +35,15 @@ def parse(text: str) -> Array:
     return Array(tuple(ranges), int(limit or 0) or None)
 
 
+@lru_cache(maxsize=256)
+def size(text: str) -> int:
+    return len(parse(text).indexes)
+
+
+def highest(text: str) -> int:
+    return max(span[-1] for span in parse(text).ranges)
+
+
 def compress(indexes: Iterable[int]) -> str:
     spans: list[list[int]] = []
     for index in sorted(indexes):

@@ -4,6 +4,7 @@ import base64
 import binascii
 import re
 from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -29,7 +30,9 @@ class Strict(Schema):
         if isinstance(original, Mapping):
             known = {field.data_key or name for name, field in self.load_fields.items()}
             if unknown := [str(key) for key in original if key not in known][:20]:
-                raise ValidationError({key: [f"Unknown field. {did_you_mean(key, known)}"] for key in unknown})
+                raise ValidationError(
+                    {key: [f"Unknown field. {did_you_mean(key, known)}"] for key in unknown}
+                )
 
 
 class Text(fields.String):
@@ -71,7 +74,7 @@ class Measure(Line):
         self.parse = parse
 
     def _deserialize(self, value: Any, attr: str | None, data: Any, **_: Any) -> str:
-        line = super()._deserialize(str(value) if type(value) in (int, float) else value, attr, data)
+        line = super()._deserialize(str(value) if type(value) in (int, TypedNumber) else value, attr, data)
         try:
             self.parse(line)
         except ValueError as error:
@@ -113,11 +116,33 @@ class Several(fields.List[Any]):
         return tuple(super()._deserialize([value] if isinstance(value, str) else value, attr, data))
 
 
+class TypedNumber(float):
+    """A number from JSON that remembers how it was written, so that `1e-3` stays `1e-3`."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def __str__(self) -> str:
+        return self._text
+
+
 class Scalar(Text):
-    """Text, or a whole number standing for its digits."""
+    """Text, or a number standing for the text that it was written as."""
 
     def _deserialize(self, value: Any, attr: str | None, data: Any, **_: Any) -> str:
-        return super()._deserialize(str(value) if type(value) is int else value, attr, data)
+        return super()._deserialize(str(value) if type(value) in (int, TypedNumber) else value, attr, data)
+
+
+class Moment(fields.Field[float]):
+    def __init__(self, about: str) -> None:
+        super().__init__(metadata={"description": about, "type": "string", "format": "date-time"})
+
+    def _deserialize(self, value: Any, attr: str | None, data: Any, **_: Any) -> float:
+        try:  # an unescaped + in a query arrives as a space
+            moment = datetime.fromisoformat(re.sub(r"(?<=:\d\d) |(?<=\.\d{3}) ", "+", str(value).upper()))
+            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+        except (ValueError, OverflowError) as error:
+            raise ValidationError("Write a time as 2026-03-01T08:00:00Z.") from error
 
 
 class Command(fields.Field[str | tuple[str, ...]]):

@@ -14,10 +14,15 @@ from cardhour.settings import Rates
 
 LOST_AFTER_SECONDS = 120  # shared file systems can hide a new end record for a minute
 RESEND_CANCEL_SECONDS = 30
+STUCK = "It will never start as it is: "  # begins the reason of a job that is pending for good
+PREREQUISITE = "Its prerequisite"  # begins the reason of a job that was cancelled for one
 _WORST_FIRST = (State.FAILED, State.TIMED_OUT, State.CANCELLED, State.LOST, State.SUCCEEDED)
 _BUSIEST_FIRST = (State.RUNNING, State.SUSPENDED, State.PENDING)
 _COUNTED_FROM_REQUEST = Finding(
-    "gpus-from-request", "info", None, "The scheduler does not report its GPUs, so usage counts those requested."
+    "gpus-from-request",
+    "info",
+    None,
+    "The scheduler does not report its GPUs, so usage counts those requested.",
 )
 _BY_CAUSE = {
     Cause.NODE_FAILURE: "A node failed under it.",
@@ -36,7 +41,7 @@ class Errand(Enum):
 
 
 def errand(job: Job) -> Errand | None:
-    if not job.state.placed:
+    if not job.state.placed or job.external:
         return None
     if job.cancel:
         return None if job.cancel_sent_at else Errand.CANCEL
@@ -67,7 +72,9 @@ def set_hold(job: Job, hold: bool) -> Job:
     return replace(job, hold=hold)
 
 
-def place(job: Job, attempt: int, handle: Handle, shown_id: str, now: float, pack_size: int, site: str) -> Job:
+def place(
+    job: Job, attempt: int, handle: Handle, shown_id: str, now: float, pack_size: int, site: str
+) -> Job:
     """Record the scheduler's id for an attempt. The first id recorded wins."""
     if job.state is not State.ACCEPTED or job.attempt != attempt:
         return job
@@ -163,12 +170,16 @@ def _merge(
         if run.attempt == job.attempt:
             current.setdefault(run.part, {})[run.start] = run
     latest: dict[str, Sighting] = {}
-    for part in {seen.part for seen in history}:
+    for part in {seen.part for seen in history if seen.start is not None}:
         current.pop(part, None)
     for seen in (*history, *queue):
         latest[seen.part] = seen
         if seen.start is not None:
-            current.setdefault(seen.part, {})[seen.start] = _run(job, seen, rates)
+            known = current.setdefault(seen.part, {})
+            for start in [start for start, run in known.items() if run.state is State.RUNNING]:
+                if abs(start - seen.start) < 120 and not seen.restarts and not history:
+                    del known[start]  # the same run, whose start is now known more exactly
+            known[seen.start] = _run(job, seen, rates)
     for seen in records:
         known = current.setdefault(seen.part, {})
         last = known[max(known)] if known else None
@@ -186,7 +197,7 @@ def _merge(
     runs = [run for run in job.runs if run.attempt != job.attempt]
     for part, by_start in current.items():
         for start, run in by_start.items():
-            replaced = start != max(by_start) or (part in latest and latest[part].start is None)
+            replaced = start != max(by_start) or (part in latest and latest[part].state is State.PENDING)
             runs.append(replace(run, state=State.FAILED) if replaced and not run.state.final else run)
     runs.sort(key=lambda run: (run.attempt, run.start, run.part))
     return latest, tuple(runs), not needs_history(job, queue)
@@ -196,7 +207,11 @@ def _run(job: Job, seen: Sighting, rates: Rates) -> Run:
     queue = seen.queue or job.queue
     cards = seen.cards
     if cards is None:
-        cards = (Cards(job.gpu_type, job.gpus),) if job.gpus and seen.part in ("+0", seen.part.lstrip("+")) else ()
+        cards = (
+            (Cards(job.gpu_type, job.gpus),)
+            if job.gpus and seen.part in ("+0", seen.part.lstrip("+"))
+            else ()
+        )
 
     def priced(card: Cards) -> Cards:
         kind = card.type or job.gpu_type
@@ -225,7 +240,13 @@ def _run(job: Job, seen: Sighting, rates: Rates) -> Run:
 
 def _still_live(before: Job, job: Job, state: State, lead: Sighting | None, now: float) -> Job:
     job = replace(job, state=state, reason=lead.reason if lead else "")
-    if job.cancel_sent_at and now - job.cancel_sent_at > RESEND_CANCEL_SECONDS and not (lead and lead.closing):
+    if state is not State.RUNNING:
+        job = replace(job, gpu_use=None)
+    if (
+        job.cancel_sent_at
+        and now - job.cancel_sent_at > RESEND_CANCEL_SECONDS
+        and not (lead and lead.closing)
+    ):
         job = replace(job, cancel_sent_at=None)
     if state is not State.PENDING and job.hold and job.parts == 1:
         job = replace(job, hold=False)  # it started before the hold reached the scheduler

@@ -186,4 +186,6 @@ class Batch(Struct, frozen=True, kw_only=True, omit_defaults=True):
     webhook: str | None = None
     template: dict[str, Any] | None = None
     retry_of: str | None = None
-    projects: tuple[str, ...] = ()
+    projects: tuple[str, ...] = ()  # "" stands for jobs with none
+    clusters: tuple[str, ...] = ()
+    labels: dict[str, str] = {}  # those that all its jobs have

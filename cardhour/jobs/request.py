@@ -61,6 +61,12 @@ class JobRequest(Struct, frozen=True, kw_only=True, omit_defaults=True):
             return self.script.encode()
         return base64.b64decode(self.script_base64) if self.script_base64 is not None else None
 
+    def masked(self, output: bytes) -> bytes:
+        """A job's output with its secrets starred out, at the same length. Very short values are left."""
+        for secret in sorted((value.encode() for value in self.secrets.values()), key=len, reverse=True):
+            output = output.replace(secret, b"*" * len(secret)) if len(secret) >= 4 else output
+        return output
+
     def shown(self) -> dict[str, Any]:
         """The request as answers give it back: with the names of secrets, never their values."""
         fields: dict[str, Any] = msgspec.to_builtins(self)

@@ -131,7 +131,9 @@ def build(data: dict[str, Any]) -> JobRequest:
     if request.command is None:
         for field in ("launcher", "profile", "container"):
             if field in data:
-                raise ValidationError({field: ["A script starts its own processes. Use this with `command`."]})
+                raise ValidationError(
+                    {field: ["A script starts its own processes. Use this with `command`."]}
+                )
     if request.gpus and request.nodes and request.nodes > request.gpus:
         raise ValidationError({"gpus": [f"This is the job's total: too few for {request.nodes} nodes."]})
     for name in request.files:

@@ -91,7 +91,7 @@ def _reason(job: Job, lane: LaneStatus | None) -> str:
         return "Held on request, until it is released."
     if job.blocked:
         return f"Waiting for {', '.join(job.after[:5])}{' and others' * (len(job.after) > 5)} to succeed."
-    if job.state is State.ACCEPTED and lane and (lane.fault or lane.waiting):
+    if (job.state is State.ACCEPTED or job.held) and lane and (lane.fault or lane.waiting):
         return lane.waiting if lane.up is not False and lane.waiting else f"Waiting: {lane.fault}"
     return job.reason or _PLAINLY[job.state]
 

@@ -1,0 +1,34 @@
+"""The command line. Its client commands load no server library."""
+
+import sys
+from typing import Any
+
+import click
+
+from cardhour.cli import administer, jobs, reports, serve, sessions, submit, transfer
+from cardhour.cli.output import printable
+from cardhour.errors import CardhourError
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (CardhourError, OSError) as error:
+            raise click.ClickException(printable(str(error))) from error
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="cardhour")
+def main() -> None:
+    """Run GPU jobs on the clusters that you reach by SSH, and count their card-hours."""
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="replace")
+
+
+for _module in (serve, administer, submit, jobs, reports, transfer, sessions):
+    for _command in _module.COMMANDS:
+        main.add_command(_command)

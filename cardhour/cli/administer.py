@@ -1,0 +1,152 @@
+"""Commands for whoever runs the service."""
+
+import json
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from cardhour import settings
+from cardhour.cli import sessions
+from cardhour.cli.fields import environment_options
+from cardhour.cli.output import config_option, json_option, print_json, print_table, say, with_client
+from cardhour.cli.serve import become, process
+from cardhour.client import Client
+from cardhour.errors import CardhourError
+
+if TYPE_CHECKING:
+    from cardhour.store import Store
+
+
+@click.command()
+@click.argument("target", metavar="[USER@]HOST")
+@click.option("--name", help="What to call the cluster. Default: from the host's name.")
+@click.option("--port", "-p", type=int)
+@click.option("--key", "-i", metavar="FILE", help="A private key. Default: as ssh would choose.")
+@click.option("--passphrase-env", metavar="VARIABLE", help="The variable that holds the key's passphrase.")
+@click.option("--password-env", metavar="VARIABLE", help="The variable that holds a password.")
+@click.option("--jump", "-J", metavar="[USER@]HOST[:PORT]")
+@click.option("--known-hosts", metavar="FILE")
+@click.option("--ssh-config", metavar="FILE")
+@click.option("--yes", "-y", is_flag=True, help="Accept an unknown host key without asking.")
+@config_option
+def init(**options: Any) -> None:
+    """Connect to a cluster, find its scheduler, and add it to the settings."""
+    become("workers", "init", json.dumps(options))
+
+
+@click.command()
+@click.option(
+    "--submit", is_flag=True, help="Also run one tiny job through each step, showing the raw answers."
+)
+@click.option("--gpu", is_flag=True, help="Instead, check an environment with a short one-GPU job.")
+@environment_options
+@json_option
+@config_option
+def doctor(submit: bool, gpu: bool, as_json: bool, fields: dict[str, Any]) -> None:
+    """Check settings, Redis and each cluster, and say how to mend what fails."""
+    if gpu:
+        with Client() as client:
+            sys.exit(sessions.check_environment(client, fields, as_json))
+    if fields.keys() - {"cluster"}:
+        raise click.UsageError("A job's options go with --gpu.")
+    options = {"cluster": fields.get("cluster"), "submit": submit, "as_json": as_json}
+    sys.exit(subprocess.call(process("workers", "doctor", json.dumps(options))))
+
+
+@click.group()
+def token() -> None:
+    """Make, list and revoke tokens."""
+
+
+@token.command("create")
+@click.argument("user")
+@click.option("--role", type=click.Choice(["user", "viewer", "admin"]), default="user")
+@click.option("--name", help="What it is for.")
+@click.option("--project", "projects", multiple=True, help="Limit it to this project. May be repeated.")
+@with_client
+def create_token(client: Client, as_json: bool, **asked: Any) -> None:
+    """Make a token. It is shown only now."""
+    made = client.call(
+        "POST", "/v1/tokens", repeatable=False, json={name: value for name, value in asked.items() if value}
+    )
+    print_json(made) if as_json else say(made["token"])
+
+
+@token.command("list")
+@with_client
+def list_tokens(client: Client, as_json: bool) -> None:
+    """List tokens."""
+    found = list(client.items("/v1/tokens"))
+    rows = (
+        (t["id"], t["user"], t["role"], t["name"], ", ".join(t["projects"] or ()), t["created_at"])
+        for t in found
+    )
+    print_json({"items": found}) if as_json else print_table(
+        ("ID", "USER", "ROLE", "NAME", "PROJECTS", "CREATED"), rows
+    )
+
+
+@token.command("revoke")
+@click.argument("token_id")
+@with_client
+def revoke_token(client: Client, token_id: str, as_json: bool) -> None:
+    """Revoke a token, by the id that `list` shows."""
+    client.call("DELETE", f"/v1/tokens/{token_id}")
+    print_json({"revoked": token_id}) if as_json else say(f"Revoked {token_id}.")
+
+
+@contextmanager
+def _store() -> Iterator["Store"]:
+    """Starts the private Redis for the while, if it is not running."""
+    from redis import RedisError
+
+    from cardhour.cli.supervisor import running_redis
+    from cardhour.store import Store
+
+    loaded = settings.load()
+    store = Store.of(loaded)
+    with ExitStack() as stack:
+        try:
+            try:
+                store.redis.ping()
+            except RedisError:
+                if not loaded.external_redis:
+                    stack.enter_context(running_redis(loaded))
+            yield store
+        except RedisError as error:
+            raise CardhourError(f"Redis failed: {error}") from error
+
+
+@click.command()
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@config_option
+def backup(file: Path) -> None:
+    """Write all stored data to one file. The service may go on running."""
+    from cardhour.store import backup as backups
+
+    with _store() as store:
+        say(
+            f"Wrote {backups.backup(store, file):,} jobs, and all else, to {file}. It holds secrets: keep it safe."
+        )
+
+
+@click.command()
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--replace", is_flag=True, help="Discard the data that is there now.")
+@config_option
+def restore(file: Path, replace: bool) -> None:
+    """Put a backup in place of the stored data. Stop the service first."""
+    from cardhour.store import backup as backups
+
+    with _store() as store:
+        if store.health.workers():
+            raise CardhourError("A worker is running, or was until seconds ago. Stop the service first.")
+        say(f"Restored {backups.restore(store, file, replace):,} jobs, and all else, from {file}.")
+
+
+COMMANDS = (init, doctor, token, backup, restore)

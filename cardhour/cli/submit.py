@@ -1,0 +1,260 @@
+"""`cardhour submit` and `cardhour check`."""
+
+import base64
+import hashlib
+import json
+import re
+import secrets
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from cardhour import text
+from cardhour.cli import jobs, transfer
+from cardhour.cli.fields import job_options, pairs
+from cardhour.cli.job_files import DATA_SUFFIXES, Entry, read_jobs, read_rows
+from cardhour.cli.output import config_option, json_option, print_findings, print_json, say, with_client
+from cardhour.client import ApiError, Client, Json
+from cardhour.errors import CardhourError, Invalid
+from cardhour.jobs.placeholders import PLACEHOLDER
+
+_SCRIPT_SUFFIXES = (".sh", ".bash", ".slurm", ".sbatch", ".lsf", ".bsub", ".job", ".txt")
+
+
+@click.command()
+@click.argument("work", nargs=-1, required=True, metavar="FILE... | 'SHELL TEXT' | -- PROGRAM ARGUMENT...")
+@click.option(
+    "--matrix", multiple=True, metavar="NAME=A,B", help="Fill {{NAME}} with each value. May be repeated."
+)
+@click.option(
+    "--rows", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="Fill {{NAME}} from a table."
+)
+@click.option("--batch-name")
+@click.option("--max-running", type=int, help="Of a batch, at most so many at once.")
+@click.option("--no-pack", is_flag=True, help="Do not send a batch's like jobs as arrays.")
+@click.option(
+    "--upload",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Ship this folder, and run in it.",
+)
+@click.option("--key", help="An idempotency key: submitting again with it makes no new jobs.")
+@click.option("--wait", is_flag=True, help="Wait for the end, and fail unless all succeeded.")
+@click.option("--dry-run", is_flag=True, help="Show the count and the most it could cost.")
+@job_options
+@with_client
+def submit(
+    client: Client,
+    work: tuple[str, ...],
+    fields: Json,
+    key: str | None,
+    wait: bool,
+    dry_run: bool,
+    as_json: bool,
+    **bulk: Any,
+) -> None:
+    """Submit a command, job scripts, or files of jobs (JSON, JSON Lines, YAML, CSV, TSV).
+
+    Options outrank what the files say.
+    """
+    entries = _entries(work, uploading=bool(bulk["upload"]))
+    if bulk["upload"]:
+        if "workdir" in fields:
+            raise click.UsageError("--upload makes the workdir. Leave one of the two out.")
+        fields["cluster"] = transfer.only_cluster(
+            client, fields.get("cluster") or entries[0].value.get("cluster")
+        )
+        fields["workdir"] = f"~/cardhour-uploads/{bulk['upload'].resolve().name}-{_upload_name(key)}"
+    body, places = _body(entries, fields, bulk)
+    route = "/v1/jobs" if places is None else "/v1/batches"
+    try:
+        if dry_run or bulk["upload"]:
+            preview = client.call("POST", f"{route}/preview", json=body)
+            if dry_run:
+                return _print_preview(preview, as_json)
+            if preview.get("verdict") != "refused":
+                transfer.upload(
+                    client, bulk["upload"], fields["cluster"], fields["workdir"], skip=transfer.NOT_CODE
+                )
+        made = client.create(route, body, key)
+    except ApiError as error:
+        raise _located(error, places or []) from error
+    if not as_json:
+        print_findings(made.get("findings", ()), err=True)
+        say(made["id"])
+        if places is not None:
+            say(f"A batch of {made['size']:,} jobs.", err=True)
+    if wait:
+        jobs.wait_and_exit(client, [made["id"]], None, as_json)
+    elif as_json:
+        print_json(made)
+    return None
+
+
+def _upload_name(key: str | None) -> str:
+    """Each submission has its own copy, so a later one changes nothing under a queued job."""
+    return hashlib.sha256(key.encode()).hexdigest()[:10] if key else secrets.token_hex(5)
+
+
+def _entries(work: tuple[str, ...], uploading: bool) -> list[Entry]:
+    def is_job_file(word: str) -> bool:
+        path = Path(word)
+        if path.suffix.lower() in (*DATA_SUFFIXES, *_SCRIPT_SUFFIXES) and (
+            len(word.split()) == 1 or _exists(path)
+        ):
+            return True
+        head = path.open("rb").read(8192) if _exists(path) else b""
+        return bool(re.search(rb"#(SBATCH|BSUB)", head)) or (head.startswith(b"#!") and path.suffix != ".py")
+
+    literal = "--" in sys.argv and tuple(sys.argv[sys.argv.index("--") + 1 :]) == work
+    if literal or not all(map(is_job_file, work)) or (uploading and not _exists(Path(work[0]))):
+        return [Entry("the command", {"command": work[0] if len(work) == 1 else list(work)})]
+    for word in work:
+        if not _exists(Path(word)):
+            raise CardhourError(
+                f"There is no file {word} here. To run one that is on the cluster, put `--` before it."
+            )
+    return [entry for word in work for entry in read_jobs(Path(word))]
+
+
+def _exists(path: Path) -> bool:
+    try:
+        return path.is_file()
+    except OSError:  # too long for a name: shell text
+        return False
+
+
+def _overridden(request: Any, fields: Json) -> Any:
+    if not isinstance(request, dict):
+        return request
+    merged = {
+        name: request[name] | value
+        for name, value in fields.items()
+        if isinstance(value, dict) and isinstance(request.get(name), dict)
+    }
+    return request | fields | merged
+
+
+def _body(entries: list[Entry], fields: Json, bulk: Json) -> tuple[Json, list[str] | None]:
+    """What to send; and for a batch, where each of its rows came from."""
+    first, places = entries[0].value, [entry.where for entry in entries]
+    options = {
+        "name": bulk["batch_name"],
+        "max_running": bulk["max_running"],
+        "pack": False if bulk["no_pack"] else None,
+    }
+    options = {name: value for name, value in options.items() if value is not None}
+    whole = "jobs" in first or "template" in first
+    if not (whole or bulk["matrix"] or bulk["rows"] or options or len(entries) > 1 or ", line " in places[0]):
+        return _overridden(first, fields), None
+    if "webhook" in fields:  # told once, of the batch
+        options["webhook"] = fields.pop("webhook")
+    if len(entries) > 1 and (whole or bulk["matrix"] or bulk["rows"]):
+        raise CardhourError("A template, or a file that is a whole batch, must be given alone.")
+    if "jobs" in first and isinstance(first["jobs"], list):
+        return first | {"jobs": [_overridden(one, fields) for one in first["jobs"]]} | options, []
+    if not (whole or bulk["matrix"] or bulk["rows"]):
+        return {"jobs": [_overridden(entry.value, fields) for entry in entries], **options}, places
+    batch = (
+        (first if whole else {}) | {"template": _overridden(first.get("template", first), fields)} | options
+    )
+    places = []
+    if bulk["matrix"]:
+        batch["matrix"] = {
+            name: values.split(",") for name, values in pairs(bulk["matrix"], "--matrix").items()
+        }
+        for name in batch["matrix"].keys() - _placeholders(batch["template"]):
+            raise CardhourError(
+                f"Nothing uses the parameter '{name}', so its jobs would be alike. Write {{{{{name}}}}}."
+            )
+    if bulk["rows"]:
+        if not (names := _placeholders(batch["template"])):
+            raise CardhourError(
+                "The job has no {{placeholder}} for --rows to fill. Add one, named as a column."
+            )
+        rows = read_rows(bulk["rows"], names)
+        batch["rows"], places = [row.value for row in rows], [row.where for row in rows]
+    return batch, places
+
+
+def _placeholders(template: Any) -> set[str]:
+    script = template.get("script_base64", "") if isinstance(template, dict) else ""
+    try:
+        script = text.decode(base64.b64decode(script))[0]
+    except ValueError:
+        script = ""  # the server names the fault
+    return set(PLACEHOLDER.findall(json.dumps(template, ensure_ascii=False) + script))
+
+
+def _located(error: ApiError, places: list[str]) -> CardhourError:
+    """Name rows by their place in the user's file."""
+    errors = error.problem.get("errors", {})
+    rows = errors.get("jobs") or errors.get("rows")
+    if places and isinstance(rows, dict):
+        return CardhourError(
+            "\n".join(f"{places[int(at)]}: {Invalid(faults)}" for at, faults in rows.items())
+        )
+    return error
+
+
+def _print_preview(preview: Json, as_json: bool) -> None:
+    if as_json:
+        print_json(preview)
+    else:
+        if "script" in preview and preview["verdict"] != "refused":
+            say(preview["script"])
+        print_findings(preview["findings"], err=True)
+        most, size = preview["max_card_hours"], preview.get("size", 1)
+        cost = (
+            "no known time limit, so no bound on the cost"
+            if most is None
+            else f"at most {most:,.6g} card-hours"
+        )
+        shape = (
+            f"{preview['verdict']}: {preview['gpus']} GPU(s) on {preview['nodes']} node(s)"
+            if "verdict" in preview
+            else f"{size:,} jobs"
+        )
+        say("refused" if preview.get("verdict") == "refused" else f"{shape}; {cost}.")
+    if preview.get("verdict") == "refused":
+        sys.exit(1)
+
+
+@click.command()
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option(
+    "--scheduler",
+    type=click.Choice(["slurm", "lsf", "host"]),
+    help="Default: as the script's directives say.",
+)
+@job_options
+@json_option
+@config_option
+def check(file: Path, scheduler: str | None, fields: Json, as_json: bool) -> None:
+    """Show the script that would run, its faults, and the most it could cost.
+
+    It needs no server, unless --cluster asks to hold it against a cluster.
+    """
+    from marshmallow import ValidationError
+
+    from cardhour.jobs.schema import JobRequestSchema
+    from cardhour.scripts.plan import own_scheduler, plan
+    from cardhour.survey import Site
+
+    entries = read_jobs(file)
+    if len(entries) > 1:
+        raise CardhourError(f"{file} holds several jobs. Check them with `cardhour submit --dry-run`.")
+    asked = _overridden(entries[0].value, fields)
+    if "cluster" in fields:
+        with Client() as client:
+            return _print_preview(client.preview(asked), as_json)
+    try:
+        request = JobRequestSchema().load(asked)
+    except ValidationError as error:
+        raise Invalid(error.messages_dict) from error
+    scheduler = scheduler or own_scheduler(request)
+    return _print_preview(plan(request, Site(scheduler=scheduler)).shown(scheduler, None), as_json)  # type: ignore[arg-type]
+
+
+COMMANDS = (submit, check)

@@ -1,0 +1,38 @@
+"""Epoch, step and loss, from the forms in which training programs print them."""
+
+import math
+import re
+from typing import Any
+
+MOST_POINTS = 500
+_OF = r"""["']?\s*[:=：]?\s*[\[(]?\s*(\d{1,12})(?:\.\d+)?(?:\s*(?:/|of)\s*(\d{1,12}))?"""
+_EPOCH = re.compile(rf"(?:\bepoch|轮次){_OF}|第\s*(\d{{1,12}})\s*轮", re.IGNORECASE)
+_STEP = re.compile(rf"\b(?:global_step|step|iter|iteration|batch){_OF}", re.IGNORECASE)
+_BAR = re.compile(r"\d{1,3}%\|[^|]*\|\s*(\d{1,12})/(\d{1,12})|^\s*(\d{1,12})/(\d{1,12}) [\[━]")
+_LOSS = re.compile(
+    r"""(?<![a-z_/])(?<!val )(?<!test )(?<!eval )(?<!valid )(?<!validation )(?:train(?:ing)?[_/])?(?:loss|损失)"""
+    r"""["']?\s*[:=：]?\s*(?:tensor\()?(-?\d+(?:\.\d+)?(?:e[-+]?\d+)?)""",
+    re.IGNORECASE,
+)
+
+
+def read_progress(log: str) -> dict[str, Any]:
+    latest: dict[str, Any] = dict.fromkeys(("epoch", "epochs", "step", "steps", "loss"))
+    points = []
+    for line in re.split(r"[\r\n]+", log):
+        line = line[:1000]
+        for match, name in (
+            (_EPOCH.search(line), "epoch"),
+            (_STEP.search(line) or _BAR.search(line), "step"),
+        ):
+            if match:
+                number, *total = (int(group) for group in match.groups() if group)
+                latest |= {name: number} | ({f"{name}s": total[0]} if total else {})
+        if (loss := _LOSS.search(line)) and math.isfinite(float(loss[1])):
+            latest["loss"] = float(loss[1])
+            points.append({name: latest[name] for name in ("epoch", "step", "loss")})
+    done, total = (
+        (latest["epoch"], latest["epochs"]) if latest["epochs"] else (latest["step"], latest["steps"])
+    )
+    stride = math.ceil(len(points) / MOST_POINTS) or 1
+    return latest | {"fraction": min(1, done / total) if total else None, "points": points[::-stride][::-1]}

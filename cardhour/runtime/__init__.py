@@ -1,0 +1,43 @@
+"""The shell files that Cardhour keeps under its root on a cluster.
+
+Each version has a folder of its own there, so an upgrade changes nothing under a queued job.
+"""
+
+import hashlib
+from functools import cache
+from importlib.resources import files
+from shlex import quote
+
+from cardhour.schedulers.interface import Place, Shell
+from cardhour.scripts.body import shell_path
+
+
+@cache
+def _files(scheduler: str) -> dict[str, str]:
+    folders = (files("cardhour.runtime"), files(f"cardhour.schedulers.{scheduler}"))
+    found = {
+        file.name: file.read_text()
+        for folder in folders
+        for file in folder.iterdir()
+        if file.name.endswith(".sh")
+    }
+    return dict(sorted(found.items()))
+
+
+def locate(shell: Shell, cluster: str, installation: str, root: str, scheduler: str) -> Place:
+    version = hashlib.sha256(repr(_files(scheduler)).encode()).hexdigest()[:12]
+    answer = shell(f"id -un; printf '%s' {shell_path(root.rstrip('/'))}").checked("Finding the home folder")
+    user, _, absolute = answer.partition("\n")
+    return Place(cluster, installation, user, absolute, f"{absolute}/runtime/{version}")
+
+
+def install(shell: Shell, place: Place, scheduler: str) -> None:
+    target = quote(place.runtime)
+    if shell(f"test -e {target}/run.sh").status == 0:
+        return
+    writes = "".join(f"printf %s {quote(text)} >{name}\n" for name, text in _files(scheduler).items())
+    shell(
+        f"export LC_ALL=C; set -e; mkdir -p {quote(place.root)}/{{jobs,news,released,runtime}}\n"
+        f'fresh=$(mktemp -d {target}.XXXXXX); trap \'rm -rf "$fresh"\' EXIT; cd "$fresh"\n{writes}'
+        f'chmod 755 . ./*; mv -T "$fresh" {target} 2>/dev/null || test -e {target}/run.sh'
+    ).checked(f"Writing to {place.root}")

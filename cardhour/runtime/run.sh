@@ -1,0 +1,127 @@
+# shellcheck shell=bash
+# Runs a job's script, and records its start and end in its folder.
+# shellcheck disable=SC2154
+# The script that reads this file sets: attempt program workdir stdin stdout stderr news
+# sample_seconds watch_terminals forward_term; and unpack.sh sets packed.
+# shellcheck source=/dev/null
+source "$CARDHOUR_RUNTIME/hooks.sh"
+identify_job
+if [[ -n ${packed-} ]]; then
+    index='' job_id=$task_id
+    leave_pack "$workdir"
+fi
+export CARDHOUR_TASK=$index
+own=$CARDHOUR_JOB_DIR/.cardhour
+suffix=${index:+.$index}
+
+record() {
+    printf '%s %(%s)T %s\n' "$1" -1 "$2" >>"$own/record.$attempt$suffix"
+    echo "$1 $CARDHOUR_JOB_ID $attempt$suffix $RANDOM" >"$news"
+} 2>/dev/null
+
+give_up() {
+    echo "cardhour: set-up failed at: $1" >&2
+    record end '1 0 0'
+    exit 1
+}
+
+# Set `path` from a pattern in Slurm's notation.
+expand() {
+    local rest=$1 sign
+    path=''
+    while [[ $rest == *%* ]]; do
+        path+=${rest%%\%*} rest=${rest#*%} sign=${rest:0:1} rest=${rest:1}
+        case $sign in
+            A) path+=$job_id ;; j | J) path+=$task_id ;; a) path+=${index:-0} ;; N) path+=${HOSTNAME%%.*} ;;
+            x) path+=${CARDHOUR_JOB_NAME:-$CARDHOUR_JOB_ID} ;; u) path+=$(id -un) ;; %) path+=% ;;
+            *) path+=%$sign ;;
+        esac
+    done
+    path+=$rest
+}
+
+# A log outside the job's folder may hold another job's output. A requeued job continues its own.
+open_log() {
+    expand "$1"
+    [[ $path != */* || -d ${path%/*}/ ]] || mkdir -p -- "${path%/*}"
+    [[ $path == "$CARDHOUR_JOB_DIR"/std* || -n $again ]] || : >"$path"
+}
+
+# Note where the output really goes, for reading it later.
+link_logs() {
+    local out err
+    out=$(readlink "/proc/$$/fd/1") err=$(readlink "/proc/$$/fd/2")
+    ln -sfn "$out" "$own/stdout$suffix" && ln -sfn "$err" "$own/stderr$suffix"
+}
+
+again=''
+[[ -e $own/record.$attempt$suffix ]] && again=1
+record start "$job_id ${HOSTNAME%%.*}"
+if ! cd -- "$workdir"; then
+    exec &>>"$CARDHOUR_JOB_DIR/stderr$suffix.log"
+    link_logs
+    give_up "workdir $workdir: no such folder"
+fi
+if [[ -n $stdout ]]; then
+    if open_log "${stderr:-$stdout}"; then exec 2>>"$path"; else unopened=$path; fi
+    if open_log "$stdout"; then exec >>"$path"; else unopened=$path; fi
+fi
+[[ -z ${unopened-} ]] || exec &>>"$CARDHOUR_JOB_DIR/stderr$suffix.log"
+link_logs
+[[ -z ${unopened-} ]] || give_up "log $unopened: it cannot be written"
+if [[ -n $stdin ]]; then
+    expand "$stdin"
+    [[ -r $path ]] || give_up "stdin $path: it cannot be read"
+    exec <"$path"
+fi
+chmod u+x "$CARDHOUR_JOB_DIR/job.sh" "$CARDHOUR_JOB_DIR/$program"
+
+helpers=()
+if ((sample_seconds)); then
+    bash "$CARDHOUR_RUNTIME/sample.sh" "$sample_seconds" "${watch_terminals:+$terminal_sign}" &>/dev/null </dev/null &
+    helpers+=($!)
+    if command -v nvidia-smi rocm-smi hy-smi >/dev/null; then
+        (source "$CARDHOUR_RUNTIME/steps.sh" && sample_other_hosts bash "$CARDHOUR_RUNTIME/sample.sh" "$sample_seconds") &>/dev/null </dev/null &
+        helpers+=($!)
+    fi
+fi
+
+# A signal meant for the batch script reaches this shell. Schedulers send TERM to every process
+# themselves, so that one is passed on only when the script asked for it as its warning.
+child='' received='' ended=0
+# shellcheck disable=SC2317
+pass_on() {
+    received=$1 interrupted=1
+    [[ $1 == TERM && -z $forward_term ]] && ended=1 && return
+    kill "-$1" "$child" 2>/dev/null
+}
+for signal in HUP INT QUIT USR1 USR2 ALRM TERM URG XCPU; do
+    # shellcheck disable=SC2064
+    trap "pass_on $signal" "$signal"
+done
+# A shell starts its background commands with INT and QUIT ignored; the trap gives them back.
+(trap - INT QUIT && exec "$CARDHOUR_JOB_DIR/$program") <&0 &
+child=$!
+notice=$own/notice$suffix
+: 2>/dev/null >"$notice" || notice=/dev/null
+while
+    interrupted=''
+    wait "$child" 2>"$notice"
+    status=$?
+    [[ -n $interrupted ]]
+do :; done
+
+# The status alone cannot tell `exit 137` from death by signal 9, but the shell announces the second.
+signal=0
+if ((status > 128 && status < 160)) && [[ -s $notice || $(kill -l "$status") == "$received" ]]; then
+    signal=$((status - 128))
+fi
+[[ $notice == /dev/null ]] || rm -f "$notice"
+((${#helpers[@]} == 0)) || kill "${helpers[@]}" 2>/dev/null
+record end "$((signal ? 0 : status)) $signal $ended"
+if ((signal)); then
+    ulimit -c 0
+    trap - "$signal"
+    kill "-$signal" $$
+fi
+exit "$status"

@@ -1,0 +1,103 @@
+# shellcheck shell=bash
+# The functions that generated job scripts call.
+# shellcheck source=/dev/null
+source "$CARDHOUR_RUNTIME/hooks.sh"
+
+failed() {
+    echo "cardhour: set-up failed at: $1" >&2
+    exit 1
+}
+
+# `use module load NAME` and `use conda activate NAME` find their tool first.
+use() { "use_$1" "$3"; }
+
+use_module() {
+    local file loaded verb=(load)
+    for file in /etc/profile.d/{modules,lmod,z00_lmod}.sh "${MODULESHOME:-/usr/share/modules}/init/bash"; do
+        command -v module >/dev/null && break
+        [[ -r $file ]] && source "$file"
+    done
+    [[ :${LOADEDMODULES-}: == *:"$1":* ]] && return
+    for loaded in ${LOADEDMODULES//:/ }; do
+        [[ $1 == */* && ${loaded%/*} == "${1%/*}" ]] && verb=(switch "$loaded")
+    done
+    local before=${LOADEDMODULES-}
+    module "${verb[@]}" "$1" || return
+    # Some releases of Modules exit 0 whatever happened.
+    [[ :${LOADEDMODULES-}: == *:"$1"[:/]* || ${LOADEDMODULES-} != "$before" ]]
+}
+
+use_conda() {
+    local file
+    if [[ $(type -t conda) != function || $(type -t __conda_activate) != function ]]; then
+        while IFS= read -r file; do
+            [[ -r $file/etc/profile.d/conda.sh ]] && source "$file/etc/profile.d/conda.sh" && break
+        done < <(conda_homes "$1")
+    fi
+    if [[ $(type -t conda) == function ]]; then
+        conda activate "$1"
+    elif [[ -d $1/conda-meta ]]; then  # made by micromamba, or unpacked: no conda needed
+        CONDA_PREFIX=$(realpath "$1") && export CONDA_PREFIX PATH=$CONDA_PREFIX/bin:$PATH
+        for file in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do [[ ! -r $file ]] || source "$file"; done
+    else
+        echo "conda was not found. Name its conda.sh in \`source\` or in the cluster's setup." >&2
+        return 1
+    fi
+}
+
+conda_homes() {
+    local program
+    program=${CONDA_EXE:-$(type -P conda)}
+    [[ -z $program ]] || { program=$(realpath "$program") && echo "${program%/*/*}"; }
+    printf '%s\n' "${1%/envs/*}" "$1" {~,/opt,/opt/app,/usr/local}/{miniconda3,anaconda3,miniforge3,mambaforge,conda}
+    [[ ! -r ~/.conda/environments.txt ]] || sed 's,/envs/.*,,' ~/.conda/environments.txt
+}
+
+list_environments() {
+    local home folder
+    echo '@@ modules'
+    command -v module >/dev/null && module -t avail 2>&1
+    echo '@@ conda'
+    { conda_homes . && echo ~/.conda; } | while IFS= read -r home; do
+        for folder in "$home" "$home"/envs/*; do [[ ! -d $folder/conda-meta ]] || echo "$folder"; done
+    done
+    grep -s '^/' ~/.conda/environments.txt
+}
+
+# These outrank what the image itself sets.
+pass_to_container() {
+    local name
+    for name; do export "APPTAINERENV_$name=${!name}" "SINGULARITYENV_$name=${!name}"; done
+}
+
+# The port is free now, below the range that the kernel hands out, and locked against other
+# jobs on this host until this one ends.
+choose_rendezvous() {
+    local try port lock seed
+    MASTER_ADDR=$(first_host) && [[ -n $MASTER_ADDR ]] || return
+    seed=$(cksum <<<"$CARDHOUR_JOB_ID$CARDHOUR_TASK")
+    for ((try = 0; try < 1000; try++)); do
+        port=$((20000 + (${seed%% *} + try) % 12000))
+        grep -qsE "^ *[0-9]+: [0-9A-F]+:$(printf %04X "$port") " /proc/net/tcp /proc/net/tcp6 && continue
+        (umask 0 && mkdir -p "/tmp/cardhour-ports/$port") || continue
+        exec {lock}<"/tmp/cardhour-ports/$port" || continue
+        flock -n "$lock" && export MASTER_ADDR MASTER_PORT=$port && return
+        exec {lock}<&-
+    done
+    return 1
+}
+
+# Wait for this shell's background commands. The first to fail ends the rest, which would wait for it.
+wait_for_all() {
+    local pid pids left status
+    read -r -d '' -a pids < <(jobs -p)
+    while ((${#pids[@]})); do
+        left=()
+        for pid in "${pids[@]}"; do
+            if kill -0 "$pid" 2>/dev/null; then left+=("$pid"); continue; fi
+            wait "$pid" || { status=$?; kill "${pids[@]}" 2>/dev/null; return "$status"; }
+        done
+        pids=("${left[@]}")
+        ((${#pids[@]} == 0)) || sleep 0.5
+    done
+}

@@ -1,0 +1,29 @@
+# shellcheck shell=bash
+# Submitting many scripts in one round trip. Each answer is one line: NUMBER STATUS WORDS.
+# shellcheck source=/dev/null
+source "$CARDHOUR_RUNTIME/hooks.sh"
+
+answer() {
+    local words=${3//$'\n'/$'\x1f'}
+    # Short enough for one write, so that parallel answers never mix.
+    ((${#words} > 1000)) && words=${words: -1000}
+    printf '%s %s %s\n' "$1" "$2" "$words"
+}
+
+# Arguments: AT_ONCE SECONDS, then NUMBER FOLDER SCRIPT MARK for each submission.
+# Each stream of submissions stops at its first failure, which the next would most likely share.
+submit_all() {
+    local at_once=$1 seconds=$2 stream at words status all=("${@:3}")
+    before_submitting
+    for ((stream = 0; stream < at_once && stream * 4 < ${#all[@]}; stream++)); do
+        for ((at = stream * 4; at < ${#all[@]}; at += at_once * 4)); do
+            ((SECONDS < seconds)) || break
+            cd -- "${all[at + 1]}" || break
+            words=$(submit_held "${all[at + 2]}" "${all[at + 3]}" "$seconds" 2>&1 </dev/null)
+            status=$?
+            answer "${all[at]}" "$status" "$words"
+            ((status == 0)) || break
+        done &
+    done
+    wait
+}

@@ -1,0 +1,1 @@
+"""One Linux machine with no scheduler. `queue.sh` keeps its queue there, with no daemon."""

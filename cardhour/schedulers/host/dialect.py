@@ -1,0 +1,79 @@
+"""#HOST directives. Cardhour writes them, and `queue.sh` reads them."""
+
+import shlex
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from cardhour.jobs import arrays
+from cardhour.scripts.dialect import Dialect, Option, Resources
+from cardhour.scripts.findings import Findings, quoted
+from cardhour.survey import Site
+
+QUEUE = "host"
+_NUMBERS = ("gpus", "seconds")
+_TEXTS = ("name", "array", "gpu_type", "accelerator", "workdir", "stdin", "stdout", "stderr")
+
+
+class HostDialect(Dialect):
+    name = "host"
+    title = "a plain host"
+    prefix = "#HOST"
+    fields = {name: name for name in (*_NUMBERS, *_TEXTS, "hold", "exclusive")}
+    free_text = frozenset({"name"})
+
+    def split(self, text: str) -> list[str]:
+        return shlex.split(text)
+
+    def identify(self, word: str) -> tuple[str, bool]:
+        return word.lstrip("-").partition("=")[0], False
+
+    def parse(self, words: Sequence[str], line: int | None, findings: Findings) -> list[Option]:
+        options = [Option(self.identify(word)[0], word.partition("=")[2] or None, line) for word in words]
+        for word, option in zip(words, options, strict=True):
+            if option.name not in self.fields:
+                findings.error(
+                    "unknown-option", line, f"A plain host has no option {quoted(word)}. Remove it."
+                )
+        return [option for option in options if option.name in self.fields]
+
+    def spell(self, option: Option) -> str:
+        return f"--{option.name}" + (f"={shlex.quote(option.value)}" if option.value else "")
+
+    def adopt(self, wanted: Resources, findings: Findings) -> Resources:
+        if wanted.queue or wanted.qos or wanted.account:
+            findings.info(
+                "translated", None, "A plain host has no queues or accounts, so those are left out."
+            )
+        return replace(wanted, queue=None, qos=None, account=None, gpu_mode=None)
+
+    def read(self, options: Sequence[Option], site: Site, findings: Findings) -> Resources:
+        wanted = Resources(nodes=1)
+        for name, value, line in options:
+            try:
+                if name == "array":
+                    arrays.parse(value or "")
+                if name in _NUMBERS and not (value or "").isdecimal():
+                    raise ValueError(f"--{name} needs a whole number.")
+                meant = int(value or 0) if name in _NUMBERS else value if name in _TEXTS else True
+                wanted = replace(wanted, **{name: meant})
+            except ValueError as error:
+                findings.error("bad-value", line, str(error))
+        whole = sum(shape.per_node for queue in site.queues for shape in queue.shapes)
+        return replace(wanted, gpus=max(whole, wanted.gpus or 0)) if wanted.exclusive else wanted
+
+    def write(self, wanted: Resources, site: Site, findings: Findings) -> list[Option]:
+        for field in ("queue", "qos", "account", "hosts", "gpu_mode"):
+            if getattr(wanted, field) not in (None, QUEUE):
+                findings.error("unsupported", None, f"A plain host has no `{field}`. Leave it out.", field)
+        per_node = max((shape.per_node for queue in site.queues for shape in queue.shapes), default=None)
+        if (wanted.nodes or 1) > 1 and (wanted.gpus or 0) <= (per_node or 8):
+            findings.error("unsupported", None, "A plain host is one node. Leave `nodes` out.", "nodes")
+        if wanted.megabytes or wanted.cpus_per_task:
+            findings.info(
+                "not-enforced", None, "A plain host shares its memory and CPUs; it reserves only GPUs."
+            )
+        options = [
+            Option(name, str(getattr(wanted, name))) for name in (*_NUMBERS, *_TEXTS) if getattr(wanted, name)
+        ]
+        return options + [Option(name) for name in ("hold", "exclusive") if getattr(wanted, name)]

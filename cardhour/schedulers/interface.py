@@ -1,0 +1,175 @@
+"""What Cardhour needs of a scheduler, over an injected function that runs shell text.
+
+A scheduler's subpackage also holds `hooks.sh`, which the runtime reads: how to submit one
+script on hold, and what a job can learn about itself.
+"""
+
+import re
+import secrets
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from enum import Enum
+from typing import ClassVar, NamedTuple, Protocol
+
+from cardhour.errors import Unreachable
+from cardhour.jobs.lifecycle import Errand
+from cardhour.jobs.model import Handle
+from cardhour.jobs.sighting import Sighting
+from cardhour.scripts.dialect import Dialect, Option
+from cardhour.settings import Cluster
+from cardhour.survey import Survey
+
+
+class Answer(NamedTuple):
+    status: int
+    data: bytes
+    err: str
+
+    @property
+    def out(self) -> str:
+        return self.data.decode(errors="replace")
+
+    def checked(self, doing: str) -> str:
+        if self.status:
+            raise Unreachable(
+                f"{doing} failed: {last_words(self.err or self.out) or f'status {self.status}'}"
+            )
+        return self.out
+
+
+class Shell(Protocol):
+    def __call__(self, text: str, stdin: bytes = b"") -> Answer:
+        """Run bash text in the login's environment. Raises Unreachable if no whole answer comes."""
+
+
+class Place(NamedTuple):
+    """Where things are, for one login on one cluster. Paths are absolute."""
+
+    cluster: str
+    installation: str
+    user: str
+    root: str
+    runtime: str
+
+    def folder(self, job_id: str) -> str:
+        return f"{self.root}/jobs/{job_id}"
+
+    @property
+    def news(self) -> str:
+        return f"{self.root}/news/{self.installation}-{self.cluster}"
+
+
+class Mark(NamedTuple):
+    """Tells our submissions from all others. For a pack, `job` is its first job."""
+
+    installation: str
+    job: str
+    attempt: int
+    nonce: str
+
+    @classmethod
+    def new(cls, installation: str, job: str, attempt: int, packed: bool) -> "Mark":
+        return cls(installation, job, attempt, "p" * packed + secrets.token_hex(3))
+
+    @classmethod
+    def find(cls, text: str) -> "Mark | None":
+        match = re.search(r"cardhour-(\w+)-(\w+)-(\d+)-(\w+)(?:\.sh)?$", text)
+        return cls(match[1], match[2], int(match[3]), match[4]) if match else None
+
+    @property
+    def packed(self) -> bool:
+        return self.nonce.startswith("p")
+
+    def __str__(self) -> str:
+        return "-".join(map(str, ("cardhour", *self)))
+
+
+class Result(Enum):
+    SUBMITTED = "submitted"
+    REFUSED = "refused"  # for good
+    FULL = "full"  # a limit that passes as the queue drains
+    UNSURE = "unsure"  # a held job may exist
+    UNWRITABLE = "unwritable"  # the cluster's disk took no files
+
+
+class Outcome(NamedTuple):
+    result: Result
+    text: str  # the scheduler's id, or else the reason
+
+
+class Refusal(NamedTuple):
+    sign: str
+    result: Result
+    advice: str = ""
+
+
+class Scheduler(ABC):
+    dialect: ClassVar[Dialect]
+    probe: ClassVar[str]  # a command that only a machine with this scheduler has
+    submitted: ClassVar[re.Pattern[str]]  # finds the id in the answer to a submission
+    refusals: ClassVar[Sequence[Refusal]] = ()  # the first that matches counts
+    exact_times: ClassVar[bool] = True  # else jobs' own records supply the seconds
+
+    def __init__(self, shell: Shell, place: Place, cluster: Cluster) -> None:
+        self.shell, self.place, self.cluster = shell, place, cluster
+
+    @property
+    def environment(self) -> str:
+        """Shell text that must run before this scheduler's hooks submit anything."""
+        return ""
+
+    def prepare(self) -> None:  # noqa: B027
+        """Called once the runtime is in place, before anything else."""
+
+    @abstractmethod
+    def header(self, options: Sequence[Option], log: str | None) -> list[Option]:
+        """The directives to submit with. With `log`, the scheduler's own messages go to that pattern."""
+
+    def outcome(self, status: int, text: str) -> Outcome:
+        found = self.submitted.findall(text)
+        if found and status == 0:
+            return Outcome(Result.SUBMITTED, found[-1])
+        words = f"{self.dialect.title} said: {last_words(text) or 'nothing'}"
+        for refusal in self.refusals:
+            if re.search(refusal.sign, text, re.IGNORECASE):
+                return Outcome(refusal.result, f"{words.rstrip('.')}. {refusal.advice}".strip())
+        return Outcome(Result.UNSURE, words)
+
+    @abstractmethod
+    def tell(self, errand: Errand, handles: Sequence[Handle]) -> None:
+        """Release, hold or cancel. A job that is already past that is no fault."""
+
+    @abstractmethod
+    def queue(self, watched: bool) -> list[Sighting]:
+        """Every job of this login that the scheduler still lists, and with `watched` the watched ones."""
+
+    @abstractmethod
+    def history(self, ids: Sequence[str]) -> list[Sighting] | None:
+        """Every run of these jobs, oldest first. None if accounting cannot be read."""
+
+    def watched_since(self, since: int) -> list[Sighting] | None:
+        """The runs of watched users and accounts from then on, where accounting can list them."""
+        return []
+
+    @abstractmethod
+    def survey(self) -> Survey: ...
+
+    @staticmethod
+    def shown_id(handle: Handle) -> str:
+        return handle.id if handle.index is None else f"{handle.id}_{handle.index}"
+
+    @staticmethod
+    @abstractmethod
+    def attach(scheduler_id: str, entry: str) -> str:
+        """The command that opens a terminal in a running job. `entry` is a script that enters its set-up."""
+
+
+def last_words(text: str) -> str:
+    """The end of a command's complaint, on one line. Banners come first and causes last."""
+    return " ".join(" ".join(text.strip().splitlines()[-4:]).split())[-600:]
+
+
+def sections(text: str) -> dict[str, str]:
+    """Split output at lines of the form `@@ name`."""
+    pieces = re.split(r"^@@ (\w+)\n", text, flags=re.MULTILINE)
+    return dict(zip(pieces[1::2], pieces[2::2], strict=True))

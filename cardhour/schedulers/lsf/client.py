@@ -1,0 +1,99 @@
+"""LSF, through its command line."""
+
+import re
+from collections.abc import Sequence
+
+from cardhour.errors import Unreachable
+from cardhour.jobs.lifecycle import Errand
+from cardhour.jobs.model import Handle
+from cardhour.jobs.sighting import Sighting
+from cardhour.schedulers.interface import Answer, Refusal, Result, Scheduler, last_words, sections
+from cardhour.schedulers.lsf import clock, rows, survey
+from cardhour.schedulers.lsf.clock import Clock
+from cardhour.schedulers.lsf.dialect import LsfDialect
+from cardhour.scripts.dialect import Option
+from cardhour.survey import Survey
+
+_ERRANDS = {Errand.RELEASE: "bresume", Errand.HOLD: "bstop", Errand.CANCEL: "bkill"}
+_HARMLESS = re.compile(
+    "is being|already finished|No matching job|is not found|not suspended|has not started|in progress"
+    "|Please wait|Still trying",
+    re.IGNORECASE,
+)
+# LSF may write its own logs only at a job's end, so the job opens them itself. -K would wait for that end.
+_NEVER_PASSED_ON = {"o", "oo", "e", "eo", "i", "cwd", "H", "K", "Jd"}
+
+
+class Lsf(Scheduler):
+    dialect = LsfDialect()
+    probe = "bsub"
+    submitted = re.compile(r"Job <(\d+)> is submitted")
+    exact_times = False
+    refusals = (
+        Refusal("job threshold reached|Pending job .*limit|Too many jobs", Result.FULL),
+        Refusal(
+            "No such queue|cannot use the queue", Result.REFUSED, "Choose a `queue` that this login may use."
+        ),
+        Refusal("Too (many|few) (processors|tasks)", Result.REFUSED, "Change `nodes` or `cpus_per_task`."),
+        Refusal("RUNLIMIT", Result.REFUSED, "Shorten `time_limit`, or choose another `queue`."),
+        Refusal("Bad host|not used by the queue", Result.REFUSED, "Check `hosts` against the queue's hosts."),
+        Refusal(
+            "rusage|resource requirement|GPU", Result.REFUSED, "Check the cluster's `gpu_syntax` setting."
+        ),
+        # Exit 255 and "Job not submitted" end passing faults too.
+        Refusal(
+            "LSF is down|not responding|Cannot connect|timed? ?out|try later|Failed in an LSF", Result.UNSURE
+        ),
+        Refusal("Job not submitted|illegal option|usage:", Result.REFUSED, "Change the request to suit."),
+    )
+
+    def header(self, options: Sequence[Option], log: str | None) -> list[Option]:
+        # With no -o, LSF mails its report. It goes beside the log, not into it.
+        folder = (log or "").rpartition("/")[0].replace("%%", "%")
+        kept = [option for option in options if option.name not in _NEVER_PASSED_ON]
+        return [Option("o", f"{folder}/lsf-report.txt"), *kept]
+
+    def tell(self, errand: Errand, handles: Sequence[Handle]) -> None:
+        ids = "\n".join(map(self.shown_id, handles)).encode()
+        answer = self.shell(f"timeout {self._patience} xargs {_ERRANDS[errand]} 2>&1", ids)
+        faults = [line for line in answer.out.splitlines() if line.strip() and not _HARMLESS.search(line)]
+        if answer.status and (faults or answer.status != 123):
+            raise Unreachable(f"{_ERRANDS[errand]} failed: {last_words(chr(10).join(faults) or answer.out)}")
+
+    def queue(self, watched: bool) -> list[Sighting]:
+        bjobs = f"lsf bjobs -a -json{' -u all' if watched and self.cluster.watch else ''} -o"
+        parts = self._timed(
+            f"answer=$({bjobs} '{rows.FIELDS} {rows.GPU_FIELDS}' 2>&1)\n"
+            f"[[ $answer != *RECORDS* && $answer == *gpu_* ]] && answer=$({bjobs} '{rows.FIELDS}' 2>&1)\n"
+            'printf "%s\\n" "$answer"'
+        )
+        return list(rows.queue_rows(parts["answer"], Clock.read(parts["clock"])))
+
+    def history(self, ids: Sequence[str]) -> list[Sighting] | None:
+        parts = self._timed(f"lsf bhist -n 10 -l {' '.join(ids)} 2>&1")
+        readable = re.search("^Job <|No matching job", parts["answer"], re.MULTILINE)
+        return list(rows.history_rows(parts["answer"], Clock.read(parts["clock"]))) if readable else None
+
+    def survey(self) -> Survey:
+        return survey.read_survey(self._run(survey.COMMANDS).checked("Reading the cluster"))
+
+    @staticmethod
+    def shown_id(handle: Handle) -> str:
+        return handle.id if handle.index is None else f"{handle.id}[{handle.index}]"
+
+    @staticmethod
+    def attach(scheduler_id: str, entry: str) -> str:
+        return f"battach -L /bin/bash {scheduler_id}"
+
+    @property
+    def _patience(self) -> int:
+        return max(1, int(self.cluster.command_seconds / 2))
+
+    def _run(self, text: str) -> Answer:
+        """`lsf COMMAND` gives up where LSF's own clients would wait for ever."""
+        return self.shell(f'export LC_ALL=C; lsf() {{ timeout {self._patience} "$@"; }}\n{text}')
+
+    def _timed(self, text: str) -> dict[str, str]:
+        return sections(
+            self._run(f"echo '@@ answer'\n{text}\necho; echo '@@ clock'{clock.COMMAND}").checked("date")
+        )

@@ -1,0 +1,40 @@
+# shellcheck shell=bash disable=SC2034
+# What the runtime asks of LSF.
+
+before_submitting() { unset BSUB_QUIET; }
+
+submit_held() { exec timeout "$3" bsub -H -Jd "$2" <"$1"; }
+
+identify_job() {
+    job_id=$LSB_JOBID task_id=$LSB_JOBID index=${LSB_JOBINDEX-}
+    [[ $index == 0 ]] && index=
+    terminal_sign=LSB_JOBID=$LSB_JOBID
+}
+
+leave_pack() { export LSB_JOBINDEX=0 LS_SUBCWD=$1; }
+
+# LSB_MCPU_HOSTS is `hostA 2 hostB 2`.
+job_hosts() { xargs -n 2 <<<"$LSB_MCPU_HOSTS" | awk '!seen[$1]++ { print $1 }'; }
+
+first_host() { job_hosts | head -n 1; }
+
+identify_rank() { :; }
+
+# Run a command on the hosts from the Nth on. It travels in a file, so that no shell reads it twice.
+on_hosts() {
+    local from=$1 node=0 host file
+    shift
+    for host in $(job_hosts); do
+        if ((node >= from)); then
+            file=$(mktemp "$CARDHOUR_JOB_DIR/.cardhour/launch.XXXXXX") || return
+            printf 'cd %q && NODE_RANK=%d exec%s\n' "$PWD" "$node" "$(printf ' %q' "$@")" >"$file"
+            blaunch -no-shell "$host" bash "$file" &
+        fi
+        node=$((node + 1))
+    done
+    wait_for_all
+}
+
+each_host() (on_hosts 0 "$@")
+
+sample_other_hosts() { on_hosts 1 "$@"; }

@@ -1,0 +1,107 @@
+"""Reading an LSF cluster's queues, hosts and limits."""
+
+import re
+from collections import Counter
+
+from cardhour.schedulers.interface import sections
+from cardhour.schedulers.lsf.rows import records
+from cardhour.survey import Gpus, Node, Queue, Survey, with_nodes
+
+COMMANDS = """
+echo '@@ queues'; lsf bqueues -o 'queue_name status max_runlimit hosts' -json 2>&1 || exit
+echo '@@ own'; lsf bqueues -u "$(id -un)" -o queue_name -json 2>&1
+echo '@@ hosts'
+lsf bhosts -o 'host_name status max njobs ngpus ngpus_alloc' -json 2>/dev/null ||
+    lsf bhosts -o 'host_name status max njobs' -json 2>&1
+echo '@@ load'; lsf lsload -o 'HOST_NAME r1m' -json 2>&1
+echo '@@ gpus'; lsf lshosts -gpu -w
+echo '@@ groups'; lsf bmgroup -r -w
+echo '@@ pending'; lsf bjobs -u all -p -noheader -o queue | sort | uniq -c
+echo '@@ parameters'; lsf bparams -a; lsf lsid
+true
+"""
+
+
+def read_survey(text: str) -> Survey:
+    parts = sections(text)
+
+    def optional(name: str) -> list[dict[str, str]]:
+        return records(parts[name], name) if '"RECORDS"' in parts[name] else []
+
+    queues, hosts = records(parts["queues"], "bqueues"), records(parts["hosts"], "bhosts")
+    groups = {words[0]: words[1:] for words in map(str.split, parts["groups"].splitlines()) if words}
+    members = {queue["QUEUE_NAME"]: _members(queue.get("HOSTS", ""), groups, hosts) for queue in queues}
+    loads = {row.get("HOST_NAME"): row.get("r1m", row.get("R1M", "")).lstrip("*") for row in optional("load")}
+    models = _models(parts["gpus"])
+    nodes = tuple(_node(host, members, models, loads.get(host["HOST_NAME"], "")) for host in hosts)
+    own = {row["QUEUE_NAME"] for row in optional("own")}
+    default = re.search(r"DEFAULT_QUEUE *= *(\S+)", parts["parameters"])
+    size = re.search(r"MAX_JOB_ARRAY_SIZE *= *(\d+)", parts["parameters"])
+    version = re.search(r"LSF \D*([\d.]+)", parts["parameters"])
+    return Survey(
+        version=version[1] if version else "",
+        queues=tuple(
+            with_nodes(
+                Queue(
+                    name=row["QUEUE_NAME"],
+                    default=bool(default and default[1] == row["QUEUE_NAME"]),
+                    open=row.get("STATUS", "").startswith("Open"),
+                    allowed=not own or row["QUEUE_NAME"] in own,
+                    max_seconds=_minutes(row.get("MAX_RUNLIMIT", "")),
+                    gpus_unknown=not any(node.gpus for node in nodes),
+                ),
+                nodes,
+            )
+            for row in queues
+        ),
+        nodes=nodes,
+        pending={
+            name: int(count) for count, name in re.findall(r"(\d+) (\S+)$", parts["pending"], re.MULTILINE)
+        },
+        max_array=int(size[1]) if size else 1000,
+    )
+
+
+def _members(listed: str, groups: dict[str, list[str]], hosts: list[dict[str, str]]) -> set[str]:
+    names = {re.split(r"[/+!]", word)[0] for word in listed.split()}
+    names |= {member for name in names for member in groups.get(name, ())}
+    everything = {host["HOST_NAME"] for host in hosts}
+    return everything if names & {"all", "others"} or not names & everything else names
+
+
+def _models(text: str) -> dict[str, Counter[str]]:
+    """`lshosts -gpu` names a host only on the line of its first card."""
+    models: dict[str, Counter[str]] = {}
+    host = ""
+    for line in text.splitlines():
+        if match := re.match(r"(\S*) +\d+ +(\S+)", line):
+            host = match[1] or host
+            models.setdefault(host, Counter())[match[2]] += 1
+    return models
+
+
+def _node(
+    host: dict[str, str], members: dict[str, set[str]], models: dict[str, Counter[str]], load: str
+) -> Node:
+    def number(field: str) -> int:
+        return int(host[field]) if host.get(field, "").isdecimal() else 0
+
+    name, taken, gpus = host["HOST_NAME"], number("NGPUS_ALLOC"), []
+    for model, total in (models.get(name) or {"": number("NGPUS")}).items():
+        gpus += [Gpus("gpu", model, total, min(total, taken))] * bool(total)
+        taken = max(0, taken - total)
+    return Node(
+        name=name,
+        state=host.get("STATUS", ""),
+        usable=host.get("STATUS") in ("ok", "closed", "closed_Full", "closed_Excl", "closed_Busy"),
+        queues=tuple(queue for queue, hosts in members.items() if name in hosts),
+        cpus=number("MAX"),
+        cpus_allocated=number("NJOBS"),
+        load=float(load) if re.fullmatch(r"[\d.]+", load) else None,
+        gpus=tuple(gpus),
+    )
+
+
+def _minutes(text: str) -> int | None:
+    match = re.match(r"\d+(\.\d+)?", text)
+    return round(float(match[0]) * 60) or None if match else None

@@ -1,0 +1,1 @@
+"""Slurm, 20.02 and later."""

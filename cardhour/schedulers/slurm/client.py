@@ -1,0 +1,87 @@
+"""Slurm, through its command line."""
+
+import re
+from collections.abc import Sequence
+from shlex import quote
+
+from cardhour.errors import Unreachable
+from cardhour.jobs import arrays
+from cardhour.jobs.lifecycle import Errand
+from cardhour.jobs.model import Handle
+from cardhour.jobs.sighting import Sighting
+from cardhour.schedulers.interface import Answer, Scheduler, last_words
+from cardhour.schedulers.slurm import rows, survey
+from cardhour.schedulers.slurm.dialect import SlurmDialect
+from cardhour.schedulers.slurm.states import REFUSALS
+from cardhour.scripts.dialect import Option
+from cardhour.survey import Survey
+
+_CLEAN = 'unset "${!SQUEUE_@}" "${!SACCT_@}" "${!SINFO_@}" "${!SCANCEL_@}"; export SLURM_TIME_FORMAT=%s\n'
+_ERRANDS = {Errand.RELEASE: "scontrol release", Errand.HOLD: "scontrol uhold", Errand.CANCEL: "scancel"}
+_TOO_LATE = re.compile("already (finished|complet)|Invalid job id|no longer pending", re.IGNORECASE)
+_NEVER_PASSED_ON = {"wait", "quiet", "hold", "parsable"}
+_LOG_OPTIONS = {"output", "error", "input", "open-mode"}
+_IDS_PER_COMMAND = 10_000  # keeps one argument under the kernel's 128 KiB
+
+
+class Slurm(Scheduler):
+    dialect = SlurmDialect()
+    probe = "sbatch"
+    submitted = re.compile(r"^(?:Submitted batch job )?(\d+)(?:;\S+)?$", re.MULTILINE)
+    refusals = REFUSALS
+
+    def header(self, options: Sequence[Option], log: str | None) -> list[Option]:
+        dropped = _NEVER_PASSED_ON | _LOG_OPTIONS if log else _NEVER_PASSED_ON
+        own = [Option("output", log), Option("open-mode", "append")] if log else []
+        return own + [option for option in options if option.name not in dropped]
+
+    def tell(self, errand: Errand, handles: Sequence[Handle]) -> None:
+        tasks: dict[str, list[int]] = {}
+        ids = [handle.id for handle in handles if handle.index is None]
+        for handle in handles:
+            if handle.index is not None:
+                tasks.setdefault(handle.id, []).append(handle.index)
+        ids += [f"{base}_[{arrays.compress(indexes)}]" for base, indexes in tasks.items()]
+        answer = self._run(f"xargs {_ERRANDS[errand]} 2>&1", "\n".join(ids).encode())
+        faults = [line for line in answer.out.splitlines() if not _TOO_LATE.search(line)]
+        # scancel exits 0 even when it reached nobody.
+        if (answer.status and (faults or not answer.out)) or any("error" in line for line in faults):
+            raise Unreachable(f"{_ERRANDS[errand]} failed: {last_words(chr(10).join(faults))}")
+
+    def queue(self, watched: bool) -> list[Sighting]:
+        watch = self.cluster.watch if watched else None
+        users = ",".join([self.place.user, *(watch.users if watch else ())])
+        commands = [f"{rows.SQUEUE} -u {quote(users)}"]
+        if watch and watch.accounts:
+            commands.append(f"{rows.SQUEUE} -A {quote(','.join(watch.accounts))}")
+        listed = rows.queue_rows(self._run(" && ".join(commands)).checked("squeue"))
+        return list({(seen.id, seen.part): seen for seen in listed}.values())
+
+    def history(self, ids: Sequence[str]) -> list[Sighting] | None:
+        chunks = (ids[start : start + _IDS_PER_COMMAND] for start in range(0, len(ids), _IDS_PER_COMMAND))
+        return self._accounting([f"{rows.SACCT} -a -j {','.join(chunk)}" for chunk in chunks])
+
+    def watched_since(self, since: int) -> list[Sighting] | None:
+        watch = self.cluster.watch
+        project = {"comment": ",Comment", "wckey": ",WCKey"}.get(self.cluster.project_option or "", "")
+        command = f"{rows.SACCT}{project} -S $(date -d @{since} +%FT%T) -E now"
+        filters = (("-u", watch.users), ("-a -A", watch.accounts)) if watch else ()
+        return self._accounting(
+            [f"{command} {flag} {quote(','.join(names))}" for flag, names in filters if names]
+        )
+
+    def survey(self) -> Survey:
+        text = self._run(survey.COMMANDS).checked("Reading the cluster")
+        return survey.read_survey(text, self.cluster.gpus_per_node)
+
+    @staticmethod
+    def attach(scheduler_id: str, entry: str) -> str:
+        return f"srun --jobid {scheduler_id} --overlap --nodes=1 --ntasks=1 --pty bash {entry}"
+
+    def _accounting(self, commands: list[str]) -> list[Sighting] | None:
+        patience = max(1, int(self.cluster.command_seconds / 3))
+        answer = self._run(" && ".join(f"timeout {patience} {command}" for command in commands))
+        return None if answer.status else list(rows.accounting_rows(answer.out))
+
+    def _run(self, text: str, stdin: bytes = b"") -> Answer:
+        return self.shell(_CLEAN + text, stdin)

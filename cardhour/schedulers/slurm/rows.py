@@ -1,0 +1,133 @@
+"""The commands that list Slurm's jobs, and the parsers of what they print."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+from msgspec.structs import replace
+
+from cardhour.jobs import arrays
+from cardhour.jobs.model import Cards, State
+from cardhour.jobs.sighting import Sighting
+from cardhour.schedulers.slurm import values
+from cardhour.schedulers.slurm.states import STATES, pending_reason
+
+_QUEUE_FIELDS = (
+    "JobArrayID State Reason SubmitTime StartTime EndTime TimeUsed tres-alloc Partition QOS NodeList "
+    "exit_code RestartCnt PriorityLong UserName Account"
+)
+# With no width, a field is not cut. The script's path may hold the delimiter, so it comes last.
+SQUEUE = f"squeue -h -r -a -t all -O '{''.join(f'{name}:|,' for name in _QUEUE_FIELDS.split())}Command:'"
+SACCT = (
+    "sacct -nPDX --delimiter=$'\\x1f' -o JobID,State,Submit,Start,End,ElapsedRaw,AllocTRES,Partition,QOS,"
+    "NodeList,ExitCode,User,Account,JobName"
+)
+_ID = re.compile(r"(\d+)(?:_(\d+)|(\+\d+)|_\[([\d,:%-]+)\])?")
+
+
+def queue_rows(text: str) -> Iterator[Sighting]:
+    for line in text.split("\n"):
+        fields = line.split("|", 16)
+        match = _ID.fullmatch(fields[0])
+        if not match or len(fields) < 17:
+            continue
+        _, word, reason, submit, start, end, used, tres, queue, qos, hosts, status, restarts, priority = (
+            fields[:14]
+        )
+        # A state that a later release adds is taken as live, since not knowing must not end a job.
+        state, cause = STATES.get(word, (State.RUNNING if hosts else State.PENDING, None))
+        waiting = state is State.PENDING
+        # While it is cleaned up, a job's node list empties, and a requeued job's times are reset.
+        ran = not waiting and bool(hosts) and word != "COMPLETING"
+        code = int(status) if state.final and ran and status.isdecimal() else None
+        yield from _each_part(
+            match,
+            Sighting(
+                id=match[1],
+                state=state,
+                word=word,
+                reason=pending_reason(reason, _minute(start)) if waiting else "",
+                cause=cause,
+                submitted=_epoch(submit),
+                start=_epoch(start) if ran else None,
+                end=_epoch(end) if state.final else None,
+                seconds=(values.seconds(used) or 0) if ran else 0,
+                cards=cards(tres) if ran else (),
+                queue=queue.partition(",")[0],
+                qos="" if qos == "(null)" else qos,
+                hosts=hosts if ran else "",
+                exit_code=None if code is None else code >> 8 & 255,
+                signal=(code or 0) & 127 or None,
+                held=waiting and priority == "0" and reason != "JobHeldAdmin",
+                closing=word == "COMPLETING",
+                restarts=int(restarts) if restarts.isdecimal() else 0,
+                user=fields[14],
+                account=fields[15],
+                mark=fields[16].strip(),
+            ),
+        )
+
+
+def accounting_rows(text: str) -> Iterator[Sighting]:
+    """With one field more than SACCT asks for, that field stands for the account."""
+    for line in text.split("\n"):
+        fields = line.split("\x1f")
+        match = _ID.fullmatch(fields[0])
+        if not match or len(fields) < 14:
+            continue
+        _, words, submit, start, end, elapsed, tres, queue, qos, hosts, status, user, account, name = fields[
+            :14
+        ]
+        word = words.partition(" ")[0].rstrip("+")
+        ran = _epoch(start) is not None and not hosts.startswith("None")
+        state, cause = STATES.get(word, (State.RUNNING if ran else State.PENDING, None))
+        code, _, signal = status.partition(":")
+        yield from _each_part(
+            match,
+            Sighting(
+                id=match[1],
+                state=state,
+                word=word,
+                cause=cause,
+                submitted=_epoch(submit),
+                start=_epoch(start) if ran else None,
+                end=_epoch(end),
+                seconds=int(elapsed or 0) if ran else 0,
+                cards=cards(tres) if ran else (),
+                queue=queue.partition(",")[0],
+                qos=qos,
+                hosts=hosts if ran else "",
+                exit_code=int(code or 0) if state.final and ran else None,
+                signal=int(signal or 0) or None,
+                user=user,
+                account=fields[14] if len(fields) > 14 else account,
+                name=name,
+            ),
+        )
+
+
+@lru_cache(maxsize=1024)
+def cards(tres: str) -> tuple[Cards, ...] | None:
+    """The cards in a TRES list, which names each twice where it knows their type."""
+    listed = values.gres(",".join(item for item in tres.split(",") if item.startswith("gres")))
+    found = [Cards(gpu_type, count) for _, gpu_type, count in listed if gpu_type]
+    for kind, gpu_type, count in listed:
+        typed = sum(other[2] for other in listed if other[0] == kind and other[1])
+        if not gpu_type and count > typed:
+            found.append(Cards("" if kind == "gpu" else kind, count - typed))
+    return tuple(found) or None
+
+
+def _each_part(match: re.Match[str], seen: Sighting) -> Iterator[Sighting]:
+    if match[4]:
+        yield from (replace(seen, part=str(index)) for index in arrays.parse(match[4]).indexes)
+    else:
+        yield replace(seen, part=match[2] or match[3]) if match[2] or match[3] else seen
+
+
+def _epoch(text: str) -> int | None:
+    return int(text) or None if text.isdecimal() else None
+
+
+def _minute(text: str) -> int | None:
+    return (_epoch(text) or 0) // 60 * 60 or None

@@ -1,0 +1,92 @@
+"""Slurm's words: its states, pending reasons and refusals."""
+
+from functools import lru_cache
+
+from cardhour.jobs.lifecycle import STUCK
+from cardhour.jobs.model import Cause, State
+from cardhour.schedulers.interface import Refusal, Result
+from cardhour.units import rfc3339
+
+STATES: dict[str, tuple[State, Cause | None]] = {
+    **dict.fromkeys(
+        ("PENDING", "REQUEUED", "REQUEUE_HOLD", "REQUEUE_FED", "RESV_DEL_HOLD", "SPECIAL_EXIT", "EXPEDITING"),
+        (State.PENDING, None),
+    ),
+    **dict.fromkeys(
+        ("RUNNING", "CONFIGURING", "COMPLETING", "STAGE_OUT", "RESIZING", "SIGNALING", "POWER_UP_NODE"),
+        (State.RUNNING, None),
+    ),
+    "SUSPENDED": (State.SUSPENDED, None),
+    "STOPPED": (State.SUSPENDED, None),
+    "COMPLETED": (State.SUCCEEDED, None),
+    "CANCELLED": (State.CANCELLED, None),
+    "REVOKED": (State.CANCELLED, None),
+    "TIMEOUT": (State.TIMED_OUT, Cause.TIMED_OUT),
+    "DEADLINE": (State.TIMED_OUT, Cause.TIMED_OUT),
+    "FAILED": (State.FAILED, Cause.FAILED),
+    "OUT_OF_MEMORY": (State.FAILED, Cause.OUT_OF_MEMORY),
+    "PREEMPTED": (State.FAILED, Cause.PREEMPTED),
+    **dict.fromkeys(("NODE_FAIL", "BOOT_FAIL", "LAUNCH_FAILED"), (State.FAILED, Cause.NODE_FAILURE)),
+}
+
+_REASONS = (  # matched anywhere in Slurm's reason, the first that fits
+    ("PartitionTimeLimit", STUCK + "its time limit is above the queue's. Cancel it and ask for less."),
+    ("PartitionNodeLimit", STUCK + "the queue does not give that many nodes. Cancel it and ask for fewer."),
+    ("PartitionConfig", STUCK + "the queue has no such resources. Cancel it and ask for less."),
+    ("BadConstraints", STUCK + "no nodes meet its constraints. Cancel it and loosen them."),
+    ("DependencyNeverSatisfied", STUCK + "a job that it depends on did not succeed. Cancel it."),
+    ("PerJob", STUCK + "it is above a limit for single jobs. Cancel it and ask for less."),
+    ("NotAllowed", STUCK + "this account or QOS may not use the queue. Cancel it and choose another."),
+    ("Invalid", STUCK + "its account or QOS is not valid. Cancel it and choose another."),
+    ("Minutes", "The allowance of time that the site gave this account is used up. Ask the site for more."),
+    ("JobArrayTaskLimit", "Waiting for other tasks of its array to end."),
+    ("Assoc", "Waiting for other jobs of this user or account to end, because of the site's limit."),
+    ("QOS", "Waiting for other jobs in its QOS to end, because of the site's limit."),
+    ("Resources", "Next in line, and waiting for GPUs or nodes to become free."),
+    ("Priority", "Waiting behind jobs of higher priority."),
+    ("JobHeldUser", "Held at the scheduler."),
+    ("JobHeldAdmin", "Held by the cluster's administrators. Ask them to release it."),
+    ("held", "Held by the scheduler after a failed start. Release or cancel it."),
+    ("Dependency", "Waiting for a job that it depends on."),
+    ("BeginTime", "Waiting for its earliest start time."),
+    ("ReqNodeNotAvail", "Nodes that it needs are down, drained or reserved."),
+    ("Nodes required", "Nodes that it needs are down, drained or reserved."),
+    ("Reservation", "Waiting for its reservation."),
+    ("Partition", "Its queue is not starting jobs at present."),
+    ("Licenses", "Waiting for a licence."),
+)
+
+
+@lru_cache(maxsize=1024)
+def pending_reason(reason: str, start: int | None) -> str:
+    sentence = next((sentence for sign, sentence in _REASONS if sign in reason), "Waiting in the queue.")
+    estimate = f" Slurm expects it to start at {(rfc3339(start) or '')[:16]}Z." if start else ""
+    return (sentence if reason in ("", "None") else f"{sentence[:-1]} ({reason[:120]}).") + estimate
+
+
+REFUSALS = (
+    Refusal(r"Submit\w*Job|MaxSubmit|temporarily unable to accept|Resource temporarily", Result.FULL),
+    Refusal(
+        r"timed out|Unable to contact|Unexpected message|Zero Bytes|Connection re|Communication|munge"
+        r"|authentication|backup controller|Transport endpoint|try again|not found|I/O error|No space"
+        r"|configuration (file|source)|drain|Unable to open file",
+        Result.UNSURE,
+    ),
+    Refusal("Invalid partition", Result.REFUSED, "Choose a `queue` that `cardhour clusters` lists."),
+    Refusal("Invalid qos", Result.REFUSED, "Choose a `qos` that this login may use, or leave it out."),
+    Refusal("Invalid account", Result.REFUSED, "Choose an `account` that this login has in this queue."),
+    Refusal("Invalid node name", Result.REFUSED, "Check `hosts` against the cluster's nodes."),
+    Refusal("Invalid job array", Result.REFUSED, "Use smaller indexes in `array`, or send a batch."),
+    Refusal(
+        "WallDuration|time limit is invalid", Result.REFUSED, "Shorten `time_limit`, or use another `qos`."
+    ),
+    Refusal("generic resource|Invalid (TRES|gres)", Result.REFUSED, "Check `gpu_type` and `accelerator`."),
+    Refusal("Memory specification", Result.REFUSED, "Ask for less `memory`; it counts per node."),
+    Refusal(
+        "node configuration|More processors|Node count",
+        Result.REFUSED,
+        "No node of this queue has all that. Ask for fewer `gpus`, CPUs or `memory` per node.",
+    ),
+    Refusal("accounting/QOS policy", Result.REFUSED, "Ask for less, or use another `qos` or `account`."),
+    Refusal(r"sbatch: (error|unrecognized|invalid|option)", Result.REFUSED, "Change the request to suit."),
+)

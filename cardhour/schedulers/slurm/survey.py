@@ -1,0 +1,110 @@
+"""Reading a Slurm cluster's queues, nodes and limits."""
+
+import re
+from collections import Counter
+
+from msgspec.structs import replace
+
+from cardhour.schedulers.interface import sections
+from cardhour.schedulers.slurm import values
+from cardhour.survey import Gpus, Node, Queue, Survey, with_nodes
+
+COMMANDS = """
+echo '@@ partitions'; scontrol -a -o show partition || exit
+echo '@@ nodes'
+sinfo -ahN -O 'NodeList:|,Partition:|,StateLong:|,CPUsState:|,CPUsLoad:|,Memory:|,Gres:|,GresUsed:' || exit
+echo '@@ pending'; squeue -ahr -t pending -o %P | sort | uniq -c
+echo '@@ config'; scontrol show config | grep -E '^(MaxArraySize|SchedulerParameters|SLURM_VERSION)'
+echo '@@ groups'; id -Gn
+echo '@@ associations'; timeout 10 sacctmgr -nP show assoc user="$(id -un)" format=account,qos,defaultqos
+echo '@@ qos'; timeout 10 sacctmgr -nP show qos format=name,flags
+true
+"""
+_USABLE = ("idle", "mixed", "allocated", "completing", "planned")
+
+
+def read_survey(text: str, gpus_per_node: int | None) -> Survey:
+    parts = sections(text)
+    nodes = _nodes(parts["nodes"], gpus_per_node)
+    associations = [line.split("|") for line in parts["associations"].splitlines() if line.count("|") == 2]
+    own = {
+        "Groups": set(parts["groups"].split()),
+        "Accounts": {row[0] for row in associations},
+        "Qos": {name for row in associations for name in row[1].split(",")},
+    }
+    pending: Counter[str] = Counter()
+    for count, names in re.findall(r"(\d+) (\S+)", parts["pending"]):
+        pending.update(dict.fromkeys(names.split(","), int(count)))
+    size = re.search(r"MaxArraySize += (\d+)", parts["config"])
+    tasks = re.search(r"max_array_tasks=(\d+)", parts["config"])
+    version = re.search(r"SLURM_VERSION += (\S+)", parts["config"])
+    highest = max(0, int(size[1]) - 1) if size else 1000
+    lines = [line for line in parts["partitions"].splitlines() if line.startswith("PartitionName=")]
+    return Survey(
+        version=version[1] if version else "",
+        queues=tuple(with_nodes(_queue(line, own), nodes) for line in lines),
+        nodes=nodes,
+        pending=dict(pending),
+        max_array=min(highest, int(tasks[1])) if tasks else highest,
+        default_qos=tuple(sorted({name for row in associations for name in (row[2] or row[1]).split(",")})),
+        unbound_qos=tuple(re.findall(r"^([^|\n]+)\|.*PartitionTimeLimit", parts["qos"], re.MULTILINE)),
+    )
+
+
+def _queue(line: str, own: dict[str, set[str]]) -> Queue:
+    fields = dict(re.findall(r"(\w+)=(\S*)", line))
+
+    def admits(kind: str) -> bool:
+        allowed, denied = (set(fields.get(f"{rule}{kind}", "ALL").split(",")) for rule in ("Allow", "Deny"))
+        return not own[kind] or bool((own[kind] if "ALL" in allowed else own[kind] & allowed) - denied)
+
+    most_nodes = fields.get("MaxNodes", "")
+    return Queue(
+        name=fields["PartitionName"],
+        default=fields.get("Default") == "YES",
+        open=fields.get("State") == "UP",
+        allowed=all(map(admits, own)),
+        max_seconds=values.seconds(fields.get("MaxTime", "NONE")),
+        default_seconds=values.seconds(fields.get("DefaultTime", "NONE")),
+        max_nodes=int(most_nodes) if most_nodes.isdecimal() else None,
+        whole_nodes=fields.get("OverSubscribe") == "EXCLUSIVE",
+    )
+
+
+def _nodes(text: str, gpus_per_node: int | None) -> tuple[Node, ...]:
+    nodes: dict[str, Node] = {}
+    for fields in (line.split("|") for line in text.splitlines() if line.count("|") == 7):
+        name, queue, state, cpus, load, memory, gres, used = (field.strip() for field in fields)
+        queue = queue.removesuffix("*")
+        if name in nodes:  # listed once for each of its partitions
+            nodes[name] = replace(nodes[name], queues=(*nodes[name].queues, queue))
+            continue
+        busy, *_, total = map(int, cpus.split("/"))
+        gpus = _gpus(gres, used)
+        if gpus_per_node and not gpus:
+            gpus = (Gpus("gpu", "", gpus_per_node, gpus_per_node * bool(busy)),)
+        nodes[name] = Node(
+            name=name,
+            state=state.rstrip("*~#!%$@^-+") + " (not responding)" * state.endswith("*"),
+            usable=state.rstrip("~#%-+") in _USABLE,
+            queues=(queue,),
+            cpus=total,
+            cpus_allocated=busy,
+            load=float(load) if re.fullmatch(r"[\d.]+", load) else None,
+            memory_megabytes=int(memory) if memory.isdecimal() else None,
+            gpus=gpus,
+        )
+    return tuple(nodes.values())
+
+
+def _gpus(gres: str, used: str) -> tuple[Gpus, ...]:
+    totals: Counter[tuple[str, str]] = Counter()
+    taken: Counter[tuple[str, str]] = Counter()
+    for text, tally in ((gres, totals), (used, taken)):
+        for kind, gpu_type, count in values.gres(text):
+            tally[kind, gpu_type] += count
+    return tuple(
+        Gpus(kind, gpu_type, total, min(total, taken[kind, gpu_type] or taken[kind, ""]))
+        for (kind, gpu_type), total in totals.items()
+        if total
+    )

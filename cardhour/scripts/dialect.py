@@ -1,0 +1,149 @@
+"""What every scheduler's script language has in common."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from cardhour.scripts.findings import Findings, quoted
+from cardhour.survey import Site
+
+NEXT_PART = "hetjob"  # the option that begins another part of a heterogeneous job
+
+
+class Option(NamedTuple):
+    name: str
+    value: str | None = None
+    line: int | None = None
+
+
+class Resources(Struct, frozen=True, kw_only=True):
+    """What one part of a job asks for, in no scheduler's words.
+
+    Log paths are patterns: %A is the job's id, %a the array index, %j the task's own id, %x the name.
+    """
+
+    name: str | None = None
+    project: str | None = None
+    queue: str | None = None
+    qos: str | None = None
+    account: str | None = None
+    gpus: int | None = None
+    most_gpus: int | None = None  # where a range of nodes makes it more than `gpus`
+    gpu_type: str | None = None
+    accelerator: str | None = None
+    gpu_mode: str | None = None
+    nodes: int | None = None
+    most_nodes: int | None = None
+    tasks: int | None = None
+    tasks_per_node: int | None = None
+    task_per_gpu: bool | None = None  # stands for `tasks_per_node` until the nodes are known
+    cpus_per_task: int | None = None
+    megabytes: int | None = None
+    seconds: int | None = None
+    hosts: tuple[str, ...] | None = None
+    exclusive: bool | None = None
+    array: str | None = None
+    hold: bool | None = None
+    workdir: str | None = None
+    stdin: str | None = None
+    stdout: str | None = None
+    stderr: str | None = None
+
+
+class Dialect(ABC):
+    """One scheduler's directives: reading them, writing them, and starting processes under it."""
+
+    name: str
+    title: str
+    prefix: str
+    commands: tuple[str, ...] = ()  # those that a person may paste in place of a script
+    signs: re.Pattern[str] | None = None  # in a script's body, what works under this scheduler only
+    fields: Mapping[str, str]  # the field of `Resources` that each option sets
+    free_text: frozenset[str] = frozenset()  # options whose value may hold any character
+    node_options: tuple[str, ...] = ()  # those that fix the number of nodes
+    default_log: str | None = None  # where a script with no log directive writes
+
+    @abstractmethod
+    def split(self, text: str) -> list[str]:
+        """The words of a directive. Raises ValueError."""
+
+    @abstractmethod
+    def identify(self, word: str) -> tuple[str, bool]:
+        """The option that a word names, and whether the next word is its value."""
+
+    def hyphens(self, word: str) -> str:
+        """What belongs before an option whose hyphens were turned into a dash."""
+        return "-"
+
+    @abstractmethod
+    def parse(self, words: Sequence[str], line: int | None, findings: Findings) -> list[Option]: ...
+
+    @abstractmethod
+    def read(self, options: Sequence[Option], site: Site, findings: Findings) -> Resources: ...
+
+    @abstractmethod
+    def write(self, wanted: Resources, site: Site, findings: Findings) -> list[Option]:
+        """Options that ask for `wanted`. What has no meaning here is an error, never dropped."""
+
+    @abstractmethod
+    def spell(self, option: Option) -> str: ...
+
+    def named(self, options: Sequence[Option], name: str, array: str | None) -> tuple[Option, ...]:
+        """The same options under another job name."""
+        own = next(option for option, field in self.fields.items() if field == "name")
+        return Option(own, name), *(option for option in options if option.name != own)
+
+    def as_array(self, options: Sequence[Option], name: str, array: str) -> tuple[Option, ...]:
+        return *self.named(options, name, array), Option("array", array)
+
+    def adopt(self, wanted: Resources, findings: Findings) -> Resources:
+        """Another scheduler's resources in the nearest terms that this one has."""
+        return wanted
+
+    def untranslatable(self, options: Sequence[Option]) -> list[Option]:
+        """The options that `Resources` cannot carry to another scheduler."""
+        return [option for option in options if option.name not in self.fields]
+
+    def together(self, fields: set[str]) -> set[str]:
+        """Fields whose options must all be written again once one of `fields` is."""
+        shape = {"gpus", "gpu_type", "accelerator", "nodes"}
+        return fields | shape if fields & shape else fields
+
+    def as_batch(
+        self, command: str, options: list[Option], rest: str, line: int, findings: Findings
+    ) -> tuple[list[Option], str]:
+        """The directives and the body that do what a pasted command line does."""
+        return options, rest
+
+    def on_each_node(self, wanted: Resources) -> str:
+        """Shell words that run the following command once on every node."""
+        return "each_host"
+
+    def as_ranks(self, wanted: Resources, per_node: int, flavour: str) -> str:
+        """Shell words that run the following command once for every rank."""
+        if flavour == "mpirun":
+            return f'mpirun -np {per_node * (wanted.nodes or 1)} "$CARDHOUR_RUNTIME/rank.sh"'
+        return f'each_host "$CARDHOUR_RUNTIME/ranks.sh" {per_node}'
+
+    def directives(self, options: Sequence[Option]) -> list[str]:
+        return [f"{self.prefix} {self.spell(option)}" for option in options]
+
+
+def parts_of(options: Sequence[Option]) -> list[list[Option]]:
+    parts: list[list[Option]] = [[]]
+    for option in options:
+        if option.name == NEXT_PART:
+            parts.append([])
+        else:
+            parts[-1].append(option)
+    return parts
+
+
+def named_script(words: str, options: Sequence[Option], line: int, findings: Findings) -> str:
+    """The body for a pasted line that submits a file on the cluster."""
+    message = f"Directives inside {quoted(words)} cannot be read from here. Send that file itself instead."
+    (findings.warning if options else findings.error)("bare-command", line, message)
+    return words and f"bash {words}"

@@ -1,0 +1,117 @@
+"""Checking a request against what a cluster has, and working out the most that it could cost."""
+
+import math
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from cardhour import billing
+from cardhour.errors import did_you_mean
+from cardhour.scripts.dialect import Resources
+from cardhour.scripts.findings import Findings
+from cardhour.survey import Queue, Shape, Site
+from cardhour.units import format_duration
+
+USUAL_GPUS_PER_NODE = 8  # assumed only where nothing is known of the cluster
+
+
+def queues_of(wanted: Resources, site: Site) -> list[Queue]:
+    names = (wanted.queue or "").split(",")
+    return [queue for queue in site.queues if (queue.name in names if wanted.queue else queue.default)]
+
+
+def shapes_of(wanted: Resources, queues: Sequence[Queue]) -> list[Shape]:
+    return [
+        shape
+        for queue in queues
+        for shape in queue.shapes
+        if wanted.accelerator in (None, shape.accelerator) and wanted.gpu_type in (None, shape.type)
+    ]
+
+
+def gpus_per_node(wanted: Resources, site: Site) -> int:
+    sizes = [shape.per_node for shape in shapes_of(wanted, queues_of(wanted, site))]
+    return max(sizes, default=site.gpus_per_node or USUAL_GPUS_PER_NODE)
+
+
+def completed(wanted: Resources, site: Site) -> Resources:
+    """Fill in the accelerator and the number of nodes."""
+    if not wanted.gpus:
+        return wanted
+    shapes = shapes_of(wanted, queues_of(wanted, site))
+    return replace(
+        wanted,
+        accelerator=wanted.accelerator or (shapes[0].accelerator if shapes else "gpu"),
+        nodes=wanted.nodes or math.ceil(wanted.gpus / gpus_per_node(wanted, site)),
+    )
+
+
+def check(wanted: Resources, site: Site, lines: dict[str, int | None], findings: Findings) -> None:
+    """Refuse what the scheduler would refuse, or leave pending for ever."""
+
+    def refuse(field: str, message: str, code: str = "does-not-fit") -> None:
+        line = lines.get(
+            {"time_limit": "seconds", "gpu_type": "gpus", "accelerator": "gpus"}.get(field, field)
+        )
+        findings.error(code, line, message, "script" if line else field)
+
+    known = [queue.name for queue in site.queues]
+    for name in wanted.queue.split(",") if wanted.queue and known else ():
+        if name not in known:
+            return refuse(
+                "queue", f"There is no queue '{name}'. {did_you_mean(name, known)}", "unknown-queue"
+            )
+    faults = [_fault(wanted, queue, site) for queue in queues_of(wanted, site)]
+    if faults and all(faults) and faults[0]:
+        refuse(*faults[0])
+    return None
+
+
+def _fault(wanted: Resources, queue: Queue, site: Site) -> tuple[str, str] | None:
+    where, nodes = f"Queue '{queue.name}'", wanted.nodes or 1
+    if wanted.gpus and queue.nodes and not queue.gpus_unknown:
+        shapes = shapes_of(wanted, [queue])
+        if not shapes:
+            kinds = sorted({f"{shape.type} {shape.accelerator}".strip() for shape in queue.shapes})
+            others = [other.name for other in site.queues if shapes_of(wanted, [other])]
+            has_kind = any(shape.accelerator == wanted.accelerator for shape in queue.shapes)
+            asked = f"{wanted.gpu_type or ''} {wanted.accelerator or 'gpu'}".strip()
+            advice = f"Use queue {', '.join(others)}." if others else "Ask for what it has."
+            field = "gpu_type" if has_kind else "accelerator" if kinds else "gpus"
+            return field, f"{where} has no {asked}; it has {', '.join(kinds) or 'no cards'}. {advice}"
+        total = sum(shape.per_node * shape.nodes for shape in shapes)
+        per_node = math.ceil(wanted.gpus / nodes)
+        if wanted.gpus > total:
+            return "gpus", f"{where} has {total} such GPUs in all, not {wanted.gpus}. Ask for fewer."
+        if per_node > (largest := max(shape.per_node for shape in shapes)):
+            return "gpus", f"{where} has {largest} GPUs on a node, not {per_node}. Ask for more nodes."
+    most_nodes = min(queue.nodes or math.inf, queue.max_nodes or math.inf)
+    if nodes > most_nodes:
+        return "nodes", f"{where} gives a job at most {most_nodes} node(s), not {nodes}. Ask for fewer."
+    # A QOS may be allowed to exceed its queue's limit, which only the scheduler knows.
+    if queue.max_seconds and (wanted.seconds or 0) > queue.max_seconds and wanted.qos not in site.unbound_qos:
+        longest, asked = format_duration(queue.max_seconds), format_duration(wanted.seconds or 0)
+        return "time_limit", f"{where} allows {longest}, not {asked}. Ask for less time, or another queue."
+    return None
+
+
+def most_cost(wanted: Resources, site: Site) -> int | None:
+    """In billing units, for one task of one attempt. None where no time limit is known."""
+    queues = queues_of(wanted, site)
+    shapes = shapes_of(wanted, queues)
+    gpus = max(wanted.gpus or 0, wanted.most_gpus or 0)
+    if wanted.exclusive or any(queue.whole_nodes for queue in queues):
+        per_node = gpus_per_node(wanted, site) if gpus or shapes else 0
+        gpus = max(gpus, per_node * (wanted.most_nodes or wanted.nodes or 1))
+    if not gpus:
+        return 0
+    limits = [wanted.seconds or queue.default_seconds or queue.max_seconds for queue in queues]
+    if not all(limits or [wanted.seconds]):
+        return None
+    rate = billing.highest_rate(
+        site.rates,
+        wanted.queue.split(",") if wanted.queue else [queue.name for queue in queues],
+        [wanted.qos] if wanted.qos else site.default_qos,
+        [wanted.gpu_type] if wanted.gpu_type else [shape.type or shape.accelerator for shape in shapes],
+    )
+    return gpus * max(limit or 0 for limit in limits or [wanted.seconds]) * rate

@@ -1,0 +1,70 @@
+"""Warnings about scripts that will run, but probably waste what they are given."""
+
+import re
+from collections.abc import Iterable
+
+from cardhour.scripts.dialect import Resources
+from cardhour.scripts.findings import Findings, quoted
+from cardhour.scripts.lookalikes import DASHES
+from cardhour.scripts.repair import Line
+
+_WANTS_GPU = re.compile(r"\b(nvidia-smi|rocm-smi|hy-smi|npu-smi|cuda|dtk|rocm|deepspeed)\b|--gres[= ]gpu")
+_PINNED = re.compile(r"""\b((?:CUDA|HIP|ROCR|ASCEND_RT)_VISIBLE_DEVICES)=["']?(\d{1,4}(?:,\d{1,4}){0,63})""")
+_MPI = re.compile(r"--mpi[= ]|\bmpi(?:run|exec)\b(?!.{0,200} -(?:np?|ppn|npernode) )")
+_OWN_RANKS = re.compile(r"\b(torchrun|deepspeed|accelerate launch|torch\.distributed\.(?:run|launch))\b")
+_DASHED_FLAG = re.compile(rf"^[^\"'#]*?\s([{DASHES}]-?[A-Za-z][\w-]*)", re.ASCII)
+
+
+def lint(lines: Iterable[Line], wanted: Resources, findings: Findings) -> None:
+    gpus = wanted.gpus or 0
+    nodes = wanted.nodes or 1
+    tasks = wanted.tasks or nodes * (wanted.tasks_per_node or 1)
+    mpi = own_ranks = wants_gpu = None
+    for line in lines:
+        code = line.text.partition(" #")[0]
+        if not line.is_command:
+            continue
+        wants_gpu = wants_gpu or (line if not gpus and _WANTS_GPU.search(code) else None)
+        mpi = mpi or (line if "mpi" in code and _MPI.search(code) else None)
+        own_ranks = own_ranks or (line if gpus > 1 and _OWN_RANKS.search(code) else None)
+        pinned = _PINNED.search(code) if gpus and "_VISIBLE_" in code else None
+        if pinned:
+            findings.warning(
+                "pinned-visible-devices",
+                line.number,
+                f"The scheduler sets {pinned[1]} to the cards that it allocated, "
+                f"and {pinned[2]} may be other cards, or none. Remove this.",
+            )
+        if not code.isascii() and not code.lstrip().startswith("echo") and (flag := _DASHED_FLAG.match(code)):
+            message = f"{quoted(flag[1])} begins with a typographic dash. If it is an option, retype it."
+            findings.warning("lookalike-characters", line.number, message)
+
+    if wants_gpu and not wanted.exclusive:
+        message = "This looks like GPU work, but the job asks for no GPU. Ask for one, or give `gpus`."
+        findings.warning("no-gpu-requested", wants_gpu.number, message)
+    if tasks < gpus and not own_ranks and (mpi or tasks < (wanted.tasks_per_node or 0)):
+        findings.warning(
+            "tasks-vs-gpus",
+            mpi.number if mpi else None,
+            f"{tasks} task(s) will hold {gpus} GPUs, and each rank usually drives one. Ask for {gpus} tasks.",
+        )
+    if own_ranks and tasks > nodes and own_ranks.text.split()[0] in ("srun", "mpirun", "blaunch"):
+        findings.warning(
+            "tasks-vs-gpus",
+            own_ranks.number,
+            f"This starts {tasks} launchers, and each starts a rank on every GPU. Ask for one task per node.",
+        )
+
+
+def lint_logs(wanted: Resources, lines: dict[str, int | None], findings: Findings) -> None:
+    for field, pattern in (("stdout", wanted.stdout), ("stderr", wanted.stderr)):
+        if not pattern or pattern == "/dev/null":
+            continue
+        if wanted.array and not re.search(r"%\d*[ajJ]", pattern):
+            message = (
+                f"Every task of the array writes over {quoted(pattern)}. Put the task's index in its name."
+            )
+            findings.warning("array-shared-log", lines.get(field), message)
+        if folder := pattern.rpartition("/")[0]:
+            message = f"The folder {quoted(folder)} is made first: without it the job would fail with no log."
+            findings.info("log-directory", lines.get(field), message)

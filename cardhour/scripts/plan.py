@@ -1,0 +1,187 @@
+"""Everything that follows from a request and a site: the script, the findings, the most it could cost."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from cardhour import billing
+from cardhour.jobs import arrays
+from cardhour.jobs.model import Finding
+from cardhour.jobs.request import JobRequest
+from cardhour.jobs.view import show_findings
+from cardhour.schedulers import DIALECTS
+from cardhour.scripts import body
+from cardhour.scripts.dialect import Dialect, Option, Resources, parts_of
+from cardhour.scripts.findings import Findings, quoted
+from cardhour.scripts.lint import lint
+from cardhour.scripts.reading import Reading, outside_here_documents, read_script
+from cardhour.scripts.repair import DEFAULT_SHEBANG, Line
+from cardhour.scripts.settle import Settled, settle
+from cardhour.survey import Site
+from cardhour.units import parse_duration, parse_megabytes
+
+
+class Plan(Struct, frozen=True, kw_only=True):
+    findings: dict[Finding, str]  # each with the request field that it concerns
+    settled: Settled
+    options: tuple[Option, ...]  # the settled ones, and the name
+    script: str
+    setup: str = ""  # runs before a user's own script, which stays as it is
+    name: str | None
+    attempts: int
+
+    @property
+    def first(self) -> Resources:
+        return self.settled.parts[0]
+
+    @property
+    def verdict(self) -> str:
+        severities = {finding.severity for finding in self.findings}
+        return "refused" if "error" in severities else "repaired" if "repair" in severities else "ok"
+
+    @property
+    def errors(self) -> dict[str, list[str]]:
+        errors: dict[str, list[str]] = {}
+        for finding, field in self.findings.items():
+            if finding.severity == "error":
+                where = f"Line {finding.line}: " if finding.line else ""
+                errors.setdefault(field, []).append(where + finding.message)
+        return errors
+
+    @property
+    def gpus(self) -> int:
+        return sum(part.gpus or 0 for part in self.settled.parts)
+
+    @property
+    def nodes(self) -> int:
+        return sum(part.nodes or 1 for part in self.settled.parts)
+
+    @property
+    def array_tasks(self) -> int | None:
+        return arrays.size(self.first.array) if self.first.array else None
+
+    @property
+    def max_cost(self) -> int | None:
+        cost = self.settled.cost
+        return cost and cost * (self.array_tasks or 1) * self.attempts
+
+    def shown(self, scheduler: str, cluster: str | None) -> dict[str, Any]:
+        return {
+            "verdict": self.verdict,
+            "scheduler": scheduler,
+            "cluster": cluster,
+            "script": self.script,
+            "setup": self.setup or None,
+            "gpus": self.gpus,
+            "nodes": self.nodes,
+            "time_limit_seconds": self.first.seconds,
+            "array_tasks": self.array_tasks,
+            "max_card_hours": self.max_cost and billing.card_hours(self.max_cost),
+            "findings": show_findings(sorted(self.findings, key=lambda finding: finding.line or 0)),
+        }
+
+
+def plan(request: JobRequest, site: Site) -> Plan:
+    findings, target = Findings(), DIALECTS[site.scheduler]
+    data = request.script_bytes
+    reading = Reading([], target, ()) if data is None else read_script(data, target, findings)
+    settled = settle(reading.options, reading.dialect, _given(request), request.scheduler_options, site)
+    for finding, field in settled.findings:
+        findings.add(finding, "scheduler_options" if data is None and field == "script" else field)
+    first = settled.parts[0]
+    options = target.named(settled.options, request.name, first.array) if request.name else settled.options
+    for field, path in (("stdout", request.stdout), ("stderr", request.stderr)):
+        if path and any(sign in path for sign in ("%j", "%J", "%a", "%A", "%I", "%x")):
+            findings.warning(
+                "literal-path", None, f"`{field}` is taken literally: {quoted(path)} is no pattern."
+            )
+
+    setup = body.setup_lines(request, site)
+    if data is None:
+        command = body.command_lines(request, first, target, site, findings)
+        header = [DEFAULT_SHEBANG, *target.directives(options)]
+        if first.gpus is None and first.exclusive is None:
+            lint([Line(None, line) for line in command[-1].split("\n")], first, findings)
+        # A command's own first lines could pass for directives; the header ends before them.
+        guard = [":"] if not setup and command[0].lstrip().startswith("#") else []
+        script, wrapper = "\n\n".join("\n".join(b) for b in (header, setup or guard, command) if b), ""
+    else:
+        if len(settled.parts) == 1 and not findings.refused:
+            lint(outside_here_documents(reading.lines), first, findings)
+        _refuse_foreign_body(reading, target, findings)
+        script = "\n".join(_rewritten(reading, options, target))
+        wrapper = "\n".join([DEFAULT_SHEBANG, *setup, 'exec "$CARDHOUR_JOB_DIR/job.sh"\n']) if setup else ""
+    return Plan(
+        findings=findings.fields,
+        settled=settled,
+        options=options,
+        script=script + "\n",
+        setup=wrapper,
+        name=request.name or first.name,
+        attempts=1 + (request.retry.times if request.retry else 0),
+    )
+
+
+def own_scheduler(request: JobRequest) -> str:
+    """The scheduler that a script was written for; with no sign of one, the most common."""
+    return read_script(request.script_bytes or b"", next(iter(DIALECTS.values())), Findings()).dialect.name
+
+
+def _given(request: JobRequest) -> Resources:
+    tasks_per_node = request.tasks_per_node
+    return Resources(
+        project=request.project,
+        queue=request.queue,
+        qos=request.qos,
+        account=request.account,
+        gpus=request.gpus,
+        gpu_type=request.gpu_type,
+        accelerator=request.accelerator,
+        gpu_mode=request.gpu_mode,
+        nodes=request.nodes,
+        tasks_per_node=1 if request.launcher == "torchrun" else tasks_per_node,
+        task_per_gpu=True if request.launcher == "mpi" and not tasks_per_node else None,
+        cpus_per_task=request.cpus_per_task,
+        megabytes=parse_megabytes(request.memory) if request.memory else None,
+        seconds=parse_duration(request.time_limit) if request.time_limit else None,
+        hosts=request.hosts or None,
+        exclusive=request.exclusive,
+        array=request.array,
+        hold=request.hold,
+        # Only that these are given matters here; their values would defeat the cache.
+        workdir=request.workdir and "given",
+        stdin=request.stdin and "given",
+        stdout=request.stdout and "given",
+        stderr=request.stderr and "given",
+    )
+
+
+def _refuse_foreign_body(reading: Reading, target: Dialect, findings: Findings) -> None:
+    source = reading.dialect
+    for line in reading.lines if source is not target and source.signs else ():
+        if line.is_command and source.signs and (sign := source.signs.search(line.text.partition(" #")[0])):
+            findings.error(
+                "untranslatable",
+                line.number,
+                f"{quoted(sign[0])} exists only under {source.title}, not on {target.title}. "
+                "Use a `launcher`, $CARDHOUR_JOB_ID or $CARDHOUR_TASK, which work everywhere.",
+            )
+
+
+def _rewritten(reading: Reading, options: Sequence[Option], target: Dialect) -> list[str]:
+    """The script with `options` for directives, changing as few of its lines as will do."""
+    texts = [line.text for line in reading.lines]
+    if tuple(options) == reading.options or not texts:
+        return texts
+    end = next((index for index, line in enumerate(reading.lines) if line.is_command), len(texts))
+    own = [index for index in range(end) if texts[index].startswith(reading.dialect.prefix)]
+    kept = set(options) if reading.dialect is target and len(parts_of(options)) == 1 else set()
+    touched = {option.line for option in reading.options if option not in kept}
+    intact = {reading.lines[index].number for index in own} - touched - {None} if kept else set()
+    for index in own:
+        if reading.lines[index].number not in intact:
+            texts[index] = "#" + texts[index]
+    after = own[-1] + 1 if own else 1
+    added = target.directives([option for option in options if option.line not in intact])
+    return texts[:after] + added + texts[after:]

@@ -1,0 +1,101 @@
+"""Undoing the damage that saving and pasting do to a script as a whole."""
+
+import os
+import re
+from typing import NamedTuple
+
+from cardhour import text as texts
+from cardhour.scripts.findings import Findings, quoted
+
+DEFAULT_SHEBANG = "#!/bin/bash"
+DIRECTIVE = r"[#＃](?:SBATCH|BSUB)"
+_INDENTED_DIRECTIVE = re.compile(rf"\s+{DIRECTIVE}")
+_INTERPRETER = (
+    r"(?:usr/|local/|opt/\S{0,200}?/){0,3}bin/(?:env +\S+|(?:ba|z|k|c|tc|da)?sh|python[\d.]*)(?: .*)?"
+)
+_MISTYPED = re.compile(rf"(?:[#＃] ?[!！]? ?|[!！]#?)/?({_INTERPRETER})")
+_LABEL = re.compile(
+    r"(?:(?:bash|shell|sh|slurm|plaintext|text|copy|code|edit|复制|代码|编辑|运行)\s*){1,5}", re.IGNORECASE
+)
+
+
+class Line(NamedTuple):
+    number: int | None  # in the file as it was sent
+    text: str
+
+    @property
+    def is_command(self) -> bool:
+        return self.text.lstrip()[:1] not in ("", "#", "＃")
+
+
+def clean_lines(data: bytes, findings: Findings) -> list[Line]:
+    try:
+        text, encoding = texts.decode(data)
+    except ValueError as error:
+        findings.error("encoding", None, str(error))
+        return []
+    if encoding != "utf-8":
+        saved = "with a byte order mark" if encoding == "utf-8-sig" else f"as {encoding.upper()}"
+        findings.repair("encoding", 1, f"The file was saved {saved}. It is now plain UTF-8.")
+    if "\r\n" in text or "\r" in text.partition("\n")[0]:
+        text = texts.unix_lines(text)
+        findings.repair("line-endings", 1, "Windows or old Mac line endings were changed to Unix ones.")
+    lines = [Line(number, line) for number, line in enumerate(text.removesuffix("\n").split("\n"), 1)]
+    return _dedented(_without_page_furniture(lines, findings), findings)
+
+
+def _without_page_furniture(lines: list[Line], findings: Findings) -> list[Line]:
+    """Drop the code fence or copy-button label that came along from a web page."""
+    start, fenced = 0, False
+    for index, line in enumerate(lines[:20]):
+        bare = line.text.strip()
+        if bare.startswith("```") or (_LABEL.fullmatch(bare) and index + 1 < len(lines)):
+            start, fenced = index + 1, fenced or bare.startswith("```")
+            findings.repair("shebang", line.number, f"Removed {quoted(bare)}, which came from a web page.")
+        elif bare:
+            break
+    lines = lines[start:]
+    last = next((index for index in reversed(range(len(lines))) if lines[index].text.strip()), 0)
+    return lines[:last] if fenced and lines and lines[last].text.strip() == "```" else lines
+
+
+def _dedented(lines: list[Line], findings: Findings) -> list[Line]:
+    filled = [line for line in lines if line.text.strip()]
+    # A string literal often begins on the line of its quote, so the first line may lack the margin.
+    for skipped in (0, 1):
+        body = filled[skipped:]
+        indents = [line.text[: -len(line.text.lstrip())] for line in body]
+        margin = os.path.commonprefix(indents)  # noqa: RUF071  # characters are what is wanted
+        if margin and (not skipped or any(_INDENTED_DIRECTIVE.match(line.text) for line in body)):
+            findings.repair("indentation", body[0].number, "Removed the margin that all lines shared.")
+            return [Line(line.number, line.text.removeprefix(margin)) for line in lines]
+    return lines
+
+
+def with_shebang(lines: list[Line], findings: Findings) -> list[Line]:
+    """Make the first line the one that names the interpreter."""
+    first = True
+    for index, line in enumerate(lines):
+        bare = line.text.strip()
+        label, mark, rest = bare.partition("#!")
+        mistyped = _MISTYPED.fullmatch(bare) if first and not re.match("#! ?/", bare) else None
+        if mistyped:
+            shebang = f"#!/{mistyped[1]}"
+        elif mark and (not label or (first and _is_label(label) and rest.lstrip().startswith("/"))):
+            shebang = mark + rest
+        elif line.is_command:
+            break
+        else:
+            first = first and not bare
+            continue
+        if not index and shebang == line.text.rstrip(" \t"):
+            return lines
+        findings.repair("shebang", line.number, f"The script now begins with {quoted(shebang)}.")
+        above = [other for other in lines[:index] if other.text.strip()]
+        return [Line(line.number, shebang), *above, *lines[index + 1 :]]
+    findings.repair("shebang", 1, f"Added {DEFAULT_SHEBANG}, which must be the first line.")
+    return [Line(None, DEFAULT_SHEBANG), *lines]
+
+
+def _is_label(text: str) -> bool:
+    return len(text) < 40 and not re.search("""["'#=<>]""", text)

@@ -1,0 +1,132 @@
+"""All stored data, to and from one file of gzipped JSON lines.
+
+The file holds values, not Redis's own dumps, so any Redis or Valkey version can take it.
+"""
+
+import gzip
+import json
+import os
+import secrets
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from cardhour.errors import CardhourError
+from cardhour.store import keys
+from cardhour.store.base import Database, check_format
+
+_PIECE = 1000
+# Copying inside one script gives one moment's state; the copies are then read at leisure.
+_SNAPSHOT = """
+local names = {}
+for _, key in ipairs(redis.call('KEYS', ARGV[1] .. '*')) do
+    if string.sub(key, 1, #ARGV[2]) ~= ARGV[2] then
+        redis.call('COPY', key, ARGV[3] .. key)
+        redis.call('EXPIRE', ARGV[3] .. key, 3600)
+        names[#names + 1] = {key, redis.call('TYPE', key).ok, redis.call('PTTL', key)}
+    end
+end
+return names
+"""
+
+
+def backup(database: Database, path: Path) -> int:
+    """Returns the number of jobs."""
+    database.open()
+    copy, partial, jobs = (
+        f"{keys.LIVE}copy-{secrets.token_hex(4)}:",
+        path.with_name(f".{path.name}.partial"),
+        0,
+    )
+    names = database.redis.eval(_SNAPSHOT, 0, keys.PREFIX, keys.LIVE, copy)
+    try:
+        with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            with gzip.open(file, "wt", compresslevel=3) as lines:
+                print(json.dumps({"cardhour": keys.FORMAT}), file=lines)
+                for key, kind, lifetime in sorted(names):
+                    for piece in _read(database.raw, copy + key, kind):
+                        jobs += len(piece) * (key == keys.JOBS)
+                        print(json.dumps([key, kind, lifetime, piece], default=_text), file=lines)
+                print(json.dumps({"jobs": jobs}), file=lines)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+        for key, _, _ in names:
+            database.redis.unlink(copy + key)
+    return jobs
+
+
+def restore(database: Database, path: Path, replace: bool) -> int:
+    """Nothing changes unless the whole file is sound. Returns the number of jobs."""
+    redis, staging = database.raw, f"{keys.LIVE}copy-{secrets.token_hex(4)}:"
+    if not replace and any(redis.exists(key) for key in (keys.JOBS, keys.USAGE, keys.TOKENS)):
+        raise CardhourError("This Redis already holds Cardhour's data. Back it up, then pass --replace.")
+    lifetimes: dict[str, int] = {}
+    try:
+        with gzip.open(path, "rt") as lines:
+            check_format(json.loads(next(lines))["cardhour"], str(path))
+            while isinstance(entry := json.loads(next(lines)), list):
+                key, kind, lifetimes[key], piece = entry
+                _write(redis, staging + key, kind, piece)
+            jobs = int(entry["jobs"])
+            lines.read()  # which checks the checksum
+        with redis.pipeline() as pipe:
+            for old in redis.scan_iter(f"{keys.PREFIX}*", 1000):
+                if not old.startswith(keys.LIVE.encode()):
+                    pipe.unlink(old)
+            for key, lifetime in lifetimes.items():
+                pipe.rename(staging + key, key)
+                if lifetime > 0:
+                    pipe.pexpire(key, lifetime)
+            pipe.execute()
+    except (gzip.BadGzipFile, zlib.error, EOFError, StopIteration, ValueError, KeyError, TypeError) as error:
+        raise CardhourError(f"{path} is not a whole Cardhour backup. Nothing was changed.") from error
+    finally:
+        for key in lifetimes:
+            redis.unlink(staging + key)
+    return jobs
+
+
+def _text(data: bytes) -> str:
+    return data.decode(errors="surrogateescape")
+
+
+def _read(redis: Any, key: str, kind: str) -> Iterator[list[Any]]:
+    if kind == "string":
+        yield [redis.get(key)]
+    elif kind == "list":
+        yield from ([redis.lindex(key, index)] for index in range(redis.llen(key)))
+    elif kind == "stream":
+        start = b"-"
+        while entries := redis.xrange(key, start, "+", _PIECE):
+            yield [[name, list(fields.items())] for name, fields in entries]
+            start = b"(" + entries[-1][0]
+    elif kind == "zset":
+        for start_at in range(0, redis.zcard(key), _PIECE):
+            yield redis.zrange(key, start_at, start_at + _PIECE - 1, withscores=True)
+    else:
+        fields = redis.hkeys(key)
+        for chunk in (fields[start_at : start_at + _PIECE] for start_at in range(0, len(fields), _PIECE)):
+            yield list(zip(chunk, redis.hmget(key, chunk), strict=True))
+
+
+def _write(redis: Any, key: str, kind: str, piece: list[Any]) -> None:
+    def data(text: str) -> bytes:
+        return text.encode(errors="surrogateescape")
+
+    with redis.pipeline() as pipe:
+        if kind == "string":
+            pipe.set(key, data(piece[0]))
+        elif kind == "list":
+            pipe.rpush(key, data(piece[0]))
+        elif kind == "stream":
+            for name, fields in piece:
+                pipe.xadd(key, {data(field): data(value) for field, value in fields}, name)
+        elif kind == "zset":
+            pipe.zadd(key, {data(member): score for member, score in piece})
+        else:
+            pipe.hset(key, mapping={data(field): data(value) for field, value in piece})
+        pipe.execute()

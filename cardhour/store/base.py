@@ -1,0 +1,64 @@
+"""The connection that the parts of the store share."""
+
+import secrets
+from functools import cached_property
+from importlib.resources import files
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from cardhour.errors import CardhourError
+from cardhour.store import connection, keys
+from cardhour.store.step import Step
+
+_COMMIT = (files("cardhour.store") / "commit.lua").read_text()
+
+
+class NewerFormat(CardhourError):
+    pass
+
+
+class Database:
+    def __init__(self, url: str, zone: ZoneInfo) -> None:
+        self.url, self.zone = url, zone
+        # redis-py types every reply as "awaitable or not", which helps no caller.
+        self.redis: Any = connection.connect(url, text=True)
+        self.raw: Any = connection.connect(url, text=False)
+        self._commit = self.redis.register_script(_COMMIT)
+
+    def open(self) -> str:
+        """Refuse data that a later release wrote, mark new data as ours, and return the installation's id."""
+        stored, installation = self.redis.hmget(keys.META, "format", "installation")
+        check_format(int(stored or keys.FORMAT), "The stored data")
+        if not installation:
+            with self.redis.pipeline() as pipe:
+                pipe.hsetnx(keys.META, "format", keys.FORMAT).hsetnx(
+                    keys.META, "installation", secrets.token_hex(4)
+                )
+                installation = pipe.hget(keys.META, "installation").execute()[-1]
+        return str(installation)
+
+    @cached_property
+    def installation(self) -> str:
+        return self.open()
+
+    def commit(self, step: Step) -> list[str]:
+        """Apply a step. Returns the names of the guards that stopped it; none means that it is done."""
+        failed: list[str] = self._commit(args=[step.packed()])
+        return failed
+
+    def commit_next(self, staged: str) -> bool:
+        """Apply the first of a list of packed steps. False if there was none."""
+        return self._commit(keys=[staged]) is not None
+
+    def members(self, key: str, prefix: str = "", most: int = -1) -> list[str]:
+        """What follows `prefix` in the members of a sorted set, in order."""
+        low, high = b"[" + prefix.encode(), b"(" + prefix.encode() + b"\xff"
+        return [member[len(prefix) :] for member in self.redis.zrangebylex(key, low, high, 0, most)]
+
+
+def check_format(found: int, what: str) -> None:
+    if found > keys.FORMAT:
+        raise NewerFormat(
+            f"{what} has format {found}, and this Cardhour knows formats up to {keys.FORMAT}. "
+            "Upgrade Cardhour; nothing was changed."
+        )

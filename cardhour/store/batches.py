@@ -1,0 +1,84 @@
+"""Batches, and storing their jobs all or none without keeping Redis busy.
+
+The jobs are first staged as packed steps that expire. One small step then accepts the batch, and
+from that moment anybody may apply the staged steps: the API does, and a worker if the API died.
+"""
+
+from functools import lru_cache
+
+import msgspec
+
+from cardhour.jobs.model import Batch
+from cardhour.jobs.templates import Template
+from cardhour.store import keys
+from cardhour.store.base import Database
+from cardhour.store.keys import JOIN
+from cardhour.store.step import Step
+
+STAGED_SECONDS = 3600
+
+
+class Batches:
+    def __init__(self, database: Database) -> None:
+        self._db, self._redis = database, database.redis
+        self._existing = lru_cache(maxsize=64)(self._load)  # a batch never changes
+
+    def get(self, batch_id: str) -> Batch | None:
+        stored = self._redis.hget(keys.BATCHES, batch_id)
+        return msgspec.json.decode(stored, type=Batch) if stored else None
+
+    def _load(self, batch_id: str) -> tuple[Batch | None, Template | None]:
+        batch = self.get(batch_id)
+        return batch, Template(batch.template) if batch and batch.template else None
+
+    def of_job(self, batch_id: str) -> Batch | None:
+        return self._existing(batch_id)[0]
+
+    def template(self, batch_id: str) -> Template | None:
+        return self._existing(batch_id)[1]
+
+    def counts(self, batch_id: str) -> dict[str, int]:
+        return {name: int(value) for name, value in self._redis.hgetall(keys.batch_counts(batch_id)).items()}
+
+    def page(self, owner: str | None, limit: int, below: str | None) -> list[str]:
+        prefix = f"{owner or ''}{JOIN}"
+        found = self._redis.zrevrangebylex(
+            keys.BATCH_INDEX, f"({prefix}{below or '~'}", f"[{prefix}", 0, limit
+        )
+        return [member.removeprefix(prefix) for member in found]
+
+    def stage(self, batch_id: str, jobs: Step, accept: Step) -> None:
+        """Stage some of the batch's jobs. What they add up to is booked by `accept`."""
+        for place, amount in jobs.tallies.items():
+            accept.tallies[place] += amount
+        jobs.tallies.clear()
+        with self._db.raw.pipeline() as pipe:
+            pipe.rpush(keys.staged(batch_id), jobs.packed()).expire(
+                keys.staged(batch_id), STAGED_SECONDS
+            ).execute()
+
+    def accept(self, step: Step, batch: Batch) -> None:
+        step.put(keys.BATCHES, batch.id, batch)
+        step.add(keys.UNROLLING, batch.id)
+        step.run("PERSIST", keys.staged(batch.id))
+        for owner in ("", batch.owner):
+            step.add(keys.BATCH_INDEX, f"{owner}{JOIN}{batch.id}")
+
+    def discard(self, batch_id: str) -> None:
+        self._redis.unlink(keys.staged(batch_id))
+
+    def unroll(self, batch_id: str) -> None:
+        """Store an accepted batch's staged jobs."""
+        while self._db.commit_next(keys.staged(batch_id)):
+            pass
+        self._redis.zrem(keys.UNROLLING, batch_id)
+
+    def finish_unrolling(self) -> None:
+        for batch_id in self._db.members(keys.UNROLLING):
+            self.unroll(batch_id)
+
+    def forget(self, step: Step, batch: Batch) -> None:
+        step.drop(keys.BATCHES, batch.id)
+        step.run("DEL", keys.batch_counts(batch.id))
+        for owner in ("", batch.owner):
+            step.remove(keys.BATCH_INDEX, f"{owner}{JOIN}{batch.id}")

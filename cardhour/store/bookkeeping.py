@@ -1,0 +1,165 @@
+"""Everything that is derived from a job: indexes, work lists, gauges, usage and events.
+
+Each is a function of the job alone, and a change books the difference, so nothing can drift.
+"""
+
+import bisect
+import time
+from collections.abc import Iterator
+from zoneinfo import ZoneInfo
+
+from cardhour import billing
+from cardhour.jobs import lifecycle
+from cardhour.jobs.model import Job, State
+from cardhour.store import duties, events, keys
+from cardhour.store.keys import JOIN
+from cardhour.store.step import Step
+
+BUCKETS = (10, 60, 300, 900, 3600, 4 * 3600, 12 * 3600, 86400, 3 * 86400, 7 * 86400)
+USAGE_LABELS = ("cluster", "queue", "project", "owner", "gpu_type")
+
+
+def book(step: Step, old: Job | None, new: Job, zone: ZoneInfo) -> None:
+    step.put(keys.JOBS, new.id, new)
+    before, after = set(_places(old)) if old else set(), set(_places(new))
+    for key, member in before - after:
+        step.remove(key, member)
+    for key, member in after - before:
+        step.add(key, member)
+    if old is None:
+        _book_arrival(step, new)
+    for job, sign in ((old, -1), (new, 1)):
+        if job:
+            for place, amount in _gauges(job):
+                step.tallies[place] += sign * amount
+    if new.runs != (old.runs if old else ()):
+        _book_usage(step, old, new, zone)
+    if new.handle and not (old and old.handle) and (new.handle.index or 1) == 1:
+        step.put(keys.known(new.cluster), new.handle.id, str(int(new.submitted_at or 0)))
+    if old is None or old.state is not new.state:
+        _book_state(step, new)
+    if new.gpu_use and new.gpu_use.idle_reported and not (old and old.gpu_use and old.gpu_use.idle_reported):
+        events.append(step, "job.idle", new.id, new.owner, new.attempt)
+
+
+def forget(step: Step, job: Job) -> None:
+    """Remove a finished job. What it added to usage and counters stays."""
+    for key in (keys.JOBS, keys.REQUESTS, keys.TAILS):
+        step.drop(key, job.id)
+    for key, member in (*_places(job), *_fixed_places(job)):
+        step.remove(key, member)
+
+
+def index_values(job: Job) -> Iterator[tuple[str, str | None]]:
+    """The filters that a job matches for its whole life."""
+    yield from (("cluster", job.cluster), ("owner", job.owner), ("project", job.project), ("name", job.name))
+    for name, value in job.labels.items():
+        yield "label", f"{name}={value}"
+
+
+def _fixed_places(job: Job) -> Iterator[tuple[str, str]]:
+    return ((keys.index(field), f"{value}{JOIN}{job.id}") for field, value in index_values(job) if value)
+
+
+def _places(job: Job) -> Iterator[tuple[str, str]]:
+    yield keys.index("state"), f"{job.state}{JOIN}{job.id}"
+    if job.scheduler_id:
+        yield keys.index("scheduler_id"), f"{job.scheduler_id}{JOIN}{job.id}"
+    lane = job.lane.key
+    if job.blocked:
+        for prerequisite in job.after:
+            yield keys.WAITERS, f"{prerequisite}{JOIN}{job.id}"
+    elif job.state is State.ACCEPTED:
+        if not (job.hold and job.batch):  # held jobs would use up their batch's room
+            yield keys.lane_set("ready", lane), f"{job.owner}{JOIN}{job.batch or ''}{JOIN}{job.id}"
+    elif job.state.placed or job.provisional:
+        yield keys.lane_set("followed", lane), job.id
+        if lifecycle.errand(job):
+            yield keys.lane_set("errands", lane), job.id
+
+
+def _gauges(job: Job) -> Iterator[tuple[tuple[str, str], int]]:
+    live = not job.state.final
+    if job.batch:
+        counts = keys.batch_counts(job.batch)
+        yield (counts, job.state.value), 1
+        yield (counts, "live"), live
+    if not live:
+        return
+    if job.project and job.max_cost:
+        yield (keys.RESERVED, job.project), billing.reserved(job)
+    where = f"{job.cluster}{JOIN}{job.queue}"
+    if job.state is State.ACCEPTED:
+        yield (keys.GAUGES, f"waiting{JOIN}{job.owner}"), 1
+    elif not job.external:
+        yield (keys.GAUGES, f"placed{JOIN}{job.lane.key}"), job.parts
+    if job.reason.startswith(lifecycle.STUCK):
+        yield (keys.GAUGES, f"stuck{JOIN}{job.cluster}"), 1
+    if job.state in (State.ACCEPTED, State.PENDING):
+        yield (keys.GAUGES, f"depth{JOIN}{where}{JOIN}{job.state}"), 1
+    elif job.state is State.RUNNING:
+        whose = f"{where}{JOIN}{job.project or ''}{JOIN}{job.owner}"
+        gpus = sum(run.gpus for run in job.runs if run.state is State.RUNNING)
+        yield (keys.GAUGES, f"running{JOIN}{whose}"), 1
+        yield (keys.GAUGES, f"gpus{JOIN}{whose}"), gpus
+        if job.gpu_use:
+            yield (keys.GAUGES, f"sampled{JOIN}{whose}"), gpus
+            yield (keys.GAUGES, f"percent{JOIN}{whose}"), gpus * job.gpu_use.percent
+
+
+def _book_arrival(step: Step, job: Job) -> None:
+    for key, member in _fixed_places(job):
+        step.add(key, member)
+    if job.blocked:
+        step.add(keys.RECHECK, job.id)
+    # Prometheus's increase() misses a series' first value, so series begin at zero.
+    series = _series(step, job, job.queue, job.gpu_type)
+    if job.gpus:
+        for unit in ("seconds", "cost"):
+            step.tallies[keys.USAGE, f"{series}{JOIN}{unit}"] += 0
+
+
+def _series(step: Step, job: Job, queue: str, gpu_type: str) -> str:
+    values = (job.cluster, queue, job.project or "", job.owner, gpu_type)
+    for label, value in zip(USAGE_LABELS[1:], values[1:], strict=True):
+        step.run_last("note_first_use", keys.label_values(label), value)
+    return JOIN.join(values)
+
+
+def _book_usage(step: Step, old: Job | None, job: Job, zone: ZoneInfo) -> None:
+    before, after = set(old.runs if old else ()), set(job.runs)
+    for runs, sign in ((before - after, -1), (after - before, 1)):
+        for run in runs:
+            for card in run.cards:
+                series = _series(step, job, run.queue, card.type)
+                for day, seconds in billing.seconds_by_day(run.start, run.seconds, zone):
+                    gpu_seconds = sign * card.count * seconds
+                    step.run_last("ZADD", keys.DAYS, "0", day)
+                    for unit, amount in (("seconds", gpu_seconds), ("cost", gpu_seconds * card.rate)):
+                        step.tallies[keys.USAGE, f"{series}{JOIN}{unit}"] += amount
+                        step.tallies[keys.ledger(day), f"{series}{JOIN}{unit}"] += amount
+                        if job.batch:
+                            step.tallies[keys.batch_counts(job.batch), unit] += amount
+                    for period in ("", day[:7]) if job.project else ():
+                        step.tallies[keys.SPENT, f"{job.project}{JOIN}{period}"] += gpu_seconds * card.rate
+    if job.runs and not before:
+        _observe(step, "wait", job, job.runs[0].start - int(job.submitted_at or job.created_at))
+
+
+def _book_state(step: Step, job: Job) -> None:
+    events.append(step, f"job.{job.state}", job.id, job.owner, job.attempt)
+    step.wake(duties.DISPATCH)
+    if not job.state.final:
+        return
+    step.tallies[keys.COUNTERS, f"finished{JOIN}{job.cluster}{JOIN}{job.state}"] += 1
+    if job.runs:
+        _observe(step, "run", job, max(run.seconds for run in job.runs))
+    if job.batch:
+        finished = events.arguments("batch.finished", job.batch, job.owner)
+        step.run_last("finish_batch", keys.batch_counts(job.batch), str(int(time.time())), *finished)
+
+
+def _observe(step: Step, histogram: str, job: Job, seconds: int) -> None:
+    series = f"{histogram}{JOIN}{job.cluster}{JOIN}{job.queue}"
+    step.tallies[keys.COUNTERS, f"{series}{JOIN}{bisect.bisect_left(BUCKETS, seconds)}"] += 1
+    step.tallies[keys.COUNTERS, f"{series}{JOIN}sum"] += max(0, seconds)

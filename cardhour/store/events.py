@@ -1,0 +1,113 @@
+"""The event stream. An event names its subject; what it shows is read when it is sent."""
+
+import json
+from typing import Any
+
+from msgspec import Struct
+
+from cardhour.errors import Gone
+from cardhour.jobs.model import State
+from cardhour.store import keys
+from cardhour.store.base import Database
+from cardhour.store.step import Step
+
+START = "0-0"
+CURSOR = r"[0-9]{1,15}(-[0-9]{1,15})?"
+TYPES = (
+    *(f"job.{state}" for state in State),
+    *("job.idle", "batch.finished", "budget.warning", "budget.exhausted", "cluster.down", "cluster.up"),
+)
+
+
+class Event(Struct, frozen=True, array_like=True):
+    id: str
+    type: str
+    subject: str
+    owner: str = ""
+    attempt: int = 0
+    data: dict[str, Any] | None = None  # for subjects that keep no history of their own
+
+    @property
+    def kind(self) -> str:
+        return self.type.partition(".")[0]
+
+    @property
+    def at(self) -> float:
+        return position(self.id)[0] / 1000
+
+
+def position(event_id: str) -> tuple[int, int]:
+    milliseconds, _, number = event_id.partition("-")
+    return int(milliseconds), int(number or 0)
+
+
+def arguments(
+    kind: str, subject: str, owner: str = "", attempt: int = 0, data: Any = None
+) -> tuple[str, ...]:
+    """XADD's arguments."""
+    shown = json.dumps(data) if data else ""
+    return (
+        keys.EVENTS,
+        "*",
+        "type",
+        kind,
+        "subject",
+        subject,
+        "owner",
+        owner,
+        "attempt",
+        str(attempt),
+        "data",
+        shown,
+    )
+
+
+def append(step: Step, kind: str, subject: str, owner: str = "", attempt: int = 0, data: Any = None) -> None:
+    step.run("XADD", *arguments(kind, subject, owner, attempt, data))
+
+
+class Events:
+    def __init__(self, database: Database) -> None:
+        self._db, self._redis = database, database.redis
+
+    def after(self, cursor: str | None, most: int) -> list[Event]:
+        """With no cursor, from the oldest that is kept."""
+        with self._redis.pipeline() as pipe:
+            pipe.hget(keys.META, "trimmed").xrange(keys.EVENTS, f"({cursor}" if cursor else "-", "+", most)
+            trimmed, entries = pipe.execute()
+        if cursor and trimmed and position(cursor) < position(trimmed):
+            raise Gone(
+                "Events after this cursor are no longer kept. List the jobs, then start with no cursor."
+            )
+        return [_event(*entry) for entry in entries]
+
+    def wait(self, cursor: str, seconds: float) -> list[Event]:
+        found = self._redis.xread({keys.EVENTS: cursor}, 2000, int(seconds * 1000))
+        return [_event(*entry) for _, entries in found for entry in entries]
+
+    def latest(self) -> str:
+        newest = self._redis.xrevrange(keys.EVENTS, count=1)
+        return str(newest[0][0]) if newest else self.start()
+
+    def start(self) -> str:
+        """The cursor before the oldest event that is kept."""
+        return str(self._redis.hget(keys.META, "trimmed") or START)
+
+    def dispatched(self) -> str | None:
+        """The last event that has been turned into deliveries."""
+        cursor: str | None = self._redis.hget(keys.META, "dispatched")
+        return cursor
+
+    def trim(self, before: float) -> None:
+        """Drop old events, but none that has yet to be dispatched."""
+        limit = min(position(self.dispatched() or START), (int(before * 1000), 0))
+        for last, _ in self._redis.xrevrange(keys.EVENTS, "{}-{}".format(*limit), "-", 1):
+            step, (milliseconds, number) = Step(), position(last)
+            step.put(keys.META, "trimmed", last)
+            step.run("XTRIM", keys.EVENTS, "MINID", f"{milliseconds}-{number + 1}")
+            self._db.commit(step)
+
+
+def _event(event_id: str, fields: dict[str, str]) -> Event:
+    data = json.loads(fields["data"]) if fields["data"] else None
+    return Event(event_id, fields["type"], fields["subject"], fields["owner"], int(fields["attempt"]), data)

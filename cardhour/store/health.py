@@ -1,0 +1,75 @@
+"""The service's own figures: live workers, counters, and whether Redis can be trusted."""
+
+import threading
+import time
+from collections import Counter
+
+from redis import ResponseError
+
+from cardhour.store import keys
+from cardhour.store.base import Database
+from cardhour.store.keys import JOIN
+from cardhour.store.step import Step
+
+WORKER_SILENCE_SECONDS = 10
+
+
+class Health:
+    def __init__(self, database: Database) -> None:
+        self._db, self._redis = database, database.redis
+        self._counts: Counter[str] = Counter()
+        self._lock = threading.Lock()
+
+    def beat(self, worker: str) -> None:
+        with self._redis.pipeline() as pipe:
+            pipe.zadd(keys.WORKERS, {worker: time.time()}).zremrangebyscore(
+                keys.WORKERS, 0, time.time() - 600
+            ).execute()
+
+    def leave(self, worker: str) -> None:
+        self._redis.zrem(keys.WORKERS, worker)
+
+    def workers(self) -> int:
+        return int(self._redis.zcount(keys.WORKERS, time.time() - WORKER_SILENCE_SECONDS, "+inf"))
+
+    def count(self, *series: str, amount: int = 1) -> None:
+        """Kept in this process until `flush`, so that counting costs a request nothing."""
+        with self._lock:
+            self._counts[JOIN.join(series)] += amount
+
+    def flush(self) -> None:
+        with self._lock:
+            counts, self._counts = self._counts, Counter()
+        if counts:
+            step = Step()
+            step.tallies.update({(keys.COUNTERS, field): amount for field, amount in counts.items()})
+            self._db.commit(step)
+
+    def figures(self) -> dict[str, dict[tuple[str, ...], int]]:
+        """Every gauge and counter, by kind and then by labels."""
+        found: dict[str, dict[tuple[str, ...], int]] = {}
+        for key in (keys.GAUGES, keys.COUNTERS):
+            for field, amount in self._redis.hgetall(key).items():
+                kind, *labels = field.split(JOIN)
+                found.setdefault(kind, {})[tuple(labels)] = int(amount)
+        return found
+
+    def first_values(self, label: str, most: int) -> set[str]:
+        return set(self._redis.zrange(keys.label_values(label), 0, most - 1))
+
+    def redis_faults(self) -> list[str]:
+        """Settings of the server under which an acknowledged job could vanish."""
+        try:
+            facts = self._redis.info("memory") | self._redis.info("persistence")
+        except ResponseError:  # a managed server may keep these to itself
+            return []
+        faults = []
+        if facts.get("maxmemory_policy", "noeviction") != "noeviction":
+            faults.append(
+                f"Redis may evict jobs ({facts['maxmemory_policy']}). Set maxmemory-policy noeviction."
+            )
+        if not facts.get("aof_enabled", 1):
+            faults.append("Redis does not persist each write. Set appendonly yes and appendfsync always.")
+        if facts.get("aof_last_write_status", "ok") != "ok":
+            faults.append("Redis cannot write its log. Free some space on its disk.")
+        return faults

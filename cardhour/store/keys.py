@@ -1,0 +1,104 @@
+"""Every Redis key. Their names and contents are the data format, whose version is FORMAT."""
+
+FORMAT = 1
+PREFIX = "ch:"
+JOIN = "\0"  # between the parts of a field or a member; no user's text holds it
+
+META = PREFIX + "meta"  # hash: format, installation, dispatched (an event id), trimmed (an event id)
+TOKENS = PREFIX + "tokens"  # hash: SHA-256 of the secret → Token
+
+JOBS = PREFIX + "jobs"  # hash: id → Job
+REQUESTS = PREFIX + "requests"  # hash: id → JobRequest, or the parameters of a batch's template
+TAILS = PREFIX + "tails"  # hash: id → the end of a failed job's logs
+SITES = PREFIX + "sites"  # hash: digest → Site
+WAITERS = PREFIX + "waiters"  # sorted set: prerequisite, dependant
+RECHECK = PREFIX + "recheck"  # sorted set: jobs whose prerequisites must be looked at
+BATCHES = PREFIX + "batches"  # hash: id → Batch
+BATCH_INDEX = PREFIX + "batch-index"  # sorted set: owner (or nothing), id
+UNROLLING = PREFIX + "unrolling"  # sorted set: accepted batches that still have staged jobs
+
+GAUGES = PREFIX + "gauges"  # hash: kind, labels… → what is so now
+COUNTERS = PREFIX + "counters"  # hash: kind, labels… → what has happened
+USAGE = PREFIX + "usage"  # hash: cluster, queue, project, owner, GPU type, unit → total
+USAGE_PEAKS = PREFIX + "usage-peaks"  # hash: the same fields → their highest value before a correction
+DAYS = PREFIX + "days"  # sorted set: the days that have a ledger
+PROJECTS = PREFIX + "projects"  # hash: name → Project
+SPENT = PREFIX + "spent"  # hash: project, month (or nothing) → billing units
+RESERVED = PREFIX + "reserved"  # hash: project → billing units
+ALERTS = PREFIX + "alerts"  # hash: project, event type → the budget that it was raised for
+
+EVENTS = PREFIX + "events"  # stream
+SUBSCRIPTIONS = PREFIX + "subscriptions"  # hash: id → Subscription
+DELIVERIES = PREFIX + "deliveries"  # hash: id → Delivery
+BACKLOG = PREFIX + "backlog"  # sorted set: undelivered ids, by age
+SETTLED = PREFIX + "settled"  # sorted set: ids of finished deliveries, by age
+
+LANES = PREFIX + "lanes"  # hash: lane → LaneStatus
+PACES = PREFIX + "paces"  # hash: lane → Pace
+SURVEYS = PREFIX + "surveys"  # hash: cluster → Survey
+ENVIRONMENTS = PREFIX + "environments"  # hash: cluster → Environments
+DUE = PREFIX + "due"  # sorted set: duties, by when they are next due
+
+# What follows describes running processes, and is left out of backups.
+LIVE = PREFIX + "live:"
+WORKERS = LIVE + "workers"  # sorted set: workers, by their last heartbeat
+
+
+def index(field: str) -> str:
+    """Sorted set: value, job id."""
+    return f"{PREFIX}by:{field}"
+
+
+def lane_set(kind: str, lane: str) -> str:
+    """Sorted sets of a lane's jobs: `ready` (owner, batch, id), `errands`, `followed` (ids)."""
+    return f"{PREFIX}{kind}:{lane}"
+
+
+def known(cluster: str) -> str:
+    """Hash: a scheduler's id that has been counted → when."""
+    return f"{PREFIX}known:{cluster}"
+
+
+def batch_counts(batch: str) -> str:
+    """Hash: each state, `live`, `gpu_seconds`, `cost`, `finished` (when)."""
+    return f"{PREFIX}batch:{batch}"
+
+
+def staged(batch: str) -> str:
+    """List: steps that store a batch's jobs."""
+    return f"{PREFIX}staged:{batch}"
+
+
+def ledger(day: str) -> str:
+    """Hash: the fields of USAGE, for one day."""
+    return f"{PREFIX}ledger:{day}"
+
+
+def label_values(label: str) -> str:
+    """Sorted set: a metric label's values, in the order in which they were first used."""
+    return f"{PREFIX}labels:{label}"
+
+
+def idempotency(digest: str) -> str:
+    return f"{PREFIX}once:{digest}"
+
+
+def outbox(receiver: str) -> str:
+    """Sorted set: a receiver's delivery ids, by when they are due."""
+    return f"{PREFIX}outbox:{receiver}"
+
+
+def delivery_log(subscription: str) -> str:
+    return f"{PREFIX}delivery-log:{subscription}"
+
+
+def lease(duty: str) -> str:
+    return f"{LIVE}lease:{duty}"
+
+
+def pause(receiver: str) -> str:
+    return f"{LIVE}pause:{receiver}"
+
+
+def announced(duty: str) -> str:
+    return f"{LIVE}announced:{duty}"

@@ -1,0 +1,72 @@
+"""One atomic change to the store: guards, then commands."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import msgspec
+
+from cardhour.store import keys
+
+_MOST_ARGUMENTS = 2000  # Lua's stack holds about 8,000
+_encode = msgspec.json.Encoder().encode
+
+
+class Step:
+    """Collects commands, merging those on one key, for `Store.commit`."""
+
+    def __init__(self) -> None:
+        self.revisions: dict[str, str] = {}
+        self.tallies: defaultdict[tuple[str, str], int] = defaultdict(int)
+        self.duties: set[str] = set()
+        self._guards: list[tuple[str, str, str, list[tuple[str, str]]]] = []
+        self._merged: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+        self._commands: list[tuple[str, ...]] = []
+        self._last: dict[tuple[str, ...], None] = {}
+
+    def require(self, name: str, key: str, field: str, value: str | None) -> None:
+        """Only if a hash's field (or with no field, a string) has this value, or for None is absent."""
+        self._guards.append(("equals", name, value or "", [(key, field)]))
+
+    def require_at_most(self, name: str, most: int, *places: tuple[str, str]) -> None:
+        self._guards.append(("sum", name, str(most), list(places)))
+
+    def forget_guards(self, name: str) -> None:
+        self._guards = [guard for guard in self._guards if guard[1] != name]
+
+    def put(self, key: str, field: str, value: object) -> None:
+        self._merged["HSET", key] += (field, value if isinstance(value, str) else _encode(value).decode())
+
+    def drop(self, key: str, field: str) -> None:
+        self._merged["HDEL", key].append(field)
+
+    def add(self, key: str, member: str, score: float = 0) -> None:
+        self._merged["ZADD", key] += (str(score), member)
+
+    def remove(self, key: str, member: str) -> None:
+        self._merged["ZREM", key].append(member)
+
+    def run(self, *command: str) -> None:
+        self._commands.append(command)
+
+    def run_last(self, *command: str) -> None:
+        """Once, however often it is asked for, and after everything else."""
+        self._last[command] = None
+
+    def wake(self, duty: str) -> None:
+        self.duties.add(duty)
+
+    def packed(self) -> bytes:
+        return msgspec.msgpack.encode([keys.JOBS, self.revisions, self._guards, list(self._all())])
+
+    def _all(self) -> Iterator[tuple[str, ...]]:
+        for (command, key), arguments in self._merged.items():
+            for start in range(0, len(arguments), _MOST_ARGUMENTS):
+                yield command, key, *arguments[start : start + _MOST_ARGUMENTS]
+        for (key, field), amount in self.tallies.items():
+            if key == keys.USAGE and amount < 0:  # a counter that Prometheus has seen must not fall
+                yield "remember_peak", key, keys.USAGE_PEAKS, field
+            yield "HINCRBY", key, field, str(amount)
+        yield from self._commands
+        yield from self._last
+        for duty in self.duties:
+            yield "ZADD", keys.DUE, "0", duty

@@ -1,0 +1,71 @@
+"""Access tokens. Only their hashes are kept; they are random, so a fast hash will do."""
+
+import hashlib
+import secrets
+import time
+from enum import StrEnum
+
+import msgspec
+from msgspec import Struct
+
+from cardhour.jobs import ids
+from cardhour.store import keys
+from cardhour.store.base import Database
+
+
+class Role(StrEnum):
+    ADMIN = "admin"
+    USER = "user"
+    VIEWER = "viewer"
+
+
+class Token(Struct, frozen=True, omit_defaults=True):
+    id: str
+    user: str
+    role: Role
+    created_at: float = 0
+    name: str | None = None
+    projects: tuple[str, ...] | None = None  # None for any
+
+    def allows(self, project: str | None) -> bool:
+        return self.projects is None or project in self.projects
+
+    def sees(self, owner: str, project: str | None) -> bool:
+        return (self.role is not Role.USER or owner == self.user) and self.allows(project)
+
+
+_token = msgspec.json.Decoder(Token).decode
+
+
+def new_secret() -> str:
+    return "ch_" + secrets.token_urlsafe(32)
+
+
+def digest(secret: str) -> str:
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+class Tokens:
+    def __init__(self, database: Database) -> None:
+        self._redis = database.redis
+
+    def create(
+        self, user: str, role: Role, name: str | None, projects: tuple[str, ...] | None
+    ) -> tuple[Token, str]:
+        now, secret = time.time(), new_secret()
+        token = Token(ids.new(now), user, role, now, name, projects)
+        self._redis.hset(keys.TOKENS, digest(secret), msgspec.json.encode(token))
+        return token, secret
+
+    def find(self, secret: str) -> Token | None:
+        stored = self._redis.hget(keys.TOKENS, digest(secret))
+        return _token(stored) if stored else None
+
+    def all(self) -> list[Token]:
+        return sorted(map(_token, self._redis.hvals(keys.TOKENS)), key=lambda token: token.id, reverse=True)
+
+    def revoke(self, token_id: str) -> bool:
+        found = [
+            key for key, stored in self._redis.hgetall(keys.TOKENS).items() if _token(stored).id == token_id
+        ]
+        return bool(found and self._redis.hdel(keys.TOKENS, *found))

@@ -1,0 +1,166 @@
+"""Subscriptions, and the deliveries that are owed to them."""
+
+import base64
+import hashlib
+import secrets
+import time
+from collections.abc import Callable, Sequence
+
+import msgspec
+from msgspec import Struct
+
+from cardhour.jobs.model import FINAL
+from cardhour.store import duties, keys
+from cardhour.store.base import Database
+from cardhour.store.events import Event, position
+from cardhour.store.step import Step
+from cardhour.store.tokens import Role, Token
+
+FINAL_EVENTS = tuple(f"job.{state}" for state in FINAL)
+
+
+class Subscription(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """With no `url`, it stands for the webhooks that its owner's jobs and batches name themselves."""
+
+    id: str
+    token: Token  # it hears only what its maker's token may see
+    secret: str
+    created_at: float
+    since: str = "0-0"  # it hears of events after this one
+    url: str | None = None
+    events: tuple[str, ...] = FINAL_EVENTS
+    project: str | None = None
+    cluster: str | None = None
+    labels: dict[str, str] = {}
+    paused: bool = False
+    gone: bool = False  # its receiver answered 410
+    old_secret: str | None = None
+    old_secret_until: float = 0
+
+
+class Try(Struct, frozen=True, array_like=True):
+    at: float
+    milliseconds: int
+    status: int | None
+    error: str | None
+
+
+class Delivery(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    id: str
+    subscription: str
+    receiver: str  # deliveries to one receiver go one at a time
+    event: Event
+    since: float
+    url: str | None = None  # where the subscription has none
+    state: str = "pending"  # or delivered, failed
+    due: float | None = None
+    tries: int = 0
+    log: tuple[Try, ...] = ()
+
+
+def new_secret() -> str:
+    return "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
+
+
+def short_hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:20]
+
+
+def new_delivery(event: Event, subscription: str, url: str | None = None) -> Delivery:
+    name, now = "msg_{:013}{:07}_".format(*position(event.id)) + subscription, time.time()
+    receiver = short_hash(url.partition("?")[0]) if url else subscription
+    return Delivery(
+        id=name, subscription=subscription, receiver=receiver, event=event, since=now, url=url, due=now
+    )
+
+
+class Webhooks:
+    def __init__(self, database: Database) -> None:
+        self._db, self._redis = database, database.redis
+
+    def subscription(self, name: str) -> Subscription | None:
+        stored = self._redis.hget(keys.SUBSCRIPTIONS, name)
+        return msgspec.json.decode(stored, type=Subscription) if stored else None
+
+    def subscriptions(self) -> list[Subscription]:
+        found = (
+            msgspec.json.decode(stored, type=Subscription) for stored in self._redis.hvals(keys.SUBSCRIPTIONS)
+        )
+        return sorted((one for one in found if one.url), key=lambda one: one.id, reverse=True)
+
+    def add(self, subscription: Subscription) -> None:
+        self._redis.hsetnx(keys.SUBSCRIPTIONS, subscription.id, msgspec.json.encode(subscription))
+
+    def own(self, user: str) -> Subscription:
+        name = f"own{short_hash(user)}"
+        while not (found := self.subscription(name)):
+            self.add(
+                Subscription(
+                    id=name, token=Token("", user, Role.USER), secret=new_secret(), created_at=time.time()
+                )
+            )
+        return found
+
+    def change(self, name: str, decide: Callable[[Subscription], Subscription]) -> Subscription | None:
+        while stored := self._redis.hget(keys.SUBSCRIPTIONS, name):
+            step, changed = Step(), decide(msgspec.json.decode(stored, type=Subscription))
+            step.require(name, keys.SUBSCRIPTIONS, name, stored)
+            step.put(keys.SUBSCRIPTIONS, name, changed)
+            step.wake(duties.receiver(name))
+            if not self._db.commit(step):
+                return changed
+        return None
+
+    def delete(self, name: str) -> None:
+        step = Step()
+        step.drop(keys.SUBSCRIPTIONS, name)
+        step.wake(duties.receiver(name))  # which then drops what was still owed
+        self._db.commit(step)
+
+    def put(self, step: Step, delivery: Delivery, wake: bool = True) -> None:
+        step.put(keys.DELIVERIES, delivery.id, delivery)
+        step.add(keys.delivery_log(delivery.subscription), delivery.id)
+        if delivery.due is None:
+            step.remove(keys.outbox(delivery.receiver), delivery.id)
+            step.remove(keys.BACKLOG, delivery.id)
+            step.add(keys.SETTLED, delivery.id, time.time())
+        else:
+            step.add(keys.outbox(delivery.receiver), delivery.id, delivery.due)
+            step.add(keys.BACKLOG, delivery.id, delivery.since)
+            step.remove(keys.SETTLED, delivery.id)
+            if wake:
+                step.wake(duties.receiver(delivery.receiver))
+
+    def send(self, delivery: Delivery) -> None:
+        step = Step()
+        self.put(step, delivery)
+        self._db.commit(step)
+
+    def deliveries(self, names: Sequence[str]) -> list[Delivery]:
+        stored = self._redis.hmget(keys.DELIVERIES, names) if names else []
+        return [msgspec.json.decode(one, type=Delivery) for one in stored if one]
+
+    def log(self, subscription: str, limit: int, below: str | None) -> list[Delivery]:
+        top = f"({below}" if below else "+"
+        return self.deliveries(
+            self._redis.zrevrangebylex(keys.delivery_log(subscription), top, "-", 0, limit)
+        )
+
+    def owed(self, receiver: str, most: int) -> list[Delivery]:
+        """The soonest first."""
+        return self.deliveries(self._redis.zrange(keys.outbox(receiver), 0, most - 1))
+
+    def backlog(self) -> tuple[int, float | None]:
+        """How many deliveries are owed, and since when the oldest."""
+        oldest = self._redis.zrange(keys.BACKLOG, 0, 0, withscores=True)
+        return self._redis.zcard(keys.BACKLOG), oldest[0][1] if oldest else None
+
+    def forget_settled(self, before: float) -> None:
+        while names := self._redis.zrangebyscore(keys.SETTLED, 0, before, 0, 500):
+            step = Step()
+            for delivery in self.deliveries(names):
+                step.remove(keys.delivery_log(delivery.subscription), delivery.id)
+            for name in names:
+                step.drop(keys.DELIVERIES, name)
+                step.remove(keys.SETTLED, name)
+            self._db.commit(step)

@@ -1,0 +1,74 @@
+"""Who is asking, and what they may do."""
+
+import hmac
+import time
+
+from flask import g, request
+from werkzeug.exceptions import Unauthorized
+
+from cardhour.errors import Conflict, Forbidden, NotFound, TooMany
+from cardhour.jobs.model import Job
+from cardhour.store import tokens
+from cardhour.store.tokens import Role, Token
+from service.context import service
+
+_ADMIN = Token("environment", "admin", Role.ADMIN)
+_paid_until: dict[str, float] = {}  # by token; each request pays its share of a second
+
+
+def authenticate() -> None:
+    scheme, _, secret = request.headers.get("Authorization", "").strip().partition(" ")
+    g.token = find_token(secret.strip()) if scheme.lower() == "bearer" else None
+    if g.token is None:
+        raise Unauthorized(
+            "Send a valid token as `Authorization: Bearer TOKEN`. An administrator makes them."
+        )
+    now, rate = time.monotonic(), service().settings.limits.requests_per_second
+    paid = max(now, _paid_until.get(g.token.id, 0))
+    if paid - now > 2:
+        raise TooMany(f"This token may make {rate} requests a second. Slow down, or send jobs as a batch.")
+    _paid_until[g.token.id] = paid + 1 / rate
+
+
+def find_token(secret: str) -> Token | None:
+    if hmac.compare_digest(tokens.digest(secret), service().admin_digest):
+        return _ADMIN
+    return service().store.tokens.find(secret)
+
+
+def caller() -> Token:
+    token: Token = g.token
+    return token
+
+
+def actor() -> Token:
+    """The caller, if it may do more than read states."""
+    if caller().role is Role.VIEWER:
+        raise Forbidden(
+            "A viewer's token reads only states, usage and metrics. Use one with the role `user`."
+        )
+    return caller()
+
+
+def administrator() -> Token:
+    if caller().role is not Role.ADMIN:
+        raise Forbidden("Only a token with the role `admin` may do this.")
+    return caller()
+
+
+def visible_job(job_id: str) -> Job:
+    job = service().store.jobs.get(job_id)
+    if job is None or not caller().sees(job.owner, job.project):
+        raise NotFound(f"There is no job {job_id}.")
+    return job
+
+
+def own_job(job_id: str) -> Job:
+    """A job that the caller may look into and act on."""
+    actor()
+    job = visible_job(job_id)
+    if job.external:
+        raise Conflict(
+            "This job was submitted by hand, so Cardhour only counts it. Use the scheduler's commands."
+        )
+    return job

@@ -1,0 +1,87 @@
+"""The Flask application."""
+
+import re
+import secrets
+import threading
+import time
+from contextlib import suppress
+
+import structlog
+from flask import Flask, Response, g, request
+from redis import RedisError
+
+from cardhour.settings import Settings
+from service import access, openapi, problems
+from service.context import Service, service
+from service.routes import (
+    batches,
+    clusters,
+    events,
+    files,
+    health,
+    jobs,
+    output,
+    pages,
+    tokens,
+    usage,
+    webhooks,
+)
+
+log = structlog.get_logger()
+
+
+def create_app(settings: Settings, background: bool = False) -> Flask:
+    app = Flask("service", static_folder=None)
+    app.config["MAX_CONTENT_LENGTH"] = settings.limits.body_megabytes * 2**20
+    app.url_map.merge_slashes = False
+    app.extensions["cardhour"] = shared = Service(settings)
+    api = openapi.attach(app)
+    for module in (jobs, output, batches, events, webhooks, clusters, files, usage, tokens, health):
+        api.register_blueprint(module.routes)
+    app.register_blueprint(pages.routes)
+    app.error_handler_spec.clear()  # flask-smorest's own
+    app.register_error_handler(Exception, problems.from_exception)
+    app.before_request(_before)
+    app.after_request(_after)
+    if background:
+        shared.listener.start()
+        threading.Thread(target=_flush_counts, args=[shared], daemon=True).start()
+    return app
+
+
+def _before() -> None:
+    g.began, given = time.monotonic(), request.headers.get("X-Request-Id", "")
+    g.request_id = given if re.fullmatch(r"[A-Za-z0-9._-]{1,64}", given) else secrets.token_hex(8)
+    structlog.contextvars.clear_contextvars()
+    structlog.contextvars.bind_contextvars(request=g.request_id)
+    if request.blueprint != "pages" and request.path not in health.OPEN and not request.routing_exception:
+        service().store.installation  # noqa: B018  # refuses data of a newer format
+        access.authenticate()
+
+
+def _after(response: Response) -> Response:
+    response.headers["X-Request-Id"] = g.request_id
+    response.headers["X-Content-Type-Options"] = "nosniff"
+    route, method = (request.url_rule.rule, request.method) if request.url_rule else ("unknown", "other")
+    count = service().store.health.count
+    count("http", route, method, str(response.status_code))
+    count("http-microseconds", route, method, amount=int((time.monotonic() - g.began) * 1e6))
+    if method in ("POST", "PUT", "PATCH", "DELETE") or response.status_code in (401, 403):
+        token = g.get("token")
+        who = {"user": token.user, "token": token.id} if token else {"address": request.remote_addr}
+        log.info(
+            "request",
+            method=method,
+            path=request.path,
+            status=response.status_code,
+            **who,
+            **g.get("noted", {}),
+        )
+    return response
+
+
+def _flush_counts(shared: Service) -> None:
+    while True:
+        time.sleep(1)
+        with suppress(RedisError):
+            shared.store.health.flush()

@@ -1,0 +1,241 @@
+"""From a list of jobs, or a template and its rows, to a stored batch."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from graphlib import CycleError, TopologicalSorter
+from typing import Any, TypeVar
+
+import msgspec
+from marshmallow import ValidationError, fields, validates_schema
+
+from cardhour.errors import Invalid, TooLarge, did_you_mean
+from cardhour.jobs import ids
+from cardhour.jobs.fields import Count, Flag, Line, Scalar, Strict, check_url
+from cardhour.jobs.model import Batch, Job
+from cardhour.jobs.request import JobRequest
+from cardhour.jobs.schema import JobRequestSchema
+from cardhour.jobs.templates import Parameters, Template
+from cardhour.store.jobs import CHUNK
+from cardhour.store.step import Step
+from service.intake import Intake, Once, check_webhook
+from service.routing import by_field
+
+T = TypeVar("T")
+U = TypeVar("U")
+MOST_ERRORS = 20
+MOST_EXPANDED_BYTES = 512 * 2**20
+MOST_LINKS = 1_000_000
+_REQUEST, _VALUE = JobRequestSchema(), Scalar(100_000)
+
+Member = tuple[JobRequest, JobRequest | Parameters]  # a request, and what is stored for it
+
+
+def _raw(kind: str, about: str, **more: Any) -> fields.Raw:
+    """Checked row by row later, which is faster and names the row."""
+
+    def check(value: Any) -> None:
+        if not isinstance(value, list if kind == "array" else dict) or not value:
+            raise ValidationError(f"Must be a JSON {kind} that is not empty.")
+
+    return fields.Raw(validate=check, metadata={"type": kind, "description": about, **more})
+
+
+class BatchRequestSchema(Strict):
+    jobs = _raw("array", "Job requests.", items={"$ref": "#/components/schemas/JobRequest"})
+    template = _raw("object", "A job request in which {{name}} takes a parameter's value.")
+    matrix = _raw("object", "Lists of values by parameter; every combination is a job.")
+    rows = _raw("array", "One object of parameters for each job.", items={"type": "object"})
+    name = Line(200)
+    pack = Flag(load_default=True, metadata={"description": "Send like jobs to the scheduler as arrays."})
+    max_running = Count(1, 1_000_000, "At most so many are with the scheduler at once.")
+    webhook = Line(2000, "Told once, when all have ended.", validate=check_url)
+
+    @validates_schema
+    def _one_form(self, data: dict[str, Any], **_: Any) -> None:
+        given = data.keys() & {"jobs", "template", "matrix", "rows"}
+        if given not in ({"jobs"}, {"template", "matrix"}, {"template", "rows"}):
+            raise ValidationError({"jobs": ["Give `jobs`, or `template` with one of `matrix` and `rows`."]})
+
+
+def read_batch(intake: Intake, asked: dict[str, Any]) -> tuple[Batch, list[Job], list[Member]]:
+    """Check all of a batch, and store nothing."""
+    check_webhook(intake.service, asked.get("webhook"), "webhook")
+    source = next(name for name in ("jobs", "rows", "matrix") if name in asked)
+    size = _size(intake, asked, source)
+    if source == "jobs":
+        members: list[Member] = [
+            (request, request) for request in _each(source, asked["jobs"], _REQUEST.load)
+        ]
+    else:
+        members = _from_template(asked, source)
+    options = {
+        name: asked[name] for name in ("name", "pack", "max_running", "webhook", "template") if name in asked
+    }
+    batch = Batch(
+        id=ids.new(intake.now), owner=intake.owner, created_at=intake.now, size=size, **_plain(options)
+    )
+    after = _resolve_names(intake, batch, source, [request for request, _ in members])
+    return *draft_jobs(intake, batch, source, members, after), members
+
+
+def draft_jobs(
+    intake: Intake, batch: Batch, source: str, members: Sequence[Member], after: Sequence[Sequence[str]]
+) -> tuple[Batch, list[Job]]:
+    reason = f"Waiting its turn: its batch runs {batch.max_running} at a time." if batch.max_running else ""
+
+    def draft(position: int) -> Job:
+        return intake.draft(
+            members[position][0],
+            ids.member(batch.id, position),
+            after[position],
+            batch=batch.id,
+            reason=reason,
+        )
+
+    jobs = _each(source, range(batch.size), draft)
+    return msgspec.structs.replace(
+        batch,
+        projects=tuple(intake.costs),
+        clusters=tuple({job.cluster for job in jobs}),
+        labels={k: v for k, v in jobs[0].labels.items() if all(job.labels.get(k) == v for job in jobs)},
+    ), jobs
+
+
+def store_batch(intake: Intake, batch: Batch, jobs: list[Job], members: Sequence[Member], once: Once) -> str:
+    store, accept, made = intake.service.store, Step(), None
+    try:
+        for start in range(0, len(jobs), CHUNK):
+            step = Step()
+            for job, (_, stored) in zip(
+                jobs[start : start + CHUNK], members[start : start + CHUNK], strict=True
+            ):
+                store.jobs.add(step, job, stored)
+            store.batches.stage(batch.id, step, accept)
+        store.batches.accept(accept, batch)
+        made = intake.commit(accept, once, batch.id)
+    finally:
+        # After a fault of Redis it is not known whether the batch was accepted, so its record decides.
+        if made != batch.id and not store.batches.get(batch.id):
+            store.batches.discard(batch.id)
+    store.batches.unroll(made)
+    return made
+
+
+def _plain(value: T) -> T:
+    """Without the numbers that remember how they were typed, which stand for that text."""
+    plain: T = msgspec.to_builtins(value, enc_hook=str)
+    return plain
+
+
+def _size(intake: Intake, asked: dict[str, Any], source: str) -> int:
+    size = len(asked[source])
+    if source == "matrix":
+        for name, values in asked["matrix"].items():
+            if not isinstance(values, list) or not values:
+                raise Invalid({"matrix": {name: ["Must be a list with at least one value."]}})
+        size = math.prod(map(len, itertools.islice((v for v in asked["matrix"].values() if len(v) > 1), 60)))
+    if size > (most := intake.service.settings.limits.batch_jobs):
+        raise Invalid({source: [f"This is {size:,} jobs, and a batch holds at most {most:,}. Split it."]})
+    if (
+        size * len(msgspec.json.encode(_plain([asked.get("template"), list(asked.get("matrix", ()))])))
+        > MOST_EXPANDED_BYTES
+    ):
+        raise TooLarge(
+            "Filled in for every row, the template is over 512 MiB. Keep large files on the cluster."
+        )
+    return size
+
+
+def _from_template(asked: dict[str, Any], source: str) -> list[Member]:
+    try:
+        template = Template(_plain(asked["template"]))
+    except ValidationError as error:
+        raise Invalid({"template": by_field(error.messages)}) from error
+    given = asked[source]
+    known = (
+        set(given) if source == "matrix" else {name for row in given if isinstance(row, dict) for name in row}
+    )
+    for name, field in template.names.items():
+        if name not in known:
+            raise Invalid(
+                {"template": {field: [f"{{{{{name}}}}} names no parameter. {did_you_mean(name, known)}"]}}
+            )
+    rows = (
+        (dict(zip(given, values, strict=True)) for values in itertools.product(*given.values()))
+        if source == "matrix"
+        else given
+    )
+
+    def fill(row: Any) -> Member:
+        if not isinstance(row, dict):
+            raise ValidationError({"_schema": ["Must be an object of parameters."]})
+        parameters = {name: _text(name, row[name]) for name in template.names if name in row}
+        return template.fill(parameters), parameters
+
+    return _each(source, rows, fill)
+
+
+def _text(name: str, value: Any) -> str:
+    try:
+        return (
+            ""
+            if value is None
+            else str(value).lower()
+            if isinstance(value, bool)
+            else _VALUE.deserialize(value)
+        )
+    except ValidationError as error:
+        raise ValidationError({name: error.messages}) from error
+
+
+def _each(source: str, rows: Sequence[U] | Iterator[U], read: Callable[[U], T]) -> list[T]:
+    """Errors are keyed by the row's position, from 0."""
+    results, errors = [], {}
+    for position, row in enumerate(rows):
+        try:
+            results.append(read(row))
+        except ValidationError as error:
+            errors[str(position)] = by_field(error.messages)
+        except Invalid as error:
+            errors[str(position)] = error.errors
+        if len(errors) == MOST_ERRORS:
+            break
+    if errors:
+        raise Invalid({source: errors})
+    return results
+
+
+def _resolve_names(
+    intake: Intake, batch: Batch, source: str, requests: Sequence[JobRequest]
+) -> list[Sequence[str]]:
+    """Each job's prerequisites as ids. A name stands for every job of the batch that has it."""
+    if not any(request.after for request in requests):
+        return [()] * len(requests)
+    own = ids.members(batch.id, batch.size)
+    named: dict[str | None, list[str]] = {}
+    for job_id, request in zip(own, requests, strict=True):
+        named.setdefault(request.name, []).append(job_id)
+    if sum(len(named.get(name, name[:1])) for request in requests for name in request.after) > MOST_LINKS:
+        raise TooLarge(f"`after` makes more than {MOST_LINKS:,} links. Put one small job between the stages.")
+
+    def resolve(request: JobRequest) -> Sequence[str]:
+        for name in request.after:
+            if name not in named:
+                named[name] = list(intake.prerequisites([name]))
+        return list(dict.fromkeys(job_id for name in request.after for job_id in named[name]))
+
+    after = _each(source, requests, resolve)
+    _refuse_cycle(source, dict(zip(own, after, strict=True)), requests)
+    return after
+
+
+def _refuse_cycle(source: str, graph: Mapping[str, Sequence[str]], requests: Sequence[JobRequest]) -> None:
+    try:
+        TopologicalSorter(graph).prepare()
+    except CycleError as error:
+        positions = {job_id: position for position, job_id in enumerate(graph)}
+        circle = [positions[job_id] for job_id in error.args[1]]
+        names = " → ".join(str(requests[position].name) for position in circle[:10])
+        message = f"These wait for each other in a cycle: {names}. Remove one `after`."
+        raise Invalid({source: {str(circle[0]): {"after": [message]}}}) from error

@@ -1,0 +1,61 @@
+"""Errors as RFC 9457 problem documents."""
+
+import json
+from http import HTTPStatus
+from typing import Any
+
+import structlog
+from flask import Response, g
+from kombu.exceptions import OperationalError
+from redis import RedisError
+from werkzeug.exceptions import HTTPException, MethodNotAllowed, RequestEntityTooLarge
+
+from cardhour import errors
+from service.context import service
+
+CONTENT_TYPE = "application/problem+json"
+_STATUSES: dict[type[Exception], int] = {
+    errors.Forbidden: 403,
+    errors.NotFound: 404,
+    errors.Conflict: 409,
+    errors.Gone: 410,
+    errors.TooLarge: 413,
+    errors.Invalid: 422,
+    errors.TooMany: 429,
+}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "2"}, 503: {"Retry-After": "5"}}
+log = structlog.get_logger()
+
+
+def problem(status: int, detail: str, **extra: Any) -> Response:
+    body = {
+        "type": "about:blank",
+        "title": HTTPStatus(status).phrase,
+        "status": status,
+        "detail": detail,
+        **extra,
+    }
+    text = json.dumps(body, ensure_ascii=False).encode(errors="replace")
+    return Response(text, status, _HEADERS.get(status), content_type=CONTENT_TYPE)
+
+
+def from_exception(error: Exception) -> Response:
+    if isinstance(error, errors.Invalid):
+        return problem(422, str(error), errors=error.errors, **error.extra)
+    if isinstance(error, errors.CardhourError):
+        return problem(_STATUSES.get(type(error), 503), str(error), **getattr(error, "extra", {}))
+    if isinstance(error, RequestEntityTooLarge):
+        most = service().settings.limits.body_megabytes
+        return problem(
+            413, f"The body is over {most} MiB (`limits.body_megabytes`). Split it, or upload files."
+        )
+    if isinstance(error, HTTPException):
+        response = problem(error.code or 500, error.description or "")
+        if isinstance(error, MethodNotAllowed):
+            response.headers["Allow"] = ", ".join(error.valid_methods or ())
+        return response
+    if isinstance(error, RedisError | OperationalError):
+        log.warning("redis unavailable", error=str(error))
+        return problem(503, "Redis is down, or cannot write. Send this again, with the same Idempotency-Key.")
+    log.error("request failed", exc_info=error)
+    return problem(500, f"Cardhour has a fault. Its log has the details under request {g.get('request_id')}.")

@@ -1,0 +1,35 @@
+"""Parameters that several routes take."""
+
+from typing import Any
+
+from marshmallow import Schema, fields, validate
+
+from cardhour.jobs.fields import Count, Line, Several, Strict, matching
+
+
+class Paging(Strict):
+    limit = Count(1, 1000, load_default=100)
+    cursor = Line(1000, "The `next` of the page before.")
+
+
+class Waiting(Strict):
+    wait = fields.Float(
+        load_default=0,
+        validate=validate.Range(0, 60, error="Must be between 0 and 60 seconds. Ask again to wait longer."),
+        metadata={"description": "Answer as soon as it has finished, or after so many seconds."},
+    )
+
+
+class Once(Schema):
+    key = Line(255, "A repeat with this key returns the first answer's ids.", data_key="Idempotency-Key")
+
+
+class Commas(Several):
+    """Repeated, or separated by commas."""
+
+    def _deserialize(self, value: object, attr: str | None, data: object, **_: object) -> Any:
+        listed = value if isinstance(value, list) else [value]
+        return super()._deserialize([word for text in listed for word in str(text).split(",")], attr, data)
+
+
+LABEL = matching("[^=]+=.*", "Write a label as NAME=VALUE.")

@@ -1,0 +1,135 @@
+"""Many jobs in one request."""
+
+import time
+from typing import Any
+
+from flask import Response, g
+from msgspec.structs import replace
+
+from cardhour import billing
+from cardhour.errors import Conflict, NotFound
+from cardhour.jobs import ids, lifecycle
+from cardhour.jobs.model import Batch, Job, State
+from cardhour.jobs.view import show_findings
+from cardhour.store.tokens import Role
+from cardhour.store.views import sees_batch, show_batch
+from service import answers, queries
+from service.access import actor, caller
+from service.batch_intake import BatchRequestSchema, Member, draft_jobs, read_batch, store_batch
+from service.context import answer, page, service
+from service.intake import Intake, Once
+from service.routing import Blueprint, body
+
+routes = Blueprint("batches", __name__, url_prefix="/v1/batches")
+
+
+def _visible(batch_id: str) -> Batch:
+    batch = service().store.batches.get(batch_id)
+    if batch is None or not sees_batch(caller(), batch):
+        raise NotFound(f"There is no batch {batch_id}.")
+    return batch
+
+
+def _shown(batch: Batch, status: int = 200) -> Response:
+    g.noted = {"batch": batch.id}
+    view = show_batch(service().store, batch) | {"job_ids": ids.members(batch.id, batch.size)}
+    return answer(view, status, **({"Location": f"/v1/batches/{batch.id}"} if status == 202 else {}))
+
+
+def _jobs(batch: Batch) -> list[Job]:
+    service().store.batches.unroll(batch.id)
+    return service().store.jobs.many(ids.members(batch.id, batch.size))
+
+
+@routes.route("", methods=["POST"])
+@routes.arguments(queries.Once, location="headers", as_kwargs=True)
+@routes.arguments(BatchRequestSchema)
+@routes.response(202, answers.Batch)
+def submit(asked: dict[str, Any], key: str | None = None) -> Response:
+    """Submit a batch: all of it is stored, or none"""
+    once, intake = Once(service(), actor().user, key, "batch", body()), Intake(service(), caller())
+    return _shown(_visible(once.earlier() or store_batch(intake, *read_batch(intake, asked), once)), 202)
+
+
+@routes.route("/preview", methods=["POST"])
+@routes.arguments(BatchRequestSchema)
+@routes.response(200, answers.BatchPreview)
+def preview(asked: dict[str, Any]) -> Response:
+    """Check a batch, and show its size and the most it could cost"""
+    intake = Intake(service(), actor())
+    batch, jobs, _ = read_batch(intake, asked)
+    findings = list(dict.fromkeys(finding for job in jobs for finding in job.findings))[:50]
+    most = None if intake.unbounded else billing.card_hours(intake.costs.total())
+    return answer({"size": batch.size, "max_card_hours": most, "findings": show_findings(findings)})
+
+
+@routes.route("")
+@routes.arguments(queries.Paging, location="query", as_kwargs=True)
+@routes.response(200, answers.page(answers.Batch))
+def list_batches(limit: int, cursor: str | None = None) -> Response:
+    """List batches, newest first"""
+    store, token = service().store, caller()
+    found = store.batches.page(token.user if token.role is Role.USER else None, limit + 1, cursor)
+    batches = (store.batches.get(batch_id) for batch_id in found[:limit])
+    shown = [show_batch(store, batch) for batch in batches if batch and sees_batch(token, batch)]
+    return page(shown, found[limit - 1] if len(found) > limit else None)
+
+
+@routes.route("/<batch_id>")
+@routes.arguments(queries.Waiting, location="query", as_kwargs=True)
+@routes.response(200, answers.Batch)
+def get_batch(batch_id: str, wait: float) -> Response:
+    """Read a batch"""
+    batch, batches = _visible(batch_id), service().store.batches
+    if wait:
+        service().listener.until(
+            batch_id, wait, lambda: batches.counts(batch_id), lambda counts: not counts.get("live")
+        )
+    return _shown(batch)
+
+
+@routes.route("/<batch_id>/cancel", methods=["POST"])
+@routes.response(200, answers.Batch)
+def cancel(batch_id: str) -> Response:
+    """Cancel all of a batch's jobs that have not ended"""
+    reason, batch, now = f"Its batch was cancelled by {actor().user}.", _visible(batch_id), time.time()
+    # Those that wait here go first, or they would flow into the room that the others leave.
+    jobs = sorted(_jobs(batch), key=lambda job: job.state is not State.ACCEPTED)
+    service().store.jobs.change(jobs, lambda job: lifecycle.cancel(job, reason, now))
+    return _shown(batch)
+
+
+@routes.route("/<batch_id>/retry", methods=["POST"])
+@routes.response(202, answers.Batch)
+def retry(batch_id: str) -> Response:
+    """Run a finished batch's failed jobs again, as a new batch
+
+    These are the failed, timed-out, rejected and lost jobs, and those cancelled for want of one of them.
+    Asking again returns the same new batch; retry that one for a further round.
+    """
+    token, old, store = actor(), _visible(batch_id), service().store
+    once = Once(service(), old.owner, f"retry of {old.id}")
+    if earlier := once.earlier():
+        return _shown(_visible(earlier), 202)
+    if store.batches.counts(old.id).get("live"):
+        raise Conflict("The batch has not finished. Wait for it, or resubmit single jobs.")
+    failed = [job for job in _jobs(old) if _failed(job)]
+    if not failed:
+        raise Conflict("No job of this batch failed, so there is nothing to retry.")
+    intake = Intake(service(), token, old.owner)
+    batch = replace(old, id=ids.new(intake.now), created_at=intake.now, size=len(failed), retry_of=old.id)
+    renamed = {job.id: ids.member(batch.id, position) for position, job in enumerate(failed)}
+    requests = store.jobs.requests(failed)
+    members: list[Member] = list(
+        zip(requests, store.jobs.parameters(failed) if old.template else requests, strict=True)
+    )
+    after = [[renamed.get(name, name) for name in job.after] for job in failed]
+    return _shown(
+        _visible(store_batch(intake, *draft_jobs(intake, batch, "jobs", members, after), members, once)), 202
+    )
+
+
+def _failed(job: Job) -> bool:
+    if job.state is State.CANCELLED:
+        return job.reason.startswith(lifecycle.PREREQUISITE)
+    return job.state is not State.SUCCEEDED

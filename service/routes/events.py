@@ -1,0 +1,108 @@
+"""The event feed, as pages or as a stream."""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+from flask import Response, request, stream_with_context
+from marshmallow import Schema
+
+from cardhour.errors import Gone
+from cardhour.jobs.fields import Count, Line, Strict, matching
+from cardhour.store import events
+from cardhour.store.tokens import Token
+from cardhour.store.views import show_events
+from service import answers
+from service.access import caller, find_token
+from service.context import Service, answer, service
+from service.routing import Blueprint
+from service.waiting import ANYTHING
+
+routes = Blueprint("events", __name__, url_prefix="/v1/events")
+HEARTBEAT_SECONDS = 10
+MOST_SCANNED = 20_000
+_CURSOR = matching(f"now|{events.CURSOR}", "Give an event's id, or `now`.")
+
+
+class EventQuery(Strict):
+    limit = Count(1, 1000, load_default=100)
+    cursor = Line(40, "Start after this event, or `now`. Default: at the oldest kept.", validate=_CURSOR)
+
+
+class Resuming(Schema):
+    last = Line(40, "Outranks `cursor`.", data_key="Last-Event-ID", validate=_CURSOR)
+
+
+@routes.route("")
+@routes.arguments(Resuming, location="headers", as_kwargs=True)
+@routes.arguments(EventQuery, location="query", as_kwargs=True)
+@routes.response(
+    200, answers.page(answers.Event, cursor=(str, "Where to go on from later, also when `next` is null."))
+)
+def list_events(limit: int, cursor: str | None = None, last: str | None = None) -> Response:
+    """Read events in order
+
+    With `Accept: text/event-stream`, the answer is a stream of server-sent events that stays open.
+    """
+    app, token = service(), caller()
+    cursor = app.store.events.latest() if (last or cursor) == "now" else last or cursor
+    if "text/event-stream" in request.headers.get("Accept", ""):
+        app.store.events.after(cursor, 1)  # a 410 must come before the stream begins
+        app.listener.check_room()
+        headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
+        return Response(
+            stream_with_context(_stream(app, token, cursor)),
+            headers=headers,
+            content_type="text/event-stream",
+        )
+    items: list[dict[str, Any]] = []
+    for _ in range(0, MOST_SCANNED, limit + 100):
+        found = app.store.events.after(cursor, limit + 100)
+        items += show_events(app.store, found, token)
+        cursor = items[limit - 1]["id"] if len(items) > limit else found[-1].id if found else cursor
+        if len(items) > limit or len(found) < limit + 100:
+            break
+    more = len(items) > limit or len(found) == limit + 100
+    return answer(
+        {
+            "items": items[:limit],
+            "next": cursor if more else None,
+            "cursor": cursor or app.store.events.start(),
+        }
+    )
+
+
+def _stream(app: Service, token: Token, cursor: str | None) -> Iterator[bytes]:
+    secret, spoke = request.headers["Authorization"].split()[-1], time.monotonic()
+
+    def read() -> tuple[str | None, bytes]:
+        found = app.store.events.after(cursor, 500)
+        frames = (
+            b"id: %s\nevent: %s\ndata: %s\n\n"
+            % (one["id"].encode(), one["type"].encode(), msgspec.json.encode(one))
+            for one in show_events(app.store, found, token)
+        )
+        return found[-1].id if found else None, b"".join(frames)
+
+    with app.listener.watching(ANYTHING) as changed:
+        yield b"retry: 2000\n\n"
+        while True:
+            changed.clear()
+            try:  # clients that see the same things and stand at the same place share the work
+                latest, frames = app.shared.get(
+                    (cursor, app.listener.latest, token.role, token.user, token.projects), 0.5, read
+                )
+            except Gone:
+                return  # it fell behind, and learns that from a 410 when it reconnects
+            cursor = latest or cursor
+            if frames:
+                yield frames
+            if time.monotonic() - spoke > HEARTBEAT_SECONDS:
+                if not find_token(secret):
+                    return
+                spoke = time.monotonic()
+                yield b": still here\n\n"
+            if not latest or events.position(latest) >= events.position(app.listener.latest or events.START):
+                changed.wait(HEARTBEAT_SECONDS)
+                time.sleep(0.1 - time.time() % 0.1)  # events gather, and clients stay in step

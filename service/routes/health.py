@@ -1,0 +1,44 @@
+"""Liveness, readiness and metrics."""
+
+from flask import Response
+from prometheus_client import generate_latest
+
+from cardhour.errors import Forbidden
+from cardhour.store.tokens import Role
+from service import answers
+from service.access import caller
+from service.context import answer, service
+from service.metrics import Figures
+from service.problems import problem
+from service.routing import Blueprint
+
+routes = Blueprint("health", __name__)
+OPEN = ("/healthz", "/readyz")
+
+
+@routes.route("/healthz")
+@routes.response(200, answers.Health)
+def healthz() -> Response:
+    """This process answers"""
+    return answer({"status": "ok"})
+
+
+@routes.route("/readyz")
+@routes.response(200, answers.Health)
+def readyz() -> Response:
+    """Redis answers, persists and does not evict, and a worker lives"""
+    store = service().store
+    store.open()
+    faults = store.health.redis_faults() + ["No worker is running. Start one."] * (not store.health.workers())
+    return problem(503, " ".join(faults)) if faults else answer({"status": "ok"})
+
+
+@routes.route("/metrics")
+@routes.response(200, {"type": "string"}, content_type="text/plain")
+def metrics() -> Response:
+    """Prometheus metrics"""
+    if caller().role is Role.USER or caller().projects is not None:
+        raise Forbidden("Metrics cover everybody. Use a viewer's token that is not limited to projects.")
+    return Response(
+        generate_latest(Figures(service())), content_type="text/plain; version=0.0.4; charset=utf-8"
+    )

@@ -1,0 +1,219 @@
+"""Submitting, reading and steering jobs."""
+
+import time
+from collections.abc import Callable
+from shlex import quote
+from typing import Any
+
+from flask import Response, g
+from marshmallow import post_load
+from msgspec.structs import replace
+
+from cardhour.errors import Conflict, Invalid
+from cardhour.jobs import ids, lifecycle
+from cardhour.jobs.fields import Line, Moment, Several, choice
+from cardhour.jobs.model import Job, State
+from cardhour.jobs.request import JobRequest
+from cardhour.jobs.schema import JobRequestSchema, RequestFieldsSchema, build
+from cardhour.schedulers import SCHEDULERS
+from cardhour.scripts.body import shell_path
+from cardhour.scripts.plan import plan
+from cardhour.store import duties
+from cardhour.store.tokens import Role
+from cardhour.store.views import show_jobs
+from cardhour.survey import Site
+from service import answers, queries
+from service.access import actor, caller, own_job, visible_job
+from service.context import answer, page, service
+from service.intake import Intake, Once
+from service.routing import Blueprint, body
+
+routes = Blueprint("jobs", __name__, url_prefix="/v1")
+_OWN_WORK = ("command", "script", "script_base64", "launcher", "profile", "array", "retry")
+
+
+class PreviewRequestSchema(RequestFieldsSchema):
+    scheduler = choice(*SCHEDULERS, about="In place of `cluster`.")
+
+    @post_load
+    def _build(self, data: dict[str, Any], **_: Any) -> tuple[str | None, JobRequest]:
+        return data.pop("scheduler", None), build(data)
+
+
+class EnvironmentRequestSchema(RequestFieldsSchema):
+    """A job's fields, for a job whose command is Cardhour's."""
+
+    class Meta(RequestFieldsSchema.Meta):
+        exclude = _OWN_WORK
+
+
+class JobFilters(queries.Paging):
+    state = queries.Commas(choice(*State), 10)
+    cluster = Line(64)
+    owner = Line(100)
+    project = Line(100)
+    batch = Line(64)
+    name = Line(200)
+    scheduler_id = Line(100)
+    label = Several(Line(400, validate=queries.LABEL), 10, "NAME=VALUE. Repeat it to require several.")
+    since = Moment("Created at or after this time.")
+
+
+def shown(job: Job, status: int = 200) -> Response:
+    view = show_jobs(service().store, [job], caller())[0]
+    if job.kind == "session" and caller().role is not Role.VIEWER:
+        view["attach"] = _attach(job)
+    return answer(view, status, **({"Location": f"/v1/jobs/{job.id}"} if status == 202 else {}))
+
+
+def accepted(
+    key: str | None, asked: Any, make: Callable[[], JobRequest], kind: str = "job", owner: str | None = None
+) -> Response:
+    """A repeat is answered before anything is checked, since what was sound then need not be now."""
+    once = Once(service(), actor().user, key, kind, asked)
+    job_id = once.earlier() or Intake(service(), caller(), owner).accept(make(), once, kind)
+    g.noted = {"job": job_id}
+    return shown(visible_job(job_id), 202)
+
+
+@routes.route("/jobs", methods=["POST"])
+@routes.arguments(queries.Once, location="headers", as_kwargs=True)
+@routes.arguments(JobRequestSchema)
+@routes.response(202, answers.Job)
+def submit(request: JobRequest, key: str | None = None) -> Response:
+    """Submit a job"""
+    return accepted(key, body(), lambda: request)
+
+
+@routes.route("/jobs/preview", methods=["POST"])
+@routes.arguments(PreviewRequestSchema)
+@routes.response(200, answers.Preview)
+def preview(asked: tuple[str | None, JobRequest]) -> Response:
+    """Show the script that would run, its findings and the most it could cost"""
+    (scheduler, request), intake = asked, Intake(service(), actor())
+    if scheduler and not request.cluster:
+        return answer(plan(request, Site(scheduler=scheduler)).shown(scheduler, None))  # type: ignore[arg-type]
+    cluster, made = intake.planned(request)
+    actual = intake.site(cluster).scheduler
+    if scheduler not in (None, actual):
+        raise Invalid({"scheduler": [f"Cluster '{cluster}' is {actual}. Give only one of the two fields."]})
+    return answer(made.shown(actual, cluster))
+
+
+@routes.route("/jobs")
+@routes.arguments(JobFilters, location="query", as_kwargs=True)
+@routes.response(200, answers.page(answers.Job))
+def list_jobs(
+    limit: int,
+    cursor: str | None = None,
+    since: float = 0,
+    batch: str = "",
+    label: tuple[str, ...] = (),
+    **given: Any,
+) -> Response:
+    """List jobs, newest first
+
+    A page may be short, or even empty, and still have a `next`.
+    """
+    token = caller()
+    filters = [(name, value if name == "state" else [value]) for name, value in given.items()]
+    filters += [("label", [one]) for one in label]
+    if token.role is Role.USER:
+        filters.append(("owner", [token.user]))
+    if token.projects is not None:
+        filters.append(("project", token.projects))
+    least, below = max(ids.at(since), batch), min(cursor or "~", f"{batch}~")
+    jobs, following = service().store.jobs.page(filters, limit, below, least)
+    return page(
+        show_jobs(service().store, [job for job in jobs if batch in ("", job.batch)], token), following
+    )
+
+
+@routes.route("/jobs/<job_id>")
+@routes.arguments(queries.Waiting, location="query", as_kwargs=True)
+@routes.response(200, answers.Job)
+def get_job(job_id: str, wait: float) -> Response:
+    """Read a job"""
+    job = visible_job(job_id)
+    if wait and not job.state.final:
+        job = service().listener.until(job_id, wait, lambda: visible_job(job_id), lambda one: one.state.final)
+    return shown(job)
+
+
+def _steer(job_id: str, decide: Callable[[Job], Job]) -> Response:
+    job = service().store.jobs.change([own_job(job_id)], decide)[0]
+    service().messages.wake(duties.lane(job.lane))
+    g.noted = {"job": job_id}
+    return shown(job)
+
+
+@routes.route("/jobs/<job_id>/cancel", methods=["POST"])
+@routes.response(200, answers.Job)
+def cancel(job_id: str) -> Response:
+    """Cancel a job
+
+    It is `cancelled` once the scheduler has ended it. A job that has ended stays as it is.
+    """
+    return _steer(job_id, lambda job: lifecycle.cancel(job, f"Cancelled by {caller().user}.", time.time()))
+
+
+@routes.route("/jobs/<job_id>/hold", methods=["POST"])
+@routes.response(200, answers.Job)
+def hold(job_id: str) -> Response:
+    """Keep a waiting job from starting"""
+    return _steer(job_id, lambda job: lifecycle.set_hold(job, True))
+
+
+@routes.route("/jobs/<job_id>/release", methods=["POST"])
+@routes.response(200, answers.Job)
+def release(job_id: str) -> Response:
+    """Let a held job start"""
+    return _steer(job_id, lambda job: lifecycle.set_hold(job, False))
+
+
+@routes.route("/jobs/<job_id>/resubmit", methods=["POST"])
+@routes.arguments(queries.Once, location="headers", as_kwargs=True)
+@routes.response(202, answers.Job)
+def resubmit(job_id: str, key: str | None = None) -> Response:
+    """Submit a finished job's request again, as a new job with no `after` or `hold`"""
+    job = own_job(job_id)
+    if not job.state.final:
+        raise Conflict(
+            f"The job is still {job.state}. Let it end, or cancel it, so that it does not run twice."
+        )
+    request = replace(service().store.jobs.request(job), after=(), hold=None)
+    return accepted(key, job_id, lambda: request, job.kind, job.owner)
+
+
+@routes.route("/sessions", methods=["POST"])
+@routes.arguments(queries.Once, location="headers", as_kwargs=True)
+@routes.arguments(EnvironmentRequestSchema)
+@routes.response(202, answers.Job)
+def start_session(asked: dict[str, Any], key: str | None = None) -> Response:
+    """Start an interactive session
+
+    By default: one GPU, for two hours, ended after 30 idle minutes. Once it runs, `attach` says how to enter it.
+    """
+    if "container" in asked:
+        raise Invalid({"container": ["A session starts on the node itself. Enter the container from there."]})
+    usual = {"name": "session", "gpus": 1, "time_limit": "2h", "idle_timeout": "30m"}
+    return accepted(
+        key, body(), lambda: build({**usual, **asked, "command": '"$CARDHOUR_RUNTIME/session.sh"'}), "session"
+    )
+
+
+def _attach(job: Job) -> dict[str, Any] | None:
+    cluster = service().settings.clusters.get(job.cluster)
+    if job.state is not State.RUNNING or not (cluster and job.scheduler_id):
+        return None
+    runtime = shell_path(f"{cluster.root.rstrip('/')}/jobs/{job.id}/.cardhour/enter.sh")
+    command = SCHEDULERS[cluster.scheduler].attach(job.scheduler_id, runtime)
+    if not cluster.host:
+        return {"command": command, "ssh": ["bash", "-lc", command]}
+    user = cluster.login(job.login).user
+    options = [
+        *(["-p", str(cluster.port)] if cluster.port else []),
+        *(["-J", cluster.jump] if cluster.jump else []),
+    ]
+    target = f"{user}@{cluster.host}" if user else cluster.host
+    return {"command": command, "ssh": ["ssh", "-t", *options, target, f"bash -lc {quote(command)}"]}

@@ -1,0 +1,73 @@
+"""Making, listing and revoking tokens."""
+
+from typing import Any
+
+from flask import Response, g
+
+from cardhour.errors import Forbidden, NotFound
+from cardhour.jobs.fields import Line, Several, Strict, choice
+from cardhour.store.tokens import Role, Token
+from cardhour.units import rfc3339
+from service import answers, queries
+from service.access import administrator, caller
+from service.context import answer, page_of, service
+from service.routing import Blueprint
+
+routes = Blueprint("tokens", __name__, url_prefix="/v1")
+
+
+class TokenRequestSchema(Strict):
+    user = Line(100, required=True)
+    role = choice(*Role, load_default="user")
+    name = Line(200, "What it is for.")
+    projects = Several(Line(100), 100, "Limit it to these.")
+
+
+def _shown(token: Token) -> dict[str, Any]:
+    return {name: getattr(token, name) for name in token.__struct_fields__} | {
+        "created_at": rfc3339(token.created_at)
+    }
+
+
+def _unlimited_administrator() -> None:
+    if administrator().projects is not None:
+        raise Forbidden("A token that is limited to projects cannot manage tokens.")
+
+
+@routes.route("/tokens", methods=["POST"])
+@routes.arguments(TokenRequestSchema, as_kwargs=True)
+@routes.response(201, answers.Token)
+def create(
+    user: str, role: str, name: str | None = None, projects: tuple[str, ...] | None = None
+) -> Response:
+    """Make a token"""
+    _unlimited_administrator()
+    token, secret = service().store.tokens.create(user, Role(role), name, projects)
+    g.noted = {"made": token.id, "for": user, "role": role}
+    return answer(_shown(token) | {"token": secret}, 201)
+
+
+@routes.route("/tokens")
+@routes.arguments(queries.Paging, location="query", as_kwargs=True)
+@routes.response(200, answers.page(answers.Token))
+def list_tokens(limit: int, cursor: str | None = None) -> Response:
+    """List tokens"""
+    _unlimited_administrator()
+    return page_of(list(map(_shown, service().store.tokens.all())), "id", limit, cursor, newest_first=True)
+
+
+@routes.route("/tokens/<token_id>", methods=["DELETE"])
+@routes.response(204)
+def revoke(token_id: str) -> Response:
+    """Revoke a token"""
+    _unlimited_administrator()
+    if not service().store.tokens.revoke(token_id):
+        raise NotFound(f"There is no token {token_id}.")
+    return Response(status=204)
+
+
+@routes.route("/me")
+@routes.response(200, answers.Token)
+def me() -> Response:
+    """Describe the token that asks"""
+    return answer(_shown(caller()))

@@ -1,0 +1,213 @@
+"""Subscriptions and their deliveries."""
+
+import secrets
+import time
+from collections.abc import Callable
+from typing import Any
+
+from flask import Response
+from msgspec.structs import replace
+
+from cardhour.errors import Conflict, NotFound, TooMany
+from cardhour.jobs import ids
+from cardhour.jobs.fields import Count, Flag, Line, Scalar, Several, Strict, check_url, choice, table
+from cardhour.store import events
+from cardhour.store.events import Event
+from cardhour.store.tokens import Role
+from cardhour.store.webhooks import FINAL_EVENTS, Delivery, Subscription, new_delivery, new_secret
+from cardhour.units import rfc3339
+from service import answers, queries
+from service.access import actor
+from service.context import answer, page, page_of, service
+from service.intake import check_webhook
+from service.routing import Blueprint
+
+routes = Blueprint("webhooks", __name__, url_prefix="/v1/webhooks")
+MOST_PER_OWNER = 100
+
+
+class WebhookChangeSchema(Strict):
+    url = Line(2000, validate=check_url)
+    events = Several(choice(*events.TYPES, "job.*", "*"), 20, "Default: every final state of a job.")
+    project = Line(100, allow_none=True)
+    cluster = Line(64, allow_none=True)
+    labels = table(Line(63), Scalar(256), 32, "Only jobs with all of these.")
+    paused = Flag(metadata={"description": "Deliveries gather, and go out when it is resumed."})
+
+
+class WebhookRequestSchema(WebhookChangeSchema):
+    url = Line(2000, validate=check_url, required=True)
+
+
+class RotationSchema(Strict):
+    overlap_seconds = Count(0, 30 * 86400, "For so long, both secrets sign.", load_default=86400)
+
+
+def _may_see(subscription: Subscription) -> bool:
+    token = actor()
+    mine = subscription.token.user == token.user and token.projects in (None, subscription.token.projects)
+    return mine or (token.role is Role.ADMIN and token.projects is None)
+
+
+def _visible(name: str) -> Subscription:
+    """`own` stands for the webhooks that the caller's jobs and batches name themselves."""
+    webhooks, token = service().store.webhooks, actor()
+    found = webhooks.own(token.user) if name == "own" else webhooks.subscription(name)
+    if found is None or not (name == "own" or _may_see(found)):
+        raise NotFound(f"There is no webhook {name}.")
+    return found
+
+
+def _subscribed(name: str) -> Subscription:
+    if not (found := _visible(name)).url:
+        raise Conflict("This stands for the webhooks that your jobs name, and has no address of its own.")
+    return found
+
+
+def _change(subscription: Subscription, decide: Callable[[Subscription], Subscription]) -> Subscription:
+    return service().store.webhooks.change(subscription.id, decide) or _visible(subscription.id)
+
+
+def _shown(one: Subscription, with_secret: bool = False) -> dict[str, Any]:
+    fields = {
+        name: getattr(one, name)
+        for name in ("id", "url", "events", "project", "cluster", "labels", "paused", "gone")
+    }
+    secret = {"secret": one.secret} if with_secret or not one.url else {}
+    return {**fields, "owner": one.token.user, "created_at": rfc3339(one.created_at), **secret}
+
+
+def _checked(asked: dict[str, Any]) -> dict[str, Any]:
+    check_webhook(service(), asked.get("url"), "url")
+    if "events" not in asked:
+        return asked
+    wanted = [
+        kind for kind in events.TYPES if any(kind.startswith(one.rstrip("*")) for one in asked["events"])
+    ]
+    return asked | {"events": tuple(wanted) or FINAL_EVENTS}
+
+
+@routes.route("", methods=["POST"])
+@routes.arguments(WebhookRequestSchema)
+@routes.response(201, answers.Webhook)
+def subscribe(asked: dict[str, Any]) -> Response:
+    """Subscribe to the events that this token may see"""
+    store, token, now = service().store, actor(), time.time()
+    if sum(one.token.user == token.user for one in store.webhooks.subscriptions()) >= MOST_PER_OWNER:
+        raise TooMany(f"A user may have {MOST_PER_OWNER} subscriptions. Delete one first.")
+    made = Subscription(
+        id=ids.new(now),
+        token=token,
+        secret=new_secret(),
+        created_at=now,
+        since=store.events.latest(),
+        **_checked(asked),
+    )
+    store.webhooks.add(made)
+    return answer(_shown(made, with_secret=True), 201, Location=f"/v1/webhooks/{made.id}")
+
+
+@routes.route("")
+@routes.arguments(queries.Paging, location="query", as_kwargs=True)
+@routes.response(200, answers.page(answers.Webhook))
+def list_webhooks(limit: int, cursor: str | None = None) -> Response:
+    """List subscriptions"""
+    actor()
+    found = [_shown(one) for one in service().store.webhooks.subscriptions() if _may_see(one)]
+    return page_of(found, "id", limit, cursor, newest_first=True)
+
+
+@routes.route("/<webhook_id>")
+@routes.response(200, answers.Webhook)
+def get_webhook(webhook_id: str) -> Response:
+    """Read a subscription
+
+    The id `own` gives the `secret` that signs the webhooks of your own jobs and batches.
+    """
+    return answer(_shown(_visible(webhook_id)))
+
+
+@routes.route("/<webhook_id>", methods=["PATCH"])
+@routes.arguments(WebhookChangeSchema)
+@routes.response(200, answers.Webhook)
+def change(asked: dict[str, Any], webhook_id: str) -> Response:
+    """Change, pause or resume a subscription"""
+    subscription, changes = _subscribed(webhook_id), _checked(asked)
+    revived = {"gone": False} if "url" in asked or asked.get("paused") is False else {}
+    return answer(_shown(_change(subscription, lambda one: replace(one, **changes, **revived))))
+
+
+@routes.route("/<webhook_id>", methods=["DELETE"])
+@routes.response(204)
+def delete(webhook_id: str) -> Response:
+    """Delete a subscription"""
+    service().store.webhooks.delete(_subscribed(webhook_id).id)
+    return Response(status=204)
+
+
+@routes.route("/<webhook_id>/rotate", methods=["POST"])
+@routes.arguments(RotationSchema, as_kwargs=True, required=False)
+@routes.response(200, answers.Webhook)
+def rotate(webhook_id: str, overlap_seconds: int) -> Response:
+    """Make a new secret"""
+
+    def rotated(one: Subscription) -> Subscription:
+        return replace(
+            one, secret=new_secret(), old_secret=one.secret, old_secret_until=time.time() + overlap_seconds
+        )
+
+    return answer(_shown(_change(_visible(webhook_id), rotated), with_secret=True))
+
+
+@routes.route("/<webhook_id>/ping", methods=["POST"])
+@routes.response(202, answers.Delivery)
+def ping(webhook_id: str) -> Response:
+    """Send an event of the type `ping`"""
+    name = _subscribed(webhook_id).id
+    event = Event(
+        f"{int(time.time() * 1000)}-{10**6 + secrets.randbelow(10**6)}", "ping", name, data={"id": name}
+    )
+    return _sent(new_delivery(event, name))
+
+
+@routes.route("/<webhook_id>/deliveries")
+@routes.arguments(queries.Paging, location="query", as_kwargs=True)
+@routes.response(200, answers.page(answers.Delivery))
+def deliveries(webhook_id: str, limit: int, cursor: str | None = None) -> Response:
+    """List deliveries and their attempts, newest first"""
+    found = service().store.webhooks.log(_visible(webhook_id).id, limit + 1, cursor)
+    return page(
+        [_delivery(one) for one in found[:limit]], found[limit - 1].id if len(found) > limit else None
+    )
+
+
+@routes.route("/<webhook_id>/deliveries/<delivery_id>/redeliver", methods=["POST"])
+@routes.response(202, answers.Delivery)
+def redeliver(webhook_id: str, delivery_id: str) -> Response:
+    """Send a delivery again now, with the same `webhook-id`"""
+    name, now = _visible(webhook_id).id, time.time()
+    for delivery in service().store.webhooks.deliveries([delivery_id]):
+        if delivery.subscription == name:
+            return _sent(replace(delivery, state="pending", due=now, since=now, tries=0))
+    raise NotFound(f"There is no delivery {delivery_id}.")
+
+
+def _sent(delivery: Delivery) -> Response:
+    service().store.webhooks.send(delivery)
+    return answer(_delivery(delivery), 202)
+
+
+def _delivery(one: Delivery) -> dict[str, Any]:
+    return {
+        "id": one.id,
+        "event": one.event.id,
+        "type": one.event.type,
+        "subject": one.event.subject,
+        "url": one.url,
+        "state": one.state,
+        "next_attempt_at": rfc3339(one.due),
+        "attempts": [
+            {"at": rfc3339(t.at), "milliseconds": t.milliseconds, "status": t.status, "error": t.error}
+            for t in one.log
+        ],
+    }

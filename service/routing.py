@@ -1,0 +1,67 @@
+"""flask-smorest, set to read requests as Cardhour does."""
+
+from typing import Any, NoReturn
+
+import flask_smorest
+import msgspec
+from flask import Request, g, request
+from marshmallow import ValidationError
+from webargs.flaskparser import FlaskParser
+from werkzeug.exceptions import BadRequest
+
+from cardhour.errors import Invalid
+from cardhour.jobs.fields import TypedNumber
+
+MOST_NESTING = 16
+_decode = msgspec.json.Decoder(float_hook=TypedNumber).decode
+
+
+def body() -> Any:
+    """The request's JSON, whatever its Content-Type says. No body is an empty object."""
+    if "body" not in g:
+        data = request.get_data(cache=False).removeprefix(b"\xef\xbb\xbf")
+        too_deep = Invalid({"_schema": [f"The JSON is nested more than {MOST_NESTING} deep. Flatten it."]})
+        try:
+            g.body = _decode(data) if data.strip() else {}
+        except RecursionError:
+            raise too_deep from None
+        except UnicodeDecodeError as error:
+            raise BadRequest("The body is not UTF-8. Send it in that encoding.") from error
+        except msgspec.DecodeError as error:
+            raise BadRequest(f"The body is not valid JSON: {error}. Send one JSON object.") from error
+        level = [g.body]
+        for _ in range(MOST_NESTING + 1):
+            nested = (
+                node.values() if isinstance(node, dict) else node
+                for node in level
+                if isinstance(node, dict | list)
+            )
+            level = [child for children in nested for child in children if isinstance(child, dict | list)]
+        if level:
+            raise too_deep
+    return g.body
+
+
+def by_field(messages: Any) -> Any:
+    """marshmallow's messages with text for keys, as JSON needs."""
+    return (
+        {str(key): by_field(value) for key, value in messages.items()}
+        if isinstance(messages, dict)
+        else messages
+    )
+
+
+class _Parser(FlaskParser):
+    DEFAULT_UNKNOWN_BY_LOCATION = {"json": None, "query": None, "headers": "exclude"}
+
+    def load_json(self, req: Request, schema: Any) -> Any:
+        return body()
+
+    def handle_error(self, error: ValidationError, *_: Any, **__: Any) -> NoReturn:
+        assert isinstance(error.messages, dict)
+        (messages,) = error.messages.values()  # keyed by location
+        raise Invalid(by_field(messages))
+
+
+class Blueprint(flask_smorest.Blueprint):
+    ARGUMENTS_PARSER = _Parser()

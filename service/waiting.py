@@ -1,0 +1,104 @@
+"""Letting many requests wait at the cost of one: a single reader of events, and shared answers."""
+
+import threading
+import time
+from collections.abc import Callable, Hashable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from redis import RedisError
+
+from cardhour.errors import TooMany
+from cardhour.store import Store
+
+T = TypeVar("T")
+ANYTHING = "*"
+
+
+class Listener:
+    def __init__(self, store: Store, most: int) -> None:
+        self._store, self._most = store, most
+        self._waiting: dict[str, set[threading.Event]] = {}
+        self._count = 0
+        self._lock = threading.Lock()
+        self.latest = ""
+
+    def start(self) -> None:
+        threading.Thread(target=self._listen, daemon=True).start()
+
+    def check_room(self) -> None:
+        """Some threads are always left for requests that do not wait."""
+        if self._count >= self._most:
+            raise TooMany("Too many clients are waiting. Try again shortly, or raise `api_threads`.")
+
+    @contextmanager
+    def watching(self, subject: str) -> Iterator[threading.Event]:
+        """A flag that is set at each event about a job or batch, or about ANYTHING."""
+        flag = threading.Event()
+        with self._lock:
+            self._waiting.setdefault(subject, set()).add(flag)
+            self._count += 1
+        try:
+            yield flag
+        finally:
+            with self._lock:
+                self._count -= 1
+                self._waiting[subject].discard(flag)
+                if not self._waiting[subject]:
+                    del self._waiting[subject]
+
+    def until(self, subject: str, seconds: float, read: Callable[[], T], done: Callable[[T], bool]) -> T:
+        """What `read` gives once it is `done`, or when the time is up."""
+        deadline = time.monotonic() + seconds
+        self.check_room()
+        with self.watching(subject) as flag:
+            while not done(found := read()) and (left := deadline - time.monotonic()) > 0:
+                flag.wait(min(left, 10))
+                flag.clear()
+            return found
+
+    def _listen(self) -> None:
+        while True:
+            try:
+                if not (self._count and self.latest):  # with nobody waiting, events need not be read
+                    self.latest = self._store.events.latest()
+                    self._wake(None)
+                    time.sleep(0.05)
+                elif events := self._store.events.wait(self.latest, 1):
+                    self.latest = events[-1].id
+                    self._wake({ANYTHING, *(event.subject for event in events)})
+                    time.sleep(0.02)
+            except RedisError:
+                self.latest = ""
+                time.sleep(1)
+
+    def _wake(self, subjects: set[str] | None) -> None:
+        with self._lock:
+            for subject in self._waiting.keys() & subjects if subjects else self._waiting:
+                for flag in self._waiting[subject]:
+                    flag.set()
+
+
+class Shared:
+    """Requests that want the same thing at about the same time get one answer between them."""
+
+    def __init__(self) -> None:
+        self._answers: dict[Hashable, tuple[float, Future[Any]]] = {}
+        self._lock = threading.Lock()
+
+    def get(self, key: Hashable, seconds: float, make: Callable[[], T]) -> T:
+        now = time.monotonic()
+        with self._lock:
+            until, future = self._answers.get(key, (0, Future[T]()))
+            if mine := not until or (future.done() and until < now):
+                self._answers = {k: v for k, v in self._answers.items() if v[0] >= now or not v[1].done()}
+                future = Future[T]()
+                self._answers[key] = (now + seconds, future)
+        if mine:
+            try:
+                future.set_result(make())
+            except Exception as error:
+                future.set_exception(error)
+        result: T = future.result()
+        return result

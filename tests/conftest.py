@@ -1,0 +1,102 @@
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.rig import lsf, testbed
+from tests.rig.receiver import Receiver
+from tests.rig.service import Service, host_cluster
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("NO_SKIPS"):
+        report.outcome, report.longrepr = "failed", f"Skipped, where nothing may be: {report.longrepr}"
+    return report
+
+
+def need(program):
+    return shutil.which(program) or pytest.skip(f"{program} is not installed")
+
+
+@pytest.fixture(scope="session")
+def bed():
+    """One testbed for each test process, so a test may break it, as long as it mends it."""
+    if reason := testbed.why_not():
+        pytest.skip(reason)
+    made = testbed.Testbed()
+    yield made
+    made.close()
+
+
+@pytest.fixture(scope="session")
+def lsf_state(bed):
+    """Puts the LSF stand-ins on the testbed's login host, and gives their state folder."""
+    program = Path(shutil.copy(lsf.__file__, bed.dir / "lsf.py"))
+    program.chmod(0o755)
+    for command in lsf.COMMANDS:
+        (bed.bin / command).symlink_to(program)
+    (bed.bin / "state").mkdir()
+    (bed.bin / "state").chmod(0o777)
+    return bed.bin / "state"
+
+
+@pytest.fixture
+def shared():
+    """A folder that the testbed's users can write to."""
+    folder = Path(tempfile.mkdtemp(prefix="cardhour-test-", dir="/tmp"))
+    folder.chmod(0o777)
+    yield folder
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def _services(tmp_path_factory):
+    made = []
+
+    def launch(clusters=None, parts=(), **options):
+        folder = tmp_path_factory.mktemp("service")
+        made.append(Service(folder, clusters or {"desk": host_cluster(folder)}, **options))
+        return made[-1] if parts is None else made[-1].start(*parts)
+
+    yield launch
+    for service in made:
+        service.close()
+
+
+@pytest.fixture
+def launch(tmp_path_factory):
+    """Starts a Cardhour for this test alone: by default, with one `host` cluster of four GPUs."""
+    yield from _services(tmp_path_factory)
+
+
+@pytest.fixture(scope="module")
+def launch_for_module(tmp_path_factory):
+    yield from _services(tmp_path_factory)
+
+
+@pytest.fixture(scope="module")
+def desk(launch_for_module):
+    return launch_for_module().surveyed()
+
+
+@pytest.fixture(scope="module")
+def campus(launch_for_module, bed):
+    bob = {"user": "bob", "key": str(bed.dir / "ssh/bob")}
+    cluster = bed.cluster(
+        logins={"bob": bob}, project_option="comment", sample_seconds=1, rates={"qos": {"high": 2}}
+    )
+    return launch_for_module({"campus": cluster}).surveyed()
+
+
+@pytest.fixture
+def receiver():
+    made = Receiver().start()
+    yield made
+    made.close()

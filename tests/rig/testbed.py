@@ -1,0 +1,156 @@
+"""The Slurm testbed, from Python."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import tempfile
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from tests.rig import free_port
+
+TESTS = Path(__file__).parent.parent
+SCRIPT = TESTS / "testbed" / "slurm-testbed"
+
+
+def why_not():
+    if os.geteuid() != 0:
+        return "the Slurm testbed needs root"
+    return None if shutil.which("apt-get") else "the Slurm testbed needs Debian"
+
+
+class Testbed:
+    __test__ = False
+
+    def __init__(self):
+        self.dir = Path(tempfile.mkdtemp(prefix="cardhour-tb-", dir="/tmp"))
+        self.dir.chmod(0o755)
+        self.port = free_port(7)
+        self.up()
+        self.bin = self.dir / "bin"  # first on the PATH of login shells
+        self.bin.mkdir()
+        (self.dir / "etc/profile.d/zzz-tests.sh").write_text(f"export PATH={self.bin}:$PATH\n")
+
+    def _script(self, action, *arguments):
+        done = subprocess.run(
+            [SCRIPT, action, self.dir, *arguments], capture_output=True, text=True, timeout=600
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    def up(self):
+        self._script("up", "--base-port", str(self.port))
+
+    def down(self, *daemons):
+        self._script("down", *daemons)
+
+    def close(self):
+        self.down()
+        shutil.rmtree(self.dir, ignore_errors=True)
+
+    def admin(self, *command):
+        return self._script("admin", *command)
+
+    def ssh_command(self, user="alice"):
+        return ["ssh", "-F", str(self.dir / "ssh/config"), "-o", "BatchMode=yes", user]
+
+    def ssh(self, command, user="alice", stdin=""):
+        done = subprocess.run(
+            [*self.ssh_command(user), command], input=stdin, capture_output=True, text=True, timeout=300
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def home(self, user="alice"):
+        return self.dir / "home" / user
+
+    def cluster(self, user="alice", **more):
+        ssh = self.dir / "ssh"
+        login = {"host": "127.0.0.1", "port": self.port, "user": user, "key": str(ssh / user)}
+        return {
+            "scheduler": "slurm",
+            **login,
+            "known_hosts": str(ssh / "known_hosts"),
+            "poll_seconds": 1,
+            **more,
+        }
+
+    def pid(self, daemon):
+        return int((self.dir / "run" / f"{daemon}.id").read_text().split()[0])
+
+    @contextmanager
+    def frozen(self, daemon):
+        os.kill(self.pid(daemon), signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            os.kill(self.pid(daemon), signal.SIGCONT)
+
+    @contextmanager
+    def without(self, *daemons):
+        sessions = self.ssh_sessions() if "sshd" in daemons else []
+        self.down(*daemons)
+        signal_all(sessions, signal.SIGKILL)
+        try:
+            yield
+        finally:
+            self.up()
+
+    def ssh_sessions(self):
+        """The processes of this testbed's sshd that serve open connections."""
+        return [pid for pid in descendants(self.pid("sshd")) if _name(pid).startswith("sshd")]
+
+    @contextmanager
+    def program(self, name, text):
+        """A program that login shells, and so jobs, find first."""
+        (self.bin / name).write_text(text)
+        (self.bin / name).chmod(0o755)
+        try:
+            yield
+        finally:
+            (self.bin / name).unlink()
+
+    def held(self):
+        return [
+            line for line in self.admin("squeue", "-hr", "-o", "%i %r %o").splitlines() if "JobHeld" in line
+        ]
+
+    def accounting(self, *arguments):
+        """Rows of (id, state, GPU seconds), worked out here with none of Cardhour's code."""
+        rows = []
+        for line in self.admin(
+            "sacct", "-nPDXa", "-o", "JobID,State,ElapsedRaw,AllocTRES", *arguments
+        ).splitlines():
+            name, state, elapsed, tres = line.split("|")
+            cards = sum(map(int, re.findall(r"gres/(?:gpu|dcu)=(\d+)", tres)))
+            rows.append((name, state.split()[0], cards * int(elapsed)))
+        return rows
+
+    def billed(self, scheduler_id):
+        """GPU seconds, once accounting has all of the job's runs as over."""
+        rows = self.accounting("-j", scheduler_id)
+        over = rows and not any(state in ("RUNNING", "PENDING") for _, state, _ in rows)
+        return sum(seconds for _, _, seconds in rows) if over else None
+
+
+def descendants(pid):
+    found = []
+    for children in Path(f"/proc/{pid}/task").glob("*/children"):
+        with suppress(OSError):
+            for child in map(int, children.read_text().split()):
+                found += [child, *descendants(child)]
+    return found
+
+
+def signal_all(pids, number):
+    for pid in pids:
+        with suppress(ProcessLookupError):
+            os.kill(pid, number)
+
+
+def _name(pid):
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/comm").read_text()
+    return ""

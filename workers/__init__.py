@@ -1,0 +1,1 @@
+"""The Celery workers: everything that speaks to a cluster or a webhook receiver."""

@@ -1,0 +1,28 @@
+"""What `cardhour worker`, `doctor` and `init` become. The settings file is named by CARDHOUR_CONFIG."""
+
+import json
+import sys
+
+from cardhour import settings
+from cardhour.errors import CardhourError
+
+
+def main(action: str = "worker", options: str = "{}") -> int:
+    try:
+        if action == "init":
+            from workers.first_contact import init
+
+            return init(**json.loads(options))
+        if action == "doctor":
+            from workers.doctor import doctor
+
+            return doctor(**json.loads(options))
+        from workers.app import serve
+
+        return serve(settings.load())
+    except CardhourError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 1
+
+
+sys.exit(main(*sys.argv[1:]))

@@ -1,0 +1,153 @@
+"""The Celery application: its two tasks, and the ticker that finds work that no message announced."""
+
+import os
+import secrets
+import signal
+import socket
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+import structlog
+from celery import signals
+from redis import RedisError
+
+from cardhour import logs, messages
+from cardhour.jobs.model import Lane
+from cardhour.settings import Settings
+from cardhour.store import duties
+from cardhour.store.duties import Lease, LeaseLost
+from workers import delivery, dispatch, housekeeping, questions, surveying
+from workers.lanes.turn import take_turn
+from workers.worker import Worker
+
+TICK_SECONDS = 0.1
+BEAT_SECONDS = 1.5
+AFTER_FAULT_SECONDS = 5
+
+# Each takes the subject of its duty, and returns when it is next due, or None for never.
+Duty = Callable[[Worker, str, Lease], float | None]
+DUTIES: dict[str, Duty] = {
+    "lane": take_turn,
+    "survey": surveying.survey,
+    "receiver": delivery.deliver,
+    "dispatch": dispatch.dispatch,
+    "housekeeping": housekeeping.tidy,
+}
+log = structlog.get_logger()
+
+
+def do_duty(worker: Worker, duty: str) -> None:
+    kind, _, subject = duty.partition(":")
+    woken = True
+    while woken:
+        with worker.holding(duty) as lease:
+            if not lease:
+                return  # its holder sees the wake-up when it finishes
+            try:
+                again_at = DUTIES[kind](worker, subject, lease)
+            except LeaseLost:
+                log.warning("lease lost", duty=duty)
+                return
+            except RedisError:
+                raise
+            except Exception:
+                log.exception("duty failed", duty=duty)
+                worker.store.duties.finish(lease, time.time() + AFTER_FAULT_SECONDS)
+                return
+            woken = worker.store.duties.finish(lease, again_at)
+
+
+def serve(settings: Settings) -> int:
+    logs.configure("worker")
+    worker, name = Worker(settings), f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}"
+    _wait_for_redis(worker)
+    app = messages.celery_app(worker.store.url)
+
+    @app.task(name=messages.DUTY)
+    def duty(which: str) -> None:
+        try:
+            do_duty(worker, which)
+        except RedisError as error:
+            log.warning("redis unavailable", duty=which, error=str(error))
+
+    @app.task(name=messages.QUESTION)
+    def question(
+        cluster: str, login: str, asked: str, arguments: dict[str, Any], channel: str, data: bool
+    ) -> None:
+        questions.answer(worker, Lane(cluster, login), asked, arguments, channel, data)
+
+    def stop(*_: object) -> None:
+        """Any step may be cut short, so there is nothing to wait for. Leases are given back to save time."""
+        try:
+            worker.store.health.leave(name)
+            for lease in list(worker.leases):
+                worker.store.duties.finish(lease, time.time())
+        finally:
+            os._exit(0)
+
+    @signals.worker_ready.connect(weak=False)
+    def ready(**_: Any) -> None:
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, stop)
+        _every(BEAT_SECONDS, lambda: _beat(worker, name))
+        _every(TICK_SECONDS, lambda: _tick(worker, app))
+        log.info("worker ready", worker=name)
+
+    signals.setup_logging.connect(lambda **_: None, weak=False)  # so that Celery leaves ours alone
+    # Threads, since tasks wait on the network and share connections. Each kind of slow work has a
+    # bound of its own, and there are threads for all of them at once, so none can starve another.
+    threads = 8 + delivery.MOST_AT_ONCE + (2 + questions.MOST_WAITING) * len(worker.connections)
+    app.worker_main(
+        [
+            *("--quiet", "worker", "--pool=threads", f"--concurrency={threads}", f"--hostname={name}"),
+            *("--without-gossip", "--without-mingle", "--without-heartbeat"),
+            f"--queues={','.join(messages.QUEUES.values())}",
+        ]
+    )
+    return 0
+
+
+def _wait_for_redis(worker: Worker) -> None:
+    while True:
+        try:
+            worker.store.open()
+            worker.store.duties.wake(_standing_duties(worker))
+            return
+        except RedisError as error:
+            log.warning("waiting for redis", error=str(error))
+            time.sleep(1)
+
+
+def _standing_duties(worker: Worker) -> list[str]:
+    surveys = map(duties.survey, worker.settings.clusters)
+    return [duties.DISPATCH, duties.HOUSEKEEPING, *map(duties.lane, worker.connections), *surveys]
+
+
+def _beat(worker: Worker, name: str) -> None:
+    store = worker.store
+    for lease in list(worker.leases):
+        store.duties.renew(lease)
+    store.installation = store.open()  # a restore may have brought another
+    store.health.beat(name)
+    store.duties.ensure(_standing_duties(worker))
+    store.health.flush()
+
+
+def _tick(worker: Worker, app: Any) -> None:
+    for duty in worker.store.duties.due(time.time()):
+        app.send_task(messages.DUTY, [duty], expires=10)
+
+
+def _every(seconds: float, work: Callable[[], None]) -> None:
+    def repeat() -> None:
+        while True:
+            try:
+                work()
+            except Exception as error:  # this thread must outlive any outage
+                log.warning("tick failed", error=repr(error))
+                time.sleep(1)
+            time.sleep(seconds)
+
+    threading.Thread(target=repeat, daemon=True).start()

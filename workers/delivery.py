@@ -1,0 +1,117 @@
+"""Sending what is owed to one receiver, at least once."""
+
+import json
+import random
+import time
+from datetime import UTC, datetime
+from typing import Any
+from urllib.parse import urlsplit
+
+from msgspec.structs import replace
+from standardwebhooks import Webhook
+
+from cardhour.store import keys
+from cardhour.store.duties import Lease
+from cardhour.store.step import Step
+from cardhour.store.tokens import Role, Token
+from cardhour.store.views import show_events
+from cardhour.store.webhooks import Delivery, Subscription, Try
+from workers import notices
+from workers.posting import Reply, post
+from workers.worker import Slots, Worker
+
+MOST_AT_ONCE = 128  # receivers, in one worker
+GIVE_UP_SECONDS = 3 * 86400
+LONGEST_WAIT_SECONDS = 3600
+FAILURES_IN_A_ROW = 3  # then the receiver has a rest, and its other deliveries wait
+_slots = Slots(MOST_AT_ONCE, most_each=16)  # one dead host with many URLs cannot take them all
+
+
+def deliver(worker: Worker, receiver: str, lease: Lease) -> float | None:
+    store, failures, began = worker.store, 0, time.time()
+    if (paused := store.redis.pttl(keys.pause(receiver))) > 0:
+        return began + float(paused) / 1000
+    while owed := store.webhooks.owed(receiver, 1):
+        delivery = owed[0]
+        subscription = store.webhooks.subscription(delivery.subscription)
+        if subscription and subscription.paused and not subscription.gone:
+            return None  # resuming wakes it
+        if (delivery.due or 0) > time.time():
+            return delivery.due
+        url = delivery.url or (subscription.url if subscription else None)
+        with _slots.taking(urlsplit(url).netloc if url else receiver) as free:
+            if not free:
+                return time.time() + random.uniform(1, 3)
+            started = time.time()
+            reply = _send(worker, delivery, subscription, url)
+        delivery = _after(delivery, reply, started)
+        step = Step()
+        lease.guard(step)
+        store.webhooks.put(step, delivery, wake=False)
+        step.tallies[
+            keys.COUNTERS, f"webhook{keys.JOIN}{'delivered' if delivery.state == 'delivered' else 'failed'}"
+        ] += 1
+        failures = 0 if delivery.due is None else failures + 1
+        rest = min(
+            LONGEST_WAIT_SECONDS,
+            max(reply.retry_after, min(60, delivery.tries) * (failures >= FAILURES_IN_A_ROW)),
+        )
+        if rest := rest * bool(failures):
+            step.run("SET", keys.pause(receiver), "1", "PX", str(int(rest * 1000) + 1))
+        if store.commit(step):
+            return None  # the lease has passed to another worker
+        if reply.status == 410 and subscription and subscription.url:
+            store.webhooks.change(subscription.id, lambda one: replace(one, gone=True))
+        if rest or time.time() - began > 30:
+            return time.time() + rest
+    return None
+
+
+_NOBODY = Reply(error="There is nobody to send this to any more.")
+
+
+def _send(worker: Worker, delivery: Delivery, subscription: Subscription | None, url: str | None) -> Reply:
+    notice = next((one for one in worker.settings.notify if notices.name(one) == delivery.subscription), None)
+    token = subscription.token if subscription else Token("", "", Role.VIEWER)
+    shown = show_events(worker.store, [delivery.event], token)
+    if shown and notice:
+        error = notices.send(notice, shown[0])
+        return Reply(None if error else 200, error)
+    if not (shown and subscription and url) or subscription.gone:
+        return _NOBODY
+    body = json.dumps(shown[0], ensure_ascii=False)
+    hooks = worker.settings.webhooks
+    return post(
+        url, body.encode(), _headers(delivery.id, body, subscription), hooks.allow, hooks.timeout_seconds
+    )
+
+
+def _headers(message_id: str, body: str, subscription: Subscription) -> dict[str, Any]:
+    now = datetime.now(UTC)
+    old = subscription.old_secret if now.timestamp() < subscription.old_secret_until else None
+    signatures = [
+        Webhook(secret).sign(message_id, now, body) for secret in (subscription.secret, old) if secret
+    ]
+    return {
+        "Content-Type": "application/json",
+        "User-Agent": "Cardhour",
+        "Connection": "close",
+        "webhook-id": message_id,
+        "webhook-timestamp": str(int(now.timestamp())),
+        "webhook-signature": " ".join(signatures),
+    }
+
+
+def _after(delivery: Delivery, reply: Reply, started: float) -> Delivery:
+    now = time.time()
+    attempt = Try(started, int((now - started) * 1000), reply.status, reply.error)
+    delivery = replace(delivery, tries=delivery.tries + 1, log=(*delivery.log[-99:], attempt))
+    if reply.status and 200 <= reply.status < 300:
+        return replace(delivery, state="delivered", due=None)
+    if reply.status == 410 or reply is _NOBODY or now - delivery.since > GIVE_UP_SECONDS:
+        return replace(delivery, state="failed", due=None)
+    return replace(delivery, due=now + max(wait_after(delivery.tries), min(reply.retry_after, 86400)))
+
+
+def wait_after(tries: int) -> float:
+    return min(2.0 ** min(tries - 1, 20), LONGEST_WAIT_SECONDS) * random.uniform(1, 1.5)

@@ -1,0 +1,223 @@
+"""`cardhour doctor`: checks settings, Redis and each cluster, and says how to mend what fails."""
+
+import json
+import secrets
+import shutil
+import time
+from collections.abc import Callable
+from typing import Any
+
+from redis import RedisError
+
+from cardhour import settings as settings_file
+from cardhour.errors import CardhourError, did_you_mean
+from cardhour.jobs import ids
+from cardhour.jobs.lifecycle import Errand
+from cardhour.jobs.model import Handle, Job, Lane, State
+from cardhour.jobs.request import JobRequest
+from cardhour.jobs.sighting import Sighting
+from cardhour.schedulers import folders, handover
+from cardhour.schedulers.interface import Answer, Result, Scheduler
+from cardhour.scripts.plan import plan
+from cardhour.settings import NO_REDIS, Settings
+from cardhour.store import Store
+from cardhour.survey import Survey, gpu_counts, site_of
+from workers import notices
+from workers.logins import Connection
+
+TRIAL_SECONDS = 300
+
+
+class Report:
+    def __init__(self, as_json: bool) -> None:
+        self.checks: list[dict[str, Any]] = []
+        self.answers: list[str] = []
+        self._as_json = as_json
+
+    def check(self, name: str, test: Callable[[], str], raw: bool = False) -> bool:
+        self.answers.clear()
+        try:
+            ok, detail = True, test()
+        except (CardhourError, RedisError, OSError) as error:
+            ok, detail = False, str(error)
+        shown = "\n".join(self.answers[-3:]) if raw else ""
+        self.checks.append({"name": name, "ok": ok, "detail": detail} | ({"raw": shown} if raw else {}))
+        if not self._as_json:
+            print(f"{'ok  ' if ok else 'FAIL'}  {name}: {detail}", flush=True)
+            print("".join(f"        | {line}\n" for line in shown.splitlines()[:80]), end="")
+        return ok
+
+    def hear(self, lane: Lane, text: str, answer: Answer | None, seconds: float) -> None:
+        if answer and (said := (answer.out + answer.err).strip()):
+            self.answers.append(said.replace("\x1f", "|"))
+
+
+def doctor(cluster: str | None, submit: bool, as_json: bool) -> int:
+    report, loaded = Report(as_json), []
+
+    def load() -> str:
+        loaded.append(settings_file.load())
+        if cluster and cluster not in loaded[0].clusters:
+            raise CardhourError(
+                f"There is no cluster '{cluster}'. {did_you_mean(cluster, loaded[0].clusters)}"
+            )
+        return f"clusters: {', '.join(loaded[0].clusters)}"
+
+    if report.check("settings", load):
+        _check_service(report, loaded[0])
+        for name, one in loaded[0].clusters.items():
+            for login in dict.fromkeys((one.lead, *one.logins)) if cluster in (None, name) else ():
+                _check_login(report, loaded[0], Lane(name, login), submit)
+    ok = all(check["ok"] for check in report.checks)
+    if as_json:
+        print(json.dumps({"ok": ok, "checks": report.checks}, ensure_ascii=False))
+    return 0 if ok else 1
+
+
+def _check_service(report: Report, settings: Settings) -> None:
+    def need(fault: str | None, fine: str) -> str:
+        if fault:
+            raise CardhourError(fault)
+        return fine
+
+    def redis() -> str:
+        store.open()
+        return need(" ".join(store.health.redis_faults()), "it answers, persists and does not evict")
+
+    def workers() -> str:
+        count = store.health.workers()
+        return need(
+            None if count else "None is running. Start one with `cardhour worker`.", f"{count} running"
+        )
+
+    for number, notice in enumerate(settings.notify, 1):
+        report.check(f"notify {number}", lambda notice=notice: need(notices.fault(notice), "understood"))  # type: ignore[misc]
+    store = Store.of(settings)
+    try:
+        running = bool(store.redis.ping())
+    except RedisError:
+        running = False
+    if not (running or settings.external_redis):
+        installed = shutil.which("redis-server") or shutil.which("valkey-server")
+        report.check(
+            "redis", lambda: need(None if installed else NO_REDIS, "not running; `cardhour up` starts it")
+        )
+        return
+    report.check("redis", redis)
+    if running:
+        report.check("workers", workers)
+
+
+def _check_login(report: Report, settings: Settings, lane: Lane, submit: bool) -> None:
+    name, cluster = f"cluster {lane.key.rstrip('/')}", settings.clusters[lane.cluster]
+    connection, surveys = Connection(settings, lane, report.hear), []
+
+    def scheduler() -> Scheduler:
+        return connection.scheduler(
+            "doctor"
+        )  # an installation of its own, so no worker takes its job for a stray
+
+    def describe() -> str:
+        if connection(f"command -v {scheduler().probe}").status:
+            raise CardhourError(
+                f"A login shell there has no {scheduler().probe}. Check `scheduler` and `host`."
+            )
+        surveys.append(scheduler().survey())
+        scheduler().queue(False)
+        queues = [queue.name for queue in surveys[0].queues]
+        if cluster.default_queue and cluster.default_queue not in queues:
+            raise CardhourError(
+                f"default_queue does not exist. {did_you_mean(cluster.default_queue, queues)}"
+            )
+        cards = ", ".join(f"{sum(n.values())} {kind}" for kind, n in gpu_counts(surveys[0].nodes).items())
+        books = (
+            "" if scheduler().history(["1"]) is not None else "; no accounting, so jobs' own records stand in"
+        )
+        return f"{cluster.scheduler} {surveys[0].version}; queues: {', '.join(queues)}; GPUs: {cards or 'none'}{books}"
+
+    reached = report.check(
+        f"{name} login", lambda: f"{scheduler().place.user}, with {scheduler().place.root}"
+    )
+    if reached and report.check(f"{name} scheduler", describe) and submit:
+        _Trial(scheduler(), surveys[0]).run(report, name)
+    connection.close()
+
+
+class _Trial:
+    """One tiny job, taken through every step by hand."""
+
+    def __init__(self, scheduler: Scheduler, survey: Survey) -> None:
+        now, self._word = time.time(), f"hello-{secrets.token_hex(4)}"
+        self._scheduler, self._site = scheduler, site_of(scheduler.cluster, survey)
+        self._job = Job(
+            rev=0,
+            id=ids.new(now),
+            state=State.ACCEPTED,
+            cluster=scheduler.place.cluster,
+            owner="",
+            created_at=now,
+        )
+        self._handle = Handle("")
+
+    def run(self, report: Report, name: str) -> None:
+        steps = {"submit on hold": self._submit, "see it held": self._held, "release": self._release}
+        steps |= {"see it end": self._ended, "read its log": self._log}
+        try:
+            for step, action in steps.items():
+                if not report.check(f"{name} {step}", action, raw=True):
+                    break
+        finally:
+            if self._handle.id:
+                report.check(f"{name} leave nothing queued", lambda: self._tell(Errand.CANCEL), raw=True)
+
+    def _submit(self) -> str:
+        request = JobRequest(command=f"echo {self._word}", name="cardhour-doctor", time_limit="2m")
+        ready = handover.Ready(self._job, request, plan(request, self._site))
+        outcome = handover.submit(self._scheduler, [handover.Submission([ready])])[0].get(0)
+        if not outcome or outcome.result is not Result.SUBMITTED:
+            raise CardhourError(outcome.text if outcome else "It was not submitted.")
+        self._handle = Handle(outcome.text)
+        return f"job {outcome.text}"
+
+    def _seen(self) -> Sighting | None:
+        own = [seen for seen in self._scheduler.queue(False) if seen.id == self._handle.id]
+        return next(reversed(own or self._scheduler.history([self._handle.id]) or []), None)
+
+    def _held(self) -> str:
+        seen = self._seen()
+        if not (seen and seen.held and self._job.id in (seen.mark or "")):
+            raise CardhourError(
+                "The queue does not show the job as held and marked. Please report the answer below."
+            )
+        return seen.word
+
+    def _release(self) -> str:
+        return self._tell(Errand.RELEASE)
+
+    def _tell(self, errand: Errand) -> str:
+        self._scheduler.tell(errand, [self._handle])
+        return "done"
+
+    def _ended(self) -> str:
+        deadline = time.monotonic() + TRIAL_SECONDS
+        while not ((seen := self._seen()) and seen.state.final):
+            if time.monotonic() > deadline:
+                raise CardhourError(
+                    f"It has not ended after {TRIAL_SECONDS} s. {seen.reason if seen else ''}"
+                )
+            time.sleep(2)
+        if seen.state is not State.SUCCEEDED:
+            raise CardhourError(
+                f"It ended as {seen.word}. Can the compute nodes see {self._scheduler.place.root}?"
+            )
+        return f"{seen.word} on {seen.hosts} after {seen.seconds} s"
+
+    def _log(self) -> str:
+        if (
+            self._word.encode()
+            not in folders.read_log(self._scheduler, self._job, "stdout", "", 0, None, 4096).data
+        ):
+            raise CardhourError(
+                f"Its output is not in {self._scheduler.place.folder(self._job.id)}. Check `root`."
+            )
+        return "it holds what the job printed"

@@ -1,0 +1,64 @@
+"""What the steps of one turn share."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import structlog
+
+from cardhour.jobs.model import Job, Lane
+from cardhour.schedulers.interface import Scheduler
+from cardhour.settings import Cluster
+from cardhour.store import Store
+from cardhour.store.clusters import Pace
+from cardhour.store.duties import Lease
+from cardhour.store.step import Step
+from cardhour.survey import LaneStatus, Site
+from workers.worker import Worker
+
+log = structlog.get_logger()
+
+
+@dataclass
+class Turn:
+    worker: Worker
+    lane: Lane
+    lease: Lease
+    pace: Pace
+    status: LaneStatus
+
+    @property
+    def store(self) -> Store:
+        return self.worker.store
+
+    @property
+    def cluster(self) -> Cluster:
+        return self.worker.settings.clusters[self.lane.cluster]
+
+    @property
+    def scheduler(self) -> Scheduler:
+        return self.worker.scheduler(self.lane)
+
+    @property
+    def site(self) -> Site:
+        return self.store.clusters.site(self.lane.cluster, self.cluster)
+
+    @property
+    def leads(self) -> bool:
+        return self.lane.login == self.cluster.lead
+
+    def change(
+        self,
+        jobs: Iterable[Job],
+        decide: Callable[[Job], Job],
+        also: Callable[[Step, Job], None] | None = None,
+    ) -> list[Job]:
+        before = {job.id: job for job in jobs}
+        after = self.store.jobs.change(before.values(), decide, self.lease, also)
+        for job in after:
+            # A sweep's jobs are logged when they end, not at each step.
+            if job.state is not before[job.id].state and (job.state.final or not job.batch):
+                log.info("job changed", job=job.id, state=job.state, scheduler_id=job.scheduler_id)
+        return after
+
+    def save(self, event: str | None = None) -> None:
+        self.store.clusters.save_turn(self.lane, self.lease, self.pace, self.status, event)

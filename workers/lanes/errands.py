@@ -1,0 +1,54 @@
+"""Releasing, holding and cancelling at the scheduler, many jobs to a command."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from cardhour.jobs import lifecycle
+from cardhour.jobs.lifecycle import Errand
+from cardhour.jobs.model import Handle, Job
+from cardhour.schedulers import handover
+from workers.lanes.context import Turn
+
+UNWRITABLE_SECONDS = 10
+
+
+def run(turn: Turn, jobs: Sequence[Job] | None = None) -> None:
+    """For these jobs as they were just stored, or for all of the lane's."""
+    jobs = turn.store.jobs.of_lane("errands", turn.lane) if jobs is None else jobs
+    for errand in Errand:
+        if due := [job for job in jobs if lifecycle.errand(job) is errand]:
+            _run(turn, errand, due)
+
+
+def _run(turn: Turn, errand: Errand, jobs: list[Job]) -> None:
+    pace = turn.pace
+    if errand is Errand.RELEASE:
+        if time.time() < pace.submit_at:
+            return
+        if fault := handover.note_released(turn.scheduler, jobs):
+            wait_for_disk(turn, fault)
+            return
+    turn.scheduler.tell(errand, _handles(jobs))
+    told, now = {job.id: job.handle for job in jobs}, time.time()
+    turn.change(jobs, lambda job: lifecycle.errand_done(job, errand, told[job.id], now))
+    if errand is Errand.CANCEL:  # a job that never started writes no news
+        pace.confirmations, pace.cancelling = max(pace.confirmations, 2), True
+
+
+def wait_for_disk(turn: Turn, fault: str) -> None:
+    turn.pace.submit_at = time.time() + min(UNWRITABLE_SECONDS, 2 * turn.cluster.poll_seconds)
+    turn.status = replace(turn.status, waiting=f"{fault.rstrip('.')}. Free some space there; the job waits.")
+
+
+def _handles(jobs: list[Job]) -> list[Handle]:
+    """A pack that is wanted whole goes by its own id."""
+    counts = Counter(job.handle.id for job in jobs if job.handle)
+    named = (
+        Handle(job.handle.id) if counts[job.handle.id] == job.pack_size else job.handle
+        for job in jobs
+        if job.handle
+    )
+    return list(dict.fromkeys(named))

@@ -1,0 +1,63 @@
+"""Short messages for people, through apprise."""
+
+from datetime import datetime
+from typing import Any
+
+from cardhour.settings import Notice
+from cardhour.store.events import TYPES
+from cardhour.store.webhooks import FINAL_EVENTS, short_hash
+from cardhour.units import format_duration
+
+USUAL_EVENTS = (*FINAL_EVENTS, "job.idle", *(kind for kind in TYPES if not kind.startswith("job.")))
+MISSING = "apprise is not installed. Install Cardhour with its `notify` extra."
+
+
+def name(notice: Notice) -> str:
+    """Its URL holds a key, so the store knows it only by this."""
+    return f"notice{short_hash(notice.url)}"
+
+
+def fault(notice: Notice) -> str | None:
+    try:
+        import apprise
+    except ImportError:
+        return MISSING
+    return None if apprise.Apprise().add(notice.url) else "apprise does not understand this URL."
+
+
+def send(notice: Notice, event: dict[str, Any]) -> str | None:
+    """Returns what went wrong, if anything."""
+    if unusable := fault(notice):
+        return unusable
+    import apprise
+
+    # Chat services read <!channel> and @all in a job's name as a call to everybody.
+    title, body = (text.replace("<", "‹").replace("@", "＠") for text in words(event))
+    sent = apprise.Apprise(notice.url).notify(body, title, body_format=apprise.NotifyFormat.TEXT)
+    return None if sent else "The service did not take the message."
+
+
+def words(event: dict[str, Any]) -> tuple[str, str]:
+    """A title and a body."""
+    kind, _, what = event["type"].partition(".")
+    data = event["data"]
+    called = data.get("name") or data["id"]
+    if kind == "cluster":
+        return f"Cluster {called} is {what}", data["reason"] or "It answers again."
+    if kind == "budget":
+        title = f"The budget of {called} is {'nearly ' * (what == 'warning')}used up"
+        return title, f"{data['used_card_hours']:.2f} of {data['budget_card_hours']:.2f} card-hours are used."
+    began, ended = data.get("started_at") or data["created_at"], data["ended_at"] or event["timestamp"]
+    took = max(0, int((datetime.fromisoformat(ended) - datetime.fromisoformat(began)).total_seconds()))
+    figures = f"{format_duration(took)}, {data['card_hours']:.2f} card-hours, for {data['owner']}."
+    if kind == "batch":
+        counts = ", ".join(f"{count} {state.replace('_', ' ')}" for state, count in data["counts"].items())
+        return f"Batch {called} finished", f"{counts}. {figures}"
+    cause = (
+        data["diagnosis"]["message"]
+        if data["diagnosis"] and data["diagnosis"]["code"] != "unknown"
+        else data["reason"]
+    )
+    if what == "idle":
+        return f"Job {called} is not using its GPUs", f"{figures} Job {data['id']}."
+    return f"Job {called} {what.replace('_', ' ')}", f"{figures} {cause} Job {data['id']}."

@@ -1,0 +1,25 @@
+# shellcheck shell=bash disable=SC2154
+# Fed to a login shell, which then runs one command after another, each in a subshell.
+# A request is `SCRIPT_BYTES INPUT_BYTES`, the script and its input. The answer is its output,
+# `NONCE STATUS`, its errors, and `NONCE end`. The braces make bash read all this before it runs any.
+{
+    set +euC +o pipefail
+    unalias -a
+    exec 2>/dev/null
+    builtin cd || :
+    printf '\n%s end\n' "$_nonce"
+    while read -r _size _more && LC_ALL=C IFS='' read -r -N "$_size" _text; do
+        {
+            _errors=$({
+                if ((_more)); then
+                    head -c "$_more" | { (eval "$_text"); _status=$?; cat >/dev/null; exit "$_status"; }
+                else
+                    (eval "$_text") </dev/null
+                fi
+            } 2>&1 >&3 3>&-)
+            _status=$?
+        } 3>&1
+        printf '\n%s %s\n%s\n%s end\n' "$_nonce" "$_status" "$_errors" "$_nonce"
+    done
+    exit
+}

@@ -1,0 +1,111 @@
+"""Login shells that are kept open, since at real sites one takes seconds to start."""
+
+import os
+import secrets
+import signal
+import socket
+import subprocess
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from importlib.resources import files
+from shlex import quote
+from typing import NamedTuple, Protocol
+
+from cardhour.errors import Unreachable
+from cardhour.schedulers.interface import Answer, last_words
+
+_SERVE = (files("workers") / "serve.sh").read_text()
+MOST_ANSWER_BYTES = 256 * 2**20
+
+
+class Stream(Protocol):
+    """A socket, or an SSH channel."""
+
+    def sendall(self, data: bytes, /) -> None: ...
+    def recv(self, size: int, /) -> bytes: ...
+    def settimeout(self, seconds: float | None, /) -> None: ...
+
+
+class Opened(NamedTuple):
+    """The standard input and output of `bash -l -s`."""
+
+    stream: Stream
+    close: Callable[[], None]
+    preamble: str = ""
+
+
+class Closed(Unreachable):
+    """The shell went away, as idle connections do. A new one may well work."""
+
+
+class KeptShell:
+    def __init__(self, opened: Opened, seconds: float) -> None:
+        self._stream, self.close, self._seconds = opened.stream, opened.close, seconds
+        self._nonce = secrets.token_hex(16)
+        self.started = time.monotonic()
+        self._exchange(f"_nonce={self._nonce}\n{opened.preamble}\n{_SERVE}".encode())  # and skips the banners
+
+    def run(self, text: str, stdin: bytes) -> Answer:
+        script = text.encode()
+        received = self._exchange(f"{len(script)} {len(stdin)}\n".encode() + script + stdin)
+        data, _, rest = received.rpartition(f"\n{self._nonce} ".encode())
+        status, _, errors = rest.partition(b"\n")
+        return Answer(int(status), bytes(data), errors.decode(errors="replace"))
+
+    def _exchange(self, request: bytes) -> bytearray:
+        deadline, end = time.monotonic() + self._seconds, f"\n{self._nonce} end\n".encode()
+        received = bytearray()
+        try:
+            self._stream.settimeout(self._seconds)
+            if len(request) > 16384:  # the answer may begin, and fill the buffers, before all is sent
+                threading.Thread(target=self._send_quietly, args=[request], daemon=True).start()
+            else:
+                self._stream.sendall(request)
+            while (at := received.find(end, -len(end) - 2**16 - 4096)) < 0:
+                self._stream.settimeout(max(0.001, deadline - time.monotonic()))
+                if not (chunk := self._stream.recv(2**16)):
+                    raise EOFError(last_words(received[-500:].decode(errors="replace")))
+                received += chunk
+                if time.monotonic() > deadline or len(received) > MOST_ANSWER_BYTES:
+                    raise TimeoutError
+        except TimeoutError as error:
+            self.close()
+            raise Unreachable(f"A command gave no whole answer within {self._seconds:g} s.") from error
+        except (OSError, EOFError) as error:
+            self.close()
+            raise Closed(f"The connection was lost. {error}".strip()) from error
+        del received[at:]
+        return received
+
+    def _send_quietly(self, request: bytes) -> None:
+        with suppress(OSError, EOFError):  # the reading side notices, and reports it
+            self._stream.sendall(request)
+
+
+def open_local(hidden: set[str]) -> Opened:
+    """A login shell on this machine, which inherits none of the service's own secrets."""
+    environment = {
+        k: v for k, v in os.environ.items() if not k.startswith(("CARDHOUR_", "CELERY_")) and k not in hidden
+    }
+    ours, theirs = socket.socketpair()
+    with theirs:
+        descriptor = theirs.fileno()
+        process = subprocess.Popen(
+            ["bash", "-l", "-s"],
+            stdin=descriptor,
+            stdout=descriptor,
+            stderr=descriptor,
+            env=environment,
+            start_new_session=True,
+        )
+
+    def close() -> None:
+        ours.close()
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+
+    # A profile may reset PATH; the tools that the service was started with stay in reach.
+    return Opened(ours, close, f"PATH={quote(os.environ.get('PATH', ''))}:$PATH")

@@ -1,0 +1,67 @@
+"""Reading what a cluster has, at a slow and fixed pace."""
+
+import re
+import time
+from shlex import quote
+
+import structlog
+from msgspec.structs import replace
+
+from cardhour.errors import Unreachable
+from cardhour.jobs.model import Lane
+from cardhour.schedulers.interface import sections
+from cardhour.store.duties import Lease
+from cardhour.survey import Environments
+from workers.worker import Worker
+
+ENVIRONMENT_SURVEYS = 10  # modules and conda are slow to list, so they are read only every so many surveys
+
+log = structlog.get_logger()
+
+
+def survey(worker: Worker, name: str, lease: Lease) -> float | None:
+    cluster = worker.settings.clusters.get(name)
+    if cluster is None:
+        return None
+    try:
+        read_cluster(worker, name)
+        known = worker.store.clusters.environments(name)
+        if not known or time.time() - known.at > ENVIRONMENT_SURVEYS * cluster.survey_seconds:
+            _read_environments(worker, name)
+    except Unreachable as error:
+        log.warning("survey failed", cluster=name, error=str(error))
+        return time.time() + min(cluster.survey_seconds, 4 * cluster.poll_seconds)
+    return time.time() + cluster.survey_seconds
+
+
+def read_cluster(worker: Worker, name: str) -> None:
+    cluster = worker.settings.clusters[name]
+    scheduler = worker.scheduler(Lane(name, cluster.lead))
+    try:
+        found = replace(scheduler.survey(), at=time.time())
+    except (ValueError, KeyError) as error:
+        raise Unreachable(
+            f"The scheduler's description of the cluster was not understood: {error!r}"
+        ) from error
+    if cluster.balance_command:
+        answer = scheduler.shell(f"{{ {cluster.balance_command}\n}} 2>&1 | tail -c 4000")
+        found = replace(found, balance=re.sub(r"\x1b\[[\d;]*m", "", answer.out).strip())
+    worker.store.clusters.save_survey(name, found)
+
+
+def _read_environments(worker: Worker, name: str) -> None:
+    cluster = worker.settings.clusters[name]
+    scheduler = worker.scheduler(Lane(name, cluster.lead))
+    setup = "\n".join([":", *cluster.setup])
+    answer = scheduler.shell(
+        f"export CARDHOUR_RUNTIME={quote(scheduler.place.runtime)}\n{{ {setup}\n}} &>/dev/null\n"
+        'source "$CARDHOUR_RUNTIME/steps.sh"; list_environments'
+    )
+    parts = sections(answer.out)
+    modules = re.findall(
+        r"^(\w[^\s(]*[^\s(:/])(?:\(.*\))?(?: <.*>)? *$", parts.get("modules", ""), re.MULTILINE
+    )
+    found = Environments(
+        time.time(), tuple(sorted(set(modules))), tuple(sorted(set(parts.get("conda", "").splitlines())))
+    )
+    worker.store.clusters.save_environments(name, found)

@@ -1,0 +1,68 @@
+"""What the tasks of one worker process share."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from cardhour.errors import Unreachable
+from cardhour.jobs.model import Lane
+from cardhour.schedulers.interface import Answer, Scheduler
+from cardhour.settings import Settings
+from cardhour.store import Store
+from cardhour.store.duties import Lease
+from workers.logins import Connection
+
+
+class Worker:
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.store = settings, Store.of(settings)
+        lanes = [
+            Lane(name, login)
+            for name, cluster in settings.clusters.items()
+            for login in ("", *cluster.logins)
+        ]
+        self.connections = {lane: Connection(settings, lane, self._count) for lane in lanes}
+        self.leases: set[Lease] = set()
+
+    def scheduler(self, lane: Lane) -> Scheduler:
+        if lane not in self.connections:
+            raise Unreachable(f"The settings no longer have '{lane.key.rstrip('/')}'. Put it back to go on.")
+        return self.connections[lane].scheduler(self.store.installation)
+
+    @contextmanager
+    def holding(self, duty: str) -> Iterator[Lease | None]:
+        """The duty's lease, if it was free, renewed until the block ends."""
+        lease = self.store.duties.claim(duty)
+        if lease:
+            self.leases.add(lease)
+        try:
+            yield lease
+        finally:
+            if lease:
+                self.leases.discard(lease)
+
+    def _count(self, lane: Lane, text: str, answer: Answer | None, seconds: float) -> None:
+        self.store.health.count("ssh", lane.cluster, "commands")
+        self.store.health.count("ssh", lane.cluster, "microseconds", amount=int(seconds * 1e6))
+        self.store.health.count("ssh", lane.cluster, "failures", amount=answer is None)
+
+
+class Slots:
+    """Counts who is at work, in all and by name, and turns away those beyond either limit."""
+
+    def __init__(self, most: int, most_each: int) -> None:
+        self._most, self._most_each = most, most_each
+        self._taken: list[str] = []
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def taking(self, name: str) -> Iterator[bool]:
+        with self._lock:
+            free = len(self._taken) < self._most and self._taken.count(name) < self._most_each
+            self._taken += [name] * free
+        try:
+            yield free
+        finally:
+            if free:
+                with self._lock:
+                    self._taken.remove(name)
