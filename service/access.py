@@ -1,6 +1,5 @@
 """Who is asking, and what they may do."""
 
-import hmac
 import time
 
 from flask import g, request
@@ -12,7 +11,6 @@ from cardhour.store import tokens
 from cardhour.store.tokens import Role, Token
 from service.context import service
 
-_ADMIN = Token("environment", "admin", Role.ADMIN)
 _paid_until: dict[str, float] = {}  # by token; each request pays its share of a second
 
 
@@ -31,9 +29,7 @@ def authenticate() -> None:
 
 
 def find_token(secret: str) -> Token | None:
-    if hmac.compare_digest(tokens.digest(secret), service().admin_digest):
-        return _ADMIN
-    return service().store.tokens.find(secret)
+    return service().fixed_tokens.get(tokens.digest(secret)) or service().store.tokens.find(secret)
 
 
 def caller() -> Token:

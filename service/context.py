@@ -11,6 +11,7 @@ from cardhour.jobs.model import Lane
 from cardhour.messages import Messages
 from cardhour.settings import Cluster, Settings
 from cardhour.store import Store, tokens
+from cardhour.store.tokens import Role, Token
 from service.waiting import Listener, Shared
 
 _encode = msgspec.json.Encoder().encode
@@ -22,8 +23,11 @@ class Service:
         self.messages = Messages(self.store)
         self.listener = Listener(self.store, most=settings.server.api_threads * 7 // 8)
         self.shared = Shared()
-        admin = os.environ.get("CARDHOUR_ADMIN_TOKEN", "").strip()
-        self.admin_digest = tokens.digest(admin) if admin else ""
+        self.fixed_tokens = {  # by hash; these come from the environment and are stored nowhere
+            tokens.digest(secret): Token(f"environment-{role}", role.value, role)
+            for role in (Role.VIEWER, Role.ADMIN)
+            if (secret := os.environ.get(f"CARDHOUR_{role.upper()}_TOKEN", "").strip())
+        }
 
     def cluster(self, name: str) -> Cluster:
         if name not in self.settings.clusters:

@@ -27,7 +27,7 @@ _PROBLEMS = {
 
 
 def attach(app: Flask) -> Any:
-    app.config.update(API_TITLE="Cardhour", API_VERSION=version("cardhour"), OPENAPI_VERSION="3.1.0")
+    app.config.update(API_TITLE="Cardhour", API_VERSION=version("cardhour"), OPENAPI_VERSION="3.0.3")
     api = app.extensions["api"] = Api(app, spec_kwargs={"security": [{"token": []}]})
     api.spec.components.security_scheme("token", {"type": "http", "scheme": "bearer"})
     api.spec.components.schema("Problem", schema=answers.Problem)

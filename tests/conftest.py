@@ -1,5 +1,6 @@
 import os
 import shutil
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -22,8 +23,22 @@ def pytest_runtest_makereport():
     return report
 
 
+TOOLS = Path("/tmp/cardhour-test-tools")  # kept between runs, where the testbed's users can reach it
+
+
 def need(program):
-    return shutil.which(program) or pytest.skip(f"{program} is not installed")
+    return shutil.which(program, path=f"{os.environ['PATH']}:/usr/sbin") or pytest.skip(
+        f"{program} is not installed"
+    )
+
+
+def conda_tool(program):
+    """A program from conda-forge."""
+    if not (TOOLS / program / "bin" / program).exists():
+        subprocess.run(
+            [need("micromamba"), "create", "-qyp", TOOLS / program, "-c", "conda-forge", program], check=True
+        )
+    return TOOLS / program / "bin" / program
 
 
 @pytest.fixture(scope="session")

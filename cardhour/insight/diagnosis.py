@@ -129,6 +129,7 @@ _BY_CAUSE = {
     Cause.NODE_FAILURE: "node-failure",
     Cause.OUT_OF_MEMORY: "host-out-of-memory",
 }
+_SET_UP = ("missing-module", "missing-conda-env")
 _SURVIVED = re.compile(
     r"[Ww]arn|WARN|\bINFO\b|^W\d{4} |\[W[ \d]|: W |[Rr]etrying|[Ss]kipping|[Ff]alling back|ignored"
 )
@@ -166,7 +167,6 @@ def diagnose(cause: Cause | None, stdout: str, stderr: str, accelerator: str = "
 
 def _first_cause(lines: list[str]) -> tuple[str, Sign | None]:
     """The earliest sign that the job did not get past; or else the exception that ended it."""
-    # Other ranks report the loss of the one that failed, so that is a cause only if nothing else is.
     worked = max(
         (index for index, line in enumerate(lines) if _WORK.search(line) and not _sign(line)), default=-1
     )
@@ -181,15 +181,14 @@ def _first_cause(lines: list[str]) -> tuple[str, Sign | None]:
         for index in range(start, len(lines))
         if (sign := _sign(lines[index])) and (index in fatal or not _SURVIVED.search(lines[index]))
     ]
-    if fatal:  # a program went on to raise its own error, so what came before did not stop it
-        signs = [(i, s) for i, s in signs if i >= fatal[0] or any(j in fatal for j, _ in signs)]
-        if any(index in fatal for index, _ in signs):
-            signs = [
-                (i, s) for i, s in signs if i >= fatal[0] or s.code in ("missing-module", "missing-conda-env")
-            ]
+    # Other ranks report the loss of the one that failed, so NCCL is the cause only if nothing else is.
+    raised = [index for index in fatal if _sign(lines[index]) is not _BY_CODE["nccl"]]
+    if raised:  # a program went on to raise its own error, so only its set-up can be an earlier cause
+        known = any(index in raised for index, _ in signs)
+        signs = [(i, s) for i, s in signs if i >= raised[0] or (known and s.code in _SET_UP)]
     own = [(index, sign) for index, sign in signs if sign.code != "nccl"]
-    if not own and fatal and not _sign(lines[fatal[0]]):
-        return lines[fatal[0]], None
+    if raised and not own:
+        return lines[raised[0]], None
     return next(((lines[index], sign) for index, sign in own or signs), ("", None))
 
 

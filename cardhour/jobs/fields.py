@@ -159,7 +159,12 @@ class Command(fields.Field[str | tuple[str, ...]]):
 
 
 def choice(*values: str, about: str = "", **options: Any) -> Line:
-    return Line(200, about, validate=validate.OneOf(values, error="Must be one of: {choices}."), **options)
+    return Line(
+        200,
+        about,
+        validate=validate.OneOf(list(map(str, values)), error="Must be one of: {choices}."),
+        **options,
+    )
 
 
 def matching(pattern: str, error: str) -> Callable[[str], None]:

@@ -10,6 +10,7 @@ if [[ -n ${packed-} ]]; then
     index='' job_id=$task_id
     leave_pack "$workdir"
 fi
+HOSTNAME=$(uname -n)  # the inherited one may be the login node's
 export CARDHOUR_TASK=$index
 own=$CARDHOUR_JOB_DIR/.cardhour
 suffix=${index:+.$index}

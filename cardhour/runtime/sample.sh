@@ -2,6 +2,7 @@
 # Samples this job's cards on this host: SECONDS [VARIABLE=VALUE that marks an attached terminal].
 # gpus.HOST gains `time card percent megabytes` lines; use.HOST holds `time mean-percent last-busy`.
 BUSY_PERCENT=5
+HOSTNAME=$(uname -n)  # the inherited one may be another host's
 name=${HOSTNAME%%.*}${CARDHOUR_TASK:+.$CARDHOUR_TASK}
 own=$CARDHOUR_JOB_DIR/.cardhour
 cards=${CUDA_VISIBLE_DEVICES-${HIP_VISIBLE_DEVICES-${ROCR_VISIBLE_DEVICES-all}}}

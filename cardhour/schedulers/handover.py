@@ -81,7 +81,7 @@ def submit(
         f"grep -hsF -f - {lists} | sed 's/^/released /' | grep . && exit\n"
         f"write_all() {{ local LC_ALL=C\nLC_ALL=C mkdir -p {' '.join(folders)} 2>&3\n"
         + "\n".join(steps)
-        + f'\n}}\nall=(); write_all 3>&1; submit_all {cluster.parallel_submits} {seconds} "${{all[@]}}"',
+        + f'\n}}\nall=(); write_all 3>&1; submit_all {scheduler.parallel_submits} {seconds} "${{all[@]}}"',
         "".join(f"{job.id} {job.attempt} \n" for job in jobs).encode(),
     )
     return _read(scheduler, answer.checked("Submitting"))

@@ -114,6 +114,10 @@ class Scheduler(ABC):
         self.shell, self.place, self.cluster = shell, place, cluster
 
     @property
+    def parallel_submits(self) -> int:
+        return self.cluster.parallel_submits
+
+    @property
     def environment(self) -> str:
         """Shell text that must run before this scheduler's hooks submit anything."""
         return ""

@@ -172,7 +172,7 @@ def _refuse_foreign_body(reading: Reading, target: Dialect, findings: Findings) 
 def _rewritten(reading: Reading, options: Sequence[Option], target: Dialect) -> list[str]:
     """The script with `options` for directives, changing as few of its lines as will do."""
     texts = [line.text for line in reading.lines]
-    if tuple(options) == reading.options or not texts:
+    if [option[:2] for option in options] == [option[:2] for option in reading.options] or not texts:
         return texts
     end = next((index for index, line in enumerate(reading.lines) if line.is_command), len(texts))
     own = [index for index in range(end) if texts[index].startswith(reading.dialect.prefix)]

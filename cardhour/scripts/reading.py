@@ -46,8 +46,10 @@ def read_script(data: bytes, target: Dialect, findings: Findings) -> Reading:
         code = "newlines-lost" if len(lines) == 1 and len(lines[0].text.split()) > 3 else "no-command"
         findings.error(code, lines[-1].number, "The script holds no command. Put each on a line of its own.")
 
-    heads = "".join(line.text.lstrip()[:8].replace("＃", "#") for line in lines[:end])
-    dialect = next((d for d in (target, *DIALECTS.values()) if d.prefix in heads), target)
+    heads = {line.text.lstrip()[:8].replace("＃", "#") for line in lines[:end]}
+    dialect = next(
+        (d for d in (target, *DIALECTS.values()) if any(head.startswith(d.prefix) for head in heads)), target
+    )
     options: list[Option] = []
     size = 0
     for index, line in enumerate(lines[:end]):

@@ -130,7 +130,7 @@ def _translated(
     overridden = {name for name, value in asdict(given).items() if value is not None}
     wanted = target.adopt(replace(wanted, **dict.fromkeys(overridden - target.together({"gpus"}))), findings)
     refusals = Findings()
-    written = target.write(wanted, site, refusals)
+    written = target.write(wanted, site, refusals) * (not refusals.refused)
     for finding, field in refusals.fields.items():
         code = "untranslatable" if finding.severity == "error" else finding.code
         line = lines.get(field) or lines.get("gpus" if field.startswith(("gpu", "acc")) else "")

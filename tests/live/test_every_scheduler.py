@@ -1,7 +1,6 @@
 """One set of behaviours, over real SSH, for Slurm, LSF (through stand-ins) and a plain host."""
 
 import json
-import shlex
 from contextlib import contextmanager
 from datetime import datetime
 
@@ -79,7 +78,9 @@ def test_time_limit(service, bed, kind):
     job = service.reaches(
         service.submit("sleep 600", time_limit="3s" if kind == "host" else "1m", gpus=1), "running"
     )
-    job = service.ended(job["id"], "timed_out", seconds=150)
+    if kind == "slurm":  # whose shortest limit is a minute
+        bed.admin("scontrol", "update", f"job={job['scheduler_id']}", "EndTime=now+3")
+    job = service.ended(job["id"], "timed_out")
     assert job["diagnosis"]["code"] == "time-limit"
     if kind == "slurm":
         assert job["gpu_seconds"] == until(lambda: bed.billed(job["scheduler_id"]))
@@ -223,4 +224,4 @@ def test_mpi_gives_each_gpu_a_rank(service, kind):
 def test_doctor_takes_a_job_through_every_step(service):
     report = json.loads(service.cli("doctor", "--submit", "--json").stdout)
     steps = {check["name"]: check for check in report["checks"]}
-    assert report["ok"] and "hello-" in steps["cluster c read its log"]["raw"], shlex.join(steps)
+    assert report["ok"] and "hello-" in steps["cluster c read its log"]["raw"]

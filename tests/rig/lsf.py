@@ -271,7 +271,7 @@ def steer(command, names):
                     job["stat"] = "PSUSP" if command == "bstop" else "PEND"
                 print(
                     f"Job <{name}> is being {dict(bkill='terminated', bstop='stopped', bresume='resumed')[command]}"
-                )  # noqa: C408
+                )
     sys.exit(status)
 
 

@@ -12,7 +12,8 @@ import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
 from cardhour import Client, settings
-from cardhour.store import Store
+from cardhour.jobs.model import Lane
+from cardhour.store import Store, duties, keys
 from tests.rig import free_port, listening, until
 
 ADMIN = "test-administrator-token"
@@ -161,6 +162,15 @@ class Service:
     def output(self, command=None, **fields):
         """Run a job to success, and return its log."""
         return self.client.logs(self.ended(self.submit(command, **fields))["id"])
+
+    def poll(self, cluster="c"):
+        """Have a cluster polled now."""
+        store, lane = self.store, Lane(cluster)
+        before = store.clusters.status(lane).polled_at
+        until(lambda: not store.redis.exists(keys.lease(duties.lane(lane))))
+        store.redis.hdel(keys.PACES, lane.key)
+        store.duties.wake([duties.lane(lane)])
+        until(lambda: store.clusters.status(lane).polled_at != before)
 
     def batch_jobs(self, batch):
         return list(self.client.jobs(batch=batch["id"], limit=1000))[::-1]

@@ -35,6 +35,10 @@ class Host(Scheduler):
     )
 
     @property
+    def parallel_submits(self) -> int:
+        return 1  # jobs start in the order in which they were submitted
+
+    @property
     def environment(self) -> str:
         folder = f"{self.place.root}/host/{self.place.installation}-{self.place.cluster}"
         return f"export CARDHOUR_QUEUE={quote(folder)}\n"

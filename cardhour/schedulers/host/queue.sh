@@ -147,7 +147,7 @@ dispatch() {
 }
 
 run() {  # TASK STARTED CARDS LOCKS
-    local task=$1 started=$2 job=${1%.*} index=${1#*.} state='' seconds script child ticker status end fd tick
+    local task=$1 started=$2 job=${1%.*} index=${1#*.} state='' seconds script child status end fd tick
     trap 'state=${state:-TIMEOUT}' USR1
     trap 'state=${state:-CANCELLED}' USR2
     trap 'state=${state:-NODE_FAIL}' TERM
@@ -170,7 +170,6 @@ run() {  # TASK STARTED CARDS LOCKS
             sleep $((tick < 30 ? tick : 30)) && touch -c "running/$task"
         done
     ) &
-    ticker=$!
     [[ -n $state ]] || wait "$child"
     signal_task TERM "$task" "$child"
     for ((tick = 0; tick < GRACE_SECONDS * 10; tick++)); do
@@ -181,7 +180,7 @@ run() {  # TASK STARTED CARDS LOCKS
     wait "$child"
     status=$?
     trap '' USR1 USR2 TERM
-    kill "$ticker"
+    kill 0  # the ticker and its sleep
     now end
     [[ -n $state ]] || { ((status)) && state=FAILED || state=COMPLETED; }
     lock_queue
@@ -192,7 +191,6 @@ run() {  # TASK STARTED CARDS LOCKS
     unlocked "$4"
     trap - USR1 USR2 TERM
     dispatch
-    kill 0  # the ticker's sleep
 }
 
 describe() {  # JOB: its specification, once

@@ -38,7 +38,9 @@ class Lsf(Scheduler):
         Refusal("RUNLIMIT", Result.REFUSED, "Shorten `time_limit`, or choose another `queue`."),
         Refusal("Bad host|not used by the queue", Result.REFUSED, "Check `hosts` against the queue's hosts."),
         Refusal(
-            "rusage|resource requirement|GPU", Result.REFUSED, "Check the cluster's `gpu_syntax` setting."
+            "(rusage|resource requirement|GPU).*not submitted",
+            Result.REFUSED,
+            "Check the cluster's `gpu_syntax` setting.",
         ),
         # Exit 255 and "Job not submitted" end passing faults too.
         Refusal(
@@ -55,7 +57,9 @@ class Lsf(Scheduler):
 
     def tell(self, errand: Errand, handles: Sequence[Handle]) -> None:
         ids = "\n".join(map(self.shown_id, handles)).encode()
-        answer = self.shell(f"timeout {self._patience} xargs {_ERRANDS[errand]} 2>&1", ids)
+        # One finished job makes these exit 255, at which xargs would give up.
+        each = f"""sh -c '{_ERRANDS[errand]} "$@" || exit 1' -"""
+        answer = self.shell(f"timeout {self._patience} xargs {each} 2>&1", ids)
         faults = [line for line in answer.out.splitlines() if line.strip() and not _HARMLESS.search(line)]
         if answer.status and (faults or answer.status != 123):
             raise Unreachable(f"{_ERRANDS[errand]} failed: {last_words(chr(10).join(faults) or answer.out)}")

@@ -89,6 +89,8 @@ def parse(words: Sequence[str], line: int | None, findings: Findings) -> list[Op
     options = []
     while waiting:
         word = waiting.pop()
+        if waiting and waiting[-1].startswith("="):
+            word = waiting.pop()
         if word.lower() in (NEXT_PART, "packjob"):
             options.append(Option(NEXT_PART, None, line))
             continue
@@ -116,6 +118,11 @@ def parse(words: Sequence[str], line: int | None, findings: Findings) -> list[Op
     return options
 
 
+def _near_miss(name: str) -> str | None:
+    shuffled = (known for known in sorted(KNOWN) if sorted(known) == sorted(name))
+    return "chdir" if name == "workdir" else nearest(name, KNOWN, 0.8) or next(shuffled, None)
+
+
 def _usable(word: str, name: str, command: str, line: int | None, findings: Findings) -> bool:
     if name in ("pty", "x11") and (name == "pty" or command):
         findings.error("interactive", line, INTERACTIVE)
@@ -130,7 +137,7 @@ def _usable(word: str, name: str, command: str, line: int | None, findings: Find
     elif several := candidates(name):
         choices = ", ".join(f"--{choice}" for choice in several)
         findings.error("unknown-option", line, f"--{name} could be any of {choices}. Write it in full.")
-    elif meant := "chdir" if name == "workdir" else nearest(name.lower().replace("_", "-"), KNOWN, 0.8):
+    elif meant := _near_miss(name.lower().replace("_", "-")):
         findings.error("unknown-option", line, f"There is no option --{name}. Did you mean --{meant}?")
     else:
         findings.warning(

@@ -1,0 +1,56 @@
+PYTHON ?= $(shell command -v python3.11 || command -v python3)
+BIN := .venv/bin
+PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
+# Tests mostly wait on schedulers, so more of them run at once than there are cores.
+PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile
+SEEDS ?= 1 2 3 4 5
+
+.PHONY: demo test test-slow lint tools drill benchmark dashboards openapi.yaml
+
+demo: .venv/installed
+	@tools/install-missing redis-server
+	@$(BIN)/python examples/demo.py
+
+test: lint
+	$(PYTEST) -m 'not slow'
+
+test-slow: tools
+	$(BIN)/pytest -m slow
+
+lint: tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	if command -v shellcheck; then shellcheck .ci/run tools/* $$(find cardhour workers -name '*.sh'); fi
+
+drill: tools
+	$(BIN)/python -m tests.drill $(SEEDS)
+
+benchmark: tools
+	@tools/install-missing wrk
+	$(BIN)/python -m benchmarks
+
+dashboards: .venv/developing
+	$(BIN)/python deploy/grafana/build.py
+
+openapi.yaml: .venv/installed
+	$(BIN)/python -m service.openapi >$@.new && mv $@.new $@
+
+# Tests that need what could not be installed are skipped, with the reason.
+tools: .venv/developing
+	@tools/install-missing redis-server
+	-@tools/install-missing shellcheck prometheus tcsh chromium nginx systemd-analyze openssl git
+	-@tests/testbed/slurm-testbed install
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit("Cardhour needs Python 3.11 or later." if sys.version_info < (3, 11) else 0)'
+	$(PYTHON) -m venv .venv || { tools/install-missing python3-venv && $(PYTHON) -m venv .venv; }
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(PIP) --editable .
+	@touch $@
+
+.venv/developing: pyproject.toml constraints.txt | $(BIN)/pip
+	$(PIP) --editable '.[dev]'
+	@touch $@ .venv/installed

@@ -1,0 +1,6 @@
+command: python train.py --lr 0.1
+launcher: mpi
+gpus: 4
+nodes: 2
+conda: torch
+time_limit: 10m

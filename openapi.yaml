@@ -1,0 +1,4132 @@
+components:
+  responses:
+    '400':
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/Problem'
+      description: The body is not JSON.
+    '401':
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/Problem'
+      description: No valid token.
+    '403':
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/Problem'
+      description: The token may not do this.
+    '404':
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/Problem'
+      description: There is no such thing, or it is another user's.
+    '409':
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/Problem'
+      description: Its present state, or a budget, does not allow this.
+    '410':
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/Problem'
+      description: The cursor is older than the events that are kept.
+    '413':
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/Problem'
+      description: Too large.
+    '422':
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/Problem'
+      description: A field is wrong; `errors` says which, and how to mend it.
+    '429':
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/Problem'
+      description: Too many requests or waiting jobs.
+    '503':
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/Problem'
+      description: Redis, a worker or the cluster cannot be reached. Try again after `Retry-After`.
+  schemas:
+    Attach:
+      additionalProperties: false
+      properties:
+        command:
+          description: To run on the login node.
+          type: string
+        ssh:
+          description: Arguments that run it from elsewhere.
+          items:
+            type: string
+          type: array
+      required:
+      - command
+      - ssh
+      type: object
+    Attempt:
+      additionalProperties: false
+      properties:
+        at:
+          format: date-time
+          type: string
+        error:
+          nullable: true
+          type: string
+        milliseconds:
+          type: integer
+        status:
+          nullable: true
+          type: integer
+      required:
+      - at
+      - error
+      - milliseconds
+      - status
+      type: object
+    Batch:
+      additionalProperties: false
+      properties:
+        card_hours:
+          type: number
+        counts:
+          additionalProperties: {}
+          description: Jobs by state.
+          type: object
+        created_at:
+          format: date-time
+          type: string
+        done:
+          type: boolean
+        ended_at:
+          format: date-time
+          nullable: true
+          type: string
+        gpu_seconds:
+          type: integer
+        id:
+          type: string
+        job_ids:
+          description: In order. Not in lists or events.
+          items:
+            type: string
+          type: array
+        max_running:
+          nullable: true
+          type: integer
+        name:
+          nullable: true
+          type: string
+        owner:
+          type: string
+        pack:
+          type: boolean
+        retry_of:
+          nullable: true
+          type: string
+        size:
+          type: integer
+      required:
+      - card_hours
+      - counts
+      - created_at
+      - done
+      - ended_at
+      - gpu_seconds
+      - id
+      - max_running
+      - name
+      - owner
+      - pack
+      - retry_of
+      - size
+      type: object
+    BatchPage:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: '#/components/schemas/Batch'
+          type: array
+        next:
+          description: The `cursor` of the next page.
+          nullable: true
+          type: string
+      required:
+      - items
+      - next
+      type: object
+    BatchPreview:
+      additionalProperties: false
+      properties:
+        findings:
+          items:
+            $ref: '#/components/schemas/Finding'
+          type: array
+        max_card_hours:
+          nullable: true
+          type: number
+        size:
+          type: integer
+      required:
+      - findings
+      - max_card_hours
+      - size
+      type: object
+    BatchRequest:
+      properties:
+        jobs:
+          description: Job requests.
+          items:
+            $ref: '#/components/schemas/JobRequest'
+          type: array
+        matrix:
+          description: Lists of values by parameter; every combination is a job.
+          type: object
+        max_running:
+          description: At most so many are with the scheduler at once.
+          maximum: 1000000
+          minimum: 1
+          type: integer
+        name:
+          maxLength: 200
+          type: string
+        pack:
+          default: true
+          description: Send like jobs to the scheduler as arrays.
+          type: boolean
+        rows:
+          description: One object of parameters for each job.
+          items:
+            type: object
+          type: array
+        template:
+          description: A job request in which {{name}} takes a parameter's value.
+          type: object
+        webhook:
+          description: Told once, when all have ended.
+          maxLength: 2000
+          type: string
+      type: object
+    Budget:
+      properties:
+        budget_card_hours:
+          maximum: 1000000000.0
+          minimum: 0.0
+          nullable: true
+          type: number
+        period:
+          default: total
+          enum:
+          - total
+          - month
+          maxLength: 200
+          type: string
+      required:
+      - budget_card_hours
+      type: object
+    Cluster:
+      additionalProperties: false
+      properties:
+        age_seconds:
+          nullable: true
+          type: number
+        default_queue:
+          nullable: true
+          type: string
+        gpus:
+          additionalProperties: {}
+          description: 'By type: `free`, `allocated` and `unavailable`.'
+          type: object
+        name:
+          type: string
+        polled_at:
+          format: date-time
+          nullable: true
+          type: string
+        queue_depth:
+          description: Everybody's pending jobs.
+          nullable: true
+          type: integer
+        reason:
+          nullable: true
+          type: string
+        scheduler:
+          type: string
+        site_balance:
+          description: What the site's own balance command printed.
+          nullable: true
+          type: string
+        surveyed_at:
+          format: date-time
+          nullable: true
+          type: string
+        up:
+          nullable: true
+          type: boolean
+        version:
+          nullable: true
+          type: string
+      required:
+      - age_seconds
+      - default_queue
+      - gpus
+      - name
+      - polled_at
+      - queue_depth
+      - reason
+      - scheduler
+      - site_balance
+      - surveyed_at
+      - up
+      - version
+      type: object
+    ClusterPage:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: '#/components/schemas/Cluster'
+          type: array
+        next:
+          description: The `cursor` of the next page.
+          nullable: true
+          type: string
+      required:
+      - items
+      - next
+      type: object
+    Conda:
+      additionalProperties: false
+      properties:
+        name:
+          type: string
+        path:
+          type: string
+      required:
+      - name
+      - path
+      type: object
+    Delivery:
+      additionalProperties: false
+      properties:
+        attempts:
+          items:
+            $ref: '#/components/schemas/Attempt'
+          type: array
+        event:
+          type: string
+        id:
+          description: Its `webhook-id`.
+          type: string
+        next_attempt_at:
+          format: date-time
+          nullable: true
+          type: string
+        state:
+          description: pending, delivered or failed
+          type: string
+        subject:
+          type: string
+        type:
+          type: string
+        url:
+          nullable: true
+          type: string
+      required:
+      - attempts
+      - event
+      - id
+      - next_attempt_at
+      - state
+      - subject
+      - type
+      - url
+      type: object
+    DeliveryPage:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: '#/components/schemas/Delivery'
+          type: array
+        next:
+          description: The `cursor` of the next page.
+          nullable: true
+          type: string
+      required:
+      - items
+      - next
+      type: object
+    Diagnosis:
+      additionalProperties: false
+      properties:
+        advice:
+          type: string
+        code:
+          type: string
+        evidence:
+          type: string
+        message:
+          type: string
+      required:
+      - advice
+      - code
+      - evidence
+      - message
+      type: object
+    EnvironmentRequest:
+      properties:
+        accelerator:
+          description: 'Default: what the queue has.'
+          enum:
+          - gpu
+          - dcu
+          - npu
+          maxLength: 200
+          type: string
+        account:
+          maxLength: 100
+          type: string
+        after:
+          description: Jobs that must succeed first.
+          items:
+            maxLength: 200
+            type: string
+          type: array
+        cluster:
+          description: May be left out when there is only one. `auto` picks one.
+          maxLength: 64
+          type: string
+        conda:
+          description: An environment's name or path.
+          maxLength: 4000
+          type: string
+        container:
+          description: An Apptainer or Singularity image.
+          maxLength: 4000
+          type: string
+        cpus_per_task:
+          description: ''
+          maximum: 4096
+          minimum: 1
+          type: integer
+        env:
+          additionalProperties:
+            maxLength: 100000
+            type: string
+          description: Variables, taken literally.
+          maxLength: 500
+          type: object
+        exclusive:
+          description: Take whole nodes, and pay for all their GPUs.
+          type: boolean
+        files:
+          additionalProperties:
+            maxLength: 4194304
+            type: string
+          description: Written into the job's folder first.
+          maxLength: 200
+          type: object
+        gpu_mode:
+          description: LSF only.
+          enum:
+          - shared
+          - exclusive_process
+          maxLength: 200
+          type: string
+        gpu_type:
+          maxLength: 64
+          type: string
+        gpus:
+          description: The job's total.
+          maximum: 65536
+          minimum: 0
+          type: integer
+        hold:
+          description: Stay held until released.
+          type: boolean
+        hosts:
+          description: Run on these hosts.
+          items:
+            maxLength: 1000
+            type: string
+          type: array
+        idle_timeout:
+          description: Cancel the job once its GPUs have been idle this long.
+          maxLength: 2000
+          type: string
+        labels:
+          additionalProperties:
+            maxLength: 256
+            type: string
+          description: Your own tags; lists can filter by them.
+          maxLength: 32
+          type: object
+        memory:
+          description: 'Per node, with a unit: 64G.'
+          maxLength: 2000
+          type: string
+        modules:
+          description: ''
+          items:
+            maxLength: 200
+            type: string
+          type: array
+        name:
+          maxLength: 200
+          type: string
+        nodes:
+          description: 'Default: the fewest that hold the GPUs.'
+          maximum: 16384
+          minimum: 1
+          type: integer
+        partition:
+          description: Another name for `queue`.
+          maxLength: 100
+          type: string
+        project:
+          description: What usage and budgets are kept by.
+          maxLength: 100
+          type: string
+        qos:
+          maxLength: 100
+          type: string
+        queue:
+          maxLength: 100
+          type: string
+        scheduler_options:
+          description: Read like a script's directives.
+          items:
+            maxLength: 2000
+            type: string
+          type: array
+        secrets:
+          additionalProperties:
+            maxLength: 100000
+            type: string
+          description: Variables never shown again.
+          maxLength: 100
+          type: object
+        source:
+          description: Shell files to read.
+          items:
+            maxLength: 4000
+            type: string
+          type: array
+        stderr:
+          maxLength: 4000
+          type: string
+        stdin:
+          maxLength: 4000
+          type: string
+        stdout:
+          description: Taken literally. An array's tasks add their index.
+          maxLength: 4000
+          type: string
+        tasks_per_node:
+          description: ''
+          maximum: 4096
+          minimum: 1
+          type: integer
+        time_limit:
+          description: 90s, 45m, 2h30m, 3d, HH:MM:SS or D-HH:MM:SS.
+          maxLength: 2000
+          type: string
+        venv:
+          maxLength: 4000
+          type: string
+        webhook:
+          description: Told when the job ends.
+          maxLength: 2000
+          type: string
+        workdir:
+          description: 'Default: the job''s folder. A relative path starts at home.'
+          maxLength: 4000
+          type: string
+      type: object
+    Environments:
+      additionalProperties: false
+      properties:
+        age_seconds:
+          nullable: true
+          type: number
+        conda:
+          items:
+            $ref: '#/components/schemas/Conda'
+          type: array
+        modules:
+          items:
+            type: string
+          type: array
+        surveyed_at:
+          format: date-time
+          nullable: true
+          type: string
+      required:
+      - age_seconds
+      - conda
+      - modules
+      - surveyed_at
+      type: object
+    Event:
+      additionalProperties: false
+      properties:
+        data:
+          additionalProperties: {}
+          description: The job, batch, project or cluster.
+          type: object
+        id:
+          type: string
+        timestamp:
+          format: date-time
+          type: string
+        type:
+          type: string
+      required:
+      - data
+      - id
+      - timestamp
+      - type
+      type: object
+    EventPage:
+      additionalProperties: false
+      properties:
+        cursor:
+          description: Where to go on from later, also when `next` is null.
+          type: string
+        items:
+          items:
+            $ref: '#/components/schemas/Event'
+          type: array
+        next:
+          description: The `cursor` of the next page.
+          nullable: true
+          type: string
+      required:
+      - cursor
+      - items
+      - next
+      type: object
+    File:
+      additionalProperties: false
+      properties:
+        executable:
+          type: boolean
+        modified_at:
+          format: date-time
+          type: string
+        name:
+          type: string
+        size:
+          type: integer
+        type:
+          type: string
+        version:
+          type: string
+      required:
+      - executable
+      - modified_at
+      - name
+      - size
+      - type
+      - version
+      type: object
+    FilePage:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: '#/components/schemas/File'
+          type: array
+        next:
+          description: The `cursor` of the next page.
+          nullable: true
+          type: string
+      required:
+      - items
+      - next
+      type: object
+    Finding:
+      additionalProperties: false
+      properties:
+        code:
+          type: string
+        line:
+          nullable: true
+          type: integer
+        message:
+          type: string
+        severity:
+          description: error, repair, warning or info
+          type: string
+      required:
+      - code
+      - line
+      - message
+      - severity
+      type: object
+    GpuUse:
+      additionalProperties: false
+      properties:
+        idle:
+          nullable: true
+          type: boolean
+        items:
+          items:
+            $ref: '#/components/schemas/Sample'
+          type: array
+        percent:
+          description: The latest mean. Null means unknown.
+          nullable: true
+          type: integer
+      required:
+      - idle
+      - items
+      - percent
+      type: object
+    Health:
+      additionalProperties: false
+      properties:
+        status:
+          type: string
+      required:
+      - status
+      type: object
+    Job:
+      additionalProperties: false
+      properties:
+        attach:
+          anyOf:
+          - $ref: '#/components/schemas/Attach'
+          - nullable: true
+            type: object
+          description: Of a session, once it runs.
+        attempts:
+          description: Submissions and requeues so far.
+          type: integer
+        batch:
+          nullable: true
+          type: string
+        card_hours:
+          type: number
+        cluster:
+          type: string
+        created_at:
+          format: date-time
+          type: string
+        diagnosis:
+          anyOf:
+          - nullable: true
+            type: object
+          - $ref: '#/components/schemas/Diagnosis'
+        ended_at:
+          format: date-time
+          nullable: true
+          type: string
+        exit_code:
+          nullable: true
+          type: integer
+        external:
+          description: Submitted by hand, and read-only.
+          type: boolean
+        findings:
+          items:
+            $ref: '#/components/schemas/Finding'
+          type: array
+        gpu_seconds:
+          type: integer
+        gpu_type:
+          nullable: true
+          type: string
+        gpus:
+          type: integer
+        held:
+          type: boolean
+        hosts:
+          items:
+            type: string
+          type: array
+        id:
+          type: string
+        kind:
+          description: job, check, session or external
+          type: string
+        labels:
+          additionalProperties: {}
+          type: object
+        name:
+          nullable: true
+          type: string
+        observed_at:
+          format: date-time
+          nullable: true
+          type: string
+        owner:
+          type: string
+        project:
+          nullable: true
+          type: string
+        queue:
+          nullable: true
+          type: string
+        reason:
+          type: string
+        report:
+          additionalProperties: {}
+          description: Of an environment check.
+          nullable: true
+          type: object
+        request:
+          additionalProperties: {}
+          description: With secrets hidden. Null for a viewer.
+          nullable: true
+          type: object
+        runs:
+          description: Its first 100 allocations.
+          items:
+            $ref: '#/components/schemas/Run'
+          type: array
+        scheduler_id:
+          nullable: true
+          type: string
+        scheduler_state:
+          nullable: true
+          type: string
+        signal:
+          nullable: true
+          type: integer
+        started_at:
+          format: date-time
+          nullable: true
+          type: string
+        state:
+          enum:
+          - accepted
+          - pending
+          - running
+          - suspended
+          - succeeded
+          - failed
+          - timed_out
+          - cancelled
+          - rejected
+          - lost
+          type: string
+        submitted_at:
+          format: date-time
+          nullable: true
+          type: string
+        tasks:
+          additionalProperties: {}
+          description: 'For an array or a heterogeneous job: counts by state.'
+          nullable: true
+          type: object
+      required:
+      - attempts
+      - batch
+      - card_hours
+      - cluster
+      - created_at
+      - diagnosis
+      - ended_at
+      - exit_code
+      - external
+      - findings
+      - gpu_seconds
+      - gpu_type
+      - gpus
+      - held
+      - hosts
+      - id
+      - kind
+      - labels
+      - name
+      - observed_at
+      - owner
+      - project
+      - queue
+      - reason
+      - report
+      - request
+      - runs
+      - scheduler_id
+      - scheduler_state
+      - signal
+      - started_at
+      - state
+      - submitted_at
+      - tasks
+      type: object
+    JobPage:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: '#/components/schemas/Job'
+          type: array
+        next:
+          description: The `cursor` of the next page.
+          nullable: true
+          type: string
+      required:
+      - items
+      - next
+      type: object
+    JobRequest:
+      properties:
+        accelerator:
+          description: 'Default: what the queue has.'
+          enum:
+          - gpu
+          - dcu
+          - npu
+          maxLength: 200
+          type: string
+        account:
+          maxLength: 100
+          type: string
+        after:
+          description: Jobs that must succeed first.
+          items:
+            maxLength: 200
+            type: string
+          type: array
+        array:
+          description: Task indexes, such as 1-10, 0-15:4,20 or 1-100%5.
+          maxLength: 2000
+          type: string
+        cluster:
+          description: May be left out when there is only one. `auto` picks one.
+          maxLength: 64
+          type: string
+        command:
+          description: Shell text, or a list of arguments that no shell splits.
+          oneOf:
+          - type: string
+          - items:
+              type: string
+            type: array
+        conda:
+          description: An environment's name or path.
+          maxLength: 4000
+          type: string
+        container:
+          description: An Apptainer or Singularity image.
+          maxLength: 4000
+          type: string
+        cpus_per_task:
+          description: ''
+          maximum: 4096
+          minimum: 1
+          type: integer
+        env:
+          additionalProperties:
+            maxLength: 100000
+            type: string
+          description: Variables, taken literally.
+          maxLength: 500
+          type: object
+        exclusive:
+          description: Take whole nodes, and pay for all their GPUs.
+          type: boolean
+        files:
+          additionalProperties:
+            maxLength: 4194304
+            type: string
+          description: Written into the job's folder first.
+          maxLength: 200
+          type: object
+        gpu_mode:
+          description: LSF only.
+          enum:
+          - shared
+          - exclusive_process
+          maxLength: 200
+          type: string
+        gpu_type:
+          maxLength: 64
+          type: string
+        gpus:
+          description: The job's total.
+          maximum: 65536
+          minimum: 0
+          type: integer
+        hold:
+          description: Stay held until released.
+          type: boolean
+        hosts:
+          description: Run on these hosts.
+          items:
+            maxLength: 1000
+            type: string
+          type: array
+        idle_timeout:
+          description: Cancel the job once its GPUs have been idle this long.
+          maxLength: 2000
+          type: string
+        labels:
+          additionalProperties:
+            maxLength: 256
+            type: string
+          description: Your own tags; lists can filter by them.
+          maxLength: 32
+          type: object
+        launcher:
+          enum:
+          - torchrun
+          - mpi
+          maxLength: 200
+          type: string
+        memory:
+          description: 'Per node, with a unit: 64G.'
+          maxLength: 2000
+          type: string
+        modules:
+          description: ''
+          items:
+            maxLength: 200
+            type: string
+          type: array
+        name:
+          maxLength: 200
+          type: string
+        nodes:
+          description: 'Default: the fewest that hold the GPUs.'
+          maximum: 16384
+          minimum: 1
+          type: integer
+        partition:
+          description: Another name for `queue`.
+          maxLength: 100
+          type: string
+        profile:
+          enum:
+          - nsys
+          maxLength: 200
+          type: string
+        project:
+          description: What usage and budgets are kept by.
+          maxLength: 100
+          type: string
+        qos:
+          maxLength: 100
+          type: string
+        queue:
+          maxLength: 100
+          type: string
+        retry:
+          $ref: '#/components/schemas/Retry'
+        scheduler_options:
+          description: Read like a script's directives.
+          items:
+            maxLength: 2000
+            type: string
+          type: array
+        script:
+          description: A job script. Other fields override its directives.
+          type: string
+        script_base64:
+          description: The same, for a file in any encoding.
+          type: string
+        secrets:
+          additionalProperties:
+            maxLength: 100000
+            type: string
+          description: Variables never shown again.
+          maxLength: 100
+          type: object
+        source:
+          description: Shell files to read.
+          items:
+            maxLength: 4000
+            type: string
+          type: array
+        stderr:
+          maxLength: 4000
+          type: string
+        stdin:
+          maxLength: 4000
+          type: string
+        stdout:
+          description: Taken literally. An array's tasks add their index.
+          maxLength: 4000
+          type: string
+        tasks_per_node:
+          description: ''
+          maximum: 4096
+          minimum: 1
+          type: integer
+        time_limit:
+          description: 90s, 45m, 2h30m, 3d, HH:MM:SS or D-HH:MM:SS.
+          maxLength: 2000
+          type: string
+        venv:
+          maxLength: 4000
+          type: string
+        webhook:
+          description: Told when the job ends.
+          maxLength: 2000
+          type: string
+        workdir:
+          description: 'Default: the job''s folder. A relative path starts at home.'
+          maxLength: 4000
+          type: string
+      type: object
+    Node:
+      additionalProperties: false
+      properties:
+        cpus:
+          type: integer
+        cpus_allocated:
+          type: integer
+        gpus:
+          additionalProperties: {}
+          description: 'By type: `free`, `allocated` and `unavailable`.'
+          type: object
+        load:
+          nullable: true
+          type: number
+        memory_megabytes:
+          nullable: true
+          type: integer
+        name:
+          type: string
+        queues:
+          items:
+            type: string
+          type: array
+        state:
+          type: string
+        usable:
+          type: boolean
+      required:
+      - cpus
+      - cpus_allocated
+      - gpus
+      - load
+      - memory_megabytes
+      - name
+      - queues
+      - state
+      - usable
+      type: object
+    NodePage:
+      additionalProperties: false
+      properties:
+        age_seconds:
+          nullable: true
+          type: number
+        items:
+          items:
+            $ref: '#/components/schemas/Node'
+          type: array
+        next:
+          description: The `cursor` of the next page.
+          nullable: true
+          type: string
+        surveyed_at:
+          format: date-time
+          nullable: true
+          type: string
+      required:
+      - age_seconds
+      - items
+      - next
+      - surveyed_at
+      type: object
+    Point:
+      additionalProperties: false
+      properties:
+        epoch:
+          nullable: true
+          type: integer
+        loss:
+          nullable: true
+          type: number
+        step:
+          nullable: true
+          type: integer
+      required:
+      - epoch
+      - loss
+      - step
+      type: object
+    Preview:
+      additionalProperties: false
+      properties:
+        array_tasks:
+          nullable: true
+          type: integer
+        cluster:
+          nullable: true
+          type: string
+        findings:
+          items:
+            $ref: '#/components/schemas/Finding'
+          type: array
+        gpus:
+          type: integer
+        max_card_hours:
+          description: Null where no time limit is known.
+          nullable: true
+          type: number
+        nodes:
+          type: integer
+        scheduler:
+          type: string
+        script:
+          type: string
+        setup:
+          description: What runs before a script of your own.
+          nullable: true
+          type: string
+        time_limit_seconds:
+          nullable: true
+          type: integer
+        verdict:
+          description: ok, repaired or refused
+          type: string
+      required:
+      - array_tasks
+      - cluster
+      - findings
+      - gpus
+      - max_card_hours
+      - nodes
+      - scheduler
+      - script
+      - setup
+      - time_limit_seconds
+      - verdict
+      type: object
+    PreviewRequest:
+      properties:
+        accelerator:
+          description: 'Default: what the queue has.'
+          enum:
+          - gpu
+          - dcu
+          - npu
+          maxLength: 200
+          type: string
+        account:
+          maxLength: 100
+          type: string
+        after:
+          description: Jobs that must succeed first.
+          items:
+            maxLength: 200
+            type: string
+          type: array
+        array:
+          description: Task indexes, such as 1-10, 0-15:4,20 or 1-100%5.
+          maxLength: 2000
+          type: string
+        cluster:
+          description: May be left out when there is only one. `auto` picks one.
+          maxLength: 64
+          type: string
+        command:
+          description: Shell text, or a list of arguments that no shell splits.
+          oneOf:
+          - type: string
+          - items:
+              type: string
+            type: array
+        conda:
+          description: An environment's name or path.
+          maxLength: 4000
+          type: string
+        container:
+          description: An Apptainer or Singularity image.
+          maxLength: 4000
+          type: string
+        cpus_per_task:
+          description: ''
+          maximum: 4096
+          minimum: 1
+          type: integer
+        env:
+          additionalProperties:
+            maxLength: 100000
+            type: string
+          description: Variables, taken literally.
+          maxLength: 500
+          type: object
+        exclusive:
+          description: Take whole nodes, and pay for all their GPUs.
+          type: boolean
+        files:
+          additionalProperties:
+            maxLength: 4194304
+            type: string
+          description: Written into the job's folder first.
+          maxLength: 200
+          type: object
+        gpu_mode:
+          description: LSF only.
+          enum:
+          - shared
+          - exclusive_process
+          maxLength: 200
+          type: string
+        gpu_type:
+          maxLength: 64
+          type: string
+        gpus:
+          description: The job's total.
+          maximum: 65536
+          minimum: 0
+          type: integer
+        hold:
+          description: Stay held until released.
+          type: boolean
+        hosts:
+          description: Run on these hosts.
+          items:
+            maxLength: 1000
+            type: string
+          type: array
+        idle_timeout:
+          description: Cancel the job once its GPUs have been idle this long.
+          maxLength: 2000
+          type: string
+        labels:
+          additionalProperties:
+            maxLength: 256
+            type: string
+          description: Your own tags; lists can filter by them.
+          maxLength: 32
+          type: object
+        launcher:
+          enum:
+          - torchrun
+          - mpi
+          maxLength: 200
+          type: string
+        memory:
+          description: 'Per node, with a unit: 64G.'
+          maxLength: 2000
+          type: string
+        modules:
+          description: ''
+          items:
+            maxLength: 200
+            type: string
+          type: array
+        name:
+          maxLength: 200
+          type: string
+        nodes:
+          description: 'Default: the fewest that hold the GPUs.'
+          maximum: 16384
+          minimum: 1
+          type: integer
+        partition:
+          description: Another name for `queue`.
+          maxLength: 100
+          type: string
+        profile:
+          enum:
+          - nsys
+          maxLength: 200
+          type: string
+        project:
+          description: What usage and budgets are kept by.
+          maxLength: 100
+          type: string
+        qos:
+          maxLength: 100
+          type: string
+        queue:
+          maxLength: 100
+          type: string
+        retry:
+          $ref: '#/components/schemas/Retry'
+        scheduler:
+          description: In place of `cluster`.
+          enum:
+          - slurm
+          - lsf
+          - host
+          maxLength: 200
+          type: string
+        scheduler_options:
+          description: Read like a script's directives.
+          items:
+            maxLength: 2000
+            type: string
+          type: array
+        script:
+          description: A job script. Other fields override its directives.
+          type: string
+        script_base64:
+          description: The same, for a file in any encoding.
+          type: string
+        secrets:
+          additionalProperties:
+            maxLength: 100000
+            type: string
+          description: Variables never shown again.
+          maxLength: 100
+          type: object
+        source:
+          description: Shell files to read.
+          items:
+            maxLength: 4000
+            type: string
+          type: array
+        stderr:
+          maxLength: 4000
+          type: string
+        stdin:
+          maxLength: 4000
+          type: string
+        stdout:
+          description: Taken literally. An array's tasks add their index.
+          maxLength: 4000
+          type: string
+        tasks_per_node:
+          description: ''
+          maximum: 4096
+          minimum: 1
+          type: integer
+        time_limit:
+          description: 90s, 45m, 2h30m, 3d, HH:MM:SS or D-HH:MM:SS.
+          maxLength: 2000
+          type: string
+        venv:
+          maxLength: 4000
+          type: string
+        webhook:
+          description: Told when the job ends.
+          maxLength: 2000
+          type: string
+        workdir:
+          description: 'Default: the job''s folder. A relative path starts at home.'
+          maxLength: 4000
+          type: string
+      type: object
+    Problem:
+      additionalProperties: false
+      properties:
+        detail:
+          type: string
+        errors:
+          additionalProperties: {}
+          description: 'On a 422: messages by field.'
+          type: object
+        findings:
+          items:
+            $ref: '#/components/schemas/Finding'
+          type: array
+        status:
+          type: integer
+        title:
+          type: string
+        type:
+          type: string
+      required:
+      - detail
+      - status
+      - title
+      - type
+      type: object
+    Progress:
+      additionalProperties: false
+      properties:
+        epoch:
+          nullable: true
+          type: integer
+        epochs:
+          nullable: true
+          type: integer
+        fraction:
+          nullable: true
+          type: number
+        loss:
+          nullable: true
+          type: number
+        points:
+          items:
+            $ref: '#/components/schemas/Point'
+          type: array
+        step:
+          nullable: true
+          type: integer
+        steps:
+          nullable: true
+          type: integer
+      required:
+      - epoch
+      - epochs
+      - fraction
+      - loss
+      - points
+      - step
+      - steps
+      type: object
+    Project:
+      additionalProperties: false
+      properties:
+        balance_card_hours:
+          nullable: true
+          type: number
+        budget_card_hours:
+          nullable: true
+          type: number
+        name:
+          type: string
+        period:
+          description: total or month
+          type: string
+        reserved_card_hours:
+          type: number
+        used_card_hours:
+          type: number
+      required:
+      - balance_card_hours
+      - budget_card_hours
+      - name
+      - period
+      - reserved_card_hours
+      - used_card_hours
+      type: object
+    ProjectPage:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: '#/components/schemas/Project'
+          type: array
+        next:
+          description: The `cursor` of the next page.
+          nullable: true
+          type: string
+      required:
+      - items
+      - next
+      type: object
+    Queue:
+      additionalProperties: false
+      properties:
+        accelerator:
+          nullable: true
+          type: string
+        default:
+          type: boolean
+        default_time_seconds:
+          nullable: true
+          type: integer
+        gpus:
+          additionalProperties: {}
+          description: 'By type: `free`, `allocated` and `unavailable`.'
+          type: object
+        gpus_per_node:
+          type: integer
+        max_nodes:
+          nullable: true
+          type: integer
+        max_time_seconds:
+          nullable: true
+          type: integer
+        name:
+          type: string
+        nodes:
+          type: integer
+        open:
+          type: boolean
+        queue_depth:
+          type: integer
+      required:
+      - accelerator
+      - default
+      - default_time_seconds
+      - gpus
+      - gpus_per_node
+      - max_nodes
+      - max_time_seconds
+      - name
+      - nodes
+      - open
+      - queue_depth
+      type: object
+    QueuePage:
+      additionalProperties: false
+      properties:
+        age_seconds:
+          nullable: true
+          type: number
+        items:
+          items:
+            $ref: '#/components/schemas/Queue'
+          type: array
+        next:
+          description: The `cursor` of the next page.
+          nullable: true
+          type: string
+        surveyed_at:
+          format: date-time
+          nullable: true
+          type: string
+      required:
+      - age_seconds
+      - items
+      - next
+      - surveyed_at
+      type: object
+    Retry:
+      properties:
+        'on':
+          description: 'Default: node_failure and preempted.'
+          items:
+            enum:
+            - node_failure
+            - preempted
+            - timed_out
+            - failed
+            maxLength: 200
+            type: string
+          type: array
+        times:
+          description: Further attempts, at most.
+          maximum: 100
+          minimum: 0
+          type: integer
+      required:
+      - times
+      type: object
+    Rotation:
+      properties:
+        overlap_seconds:
+          default: 86400
+          description: For so long, both secrets sign.
+          maximum: 2592000
+          minimum: 0
+          type: integer
+      type: object
+    Run:
+      additionalProperties: false
+      properties:
+        attempt:
+          type: integer
+        exit_code:
+          nullable: true
+          type: integer
+        gpus:
+          type: integer
+        hosts:
+          items:
+            type: string
+          type: array
+        seconds:
+          type: integer
+        started_at:
+          format: date-time
+          type: string
+        state:
+          enum:
+          - accepted
+          - pending
+          - running
+          - suspended
+          - succeeded
+          - failed
+          - timed_out
+          - cancelled
+          - rejected
+          - lost
+          type: string
+        task:
+          nullable: true
+          type: string
+      required:
+      - attempt
+      - exit_code
+      - gpus
+      - hosts
+      - seconds
+      - started_at
+      - state
+      - task
+      type: object
+    Sample:
+      additionalProperties: false
+      properties:
+        at:
+          format: date-time
+          type: string
+        gpu:
+          type: integer
+        host:
+          type: string
+        memory_megabytes:
+          nullable: true
+          type: integer
+        percent:
+          type: integer
+      required:
+      - at
+      - gpu
+      - host
+      - memory_megabytes
+      - percent
+      type: object
+    Token:
+      additionalProperties: false
+      properties:
+        created_at:
+          format: date-time
+          type: string
+        id:
+          type: string
+        name:
+          nullable: true
+          type: string
+        projects:
+          items:
+            type: string
+          nullable: true
+          type: array
+        role:
+          type: string
+        token:
+          description: Shown once.
+          type: string
+        user:
+          type: string
+      required:
+      - created_at
+      - id
+      - name
+      - projects
+      - role
+      - user
+      type: object
+    TokenPage:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: '#/components/schemas/Token'
+          type: array
+        next:
+          description: The `cursor` of the next page.
+          nullable: true
+          type: string
+      required:
+      - items
+      - next
+      type: object
+    TokenRequest:
+      properties:
+        name:
+          description: What it is for.
+          maxLength: 200
+          type: string
+        projects:
+          description: Limit it to these.
+          items:
+            maxLength: 100
+            type: string
+          type: array
+        role:
+          default: user
+          enum:
+          - admin
+          - user
+          - viewer
+          maxLength: 200
+          type: string
+        user:
+          maxLength: 100
+          type: string
+      required:
+      - user
+      type: object
+    Upload:
+      additionalProperties: false
+      properties:
+        complete:
+          type: boolean
+        path:
+          type: string
+        received:
+          type: integer
+      required:
+      - complete
+      - path
+      - received
+      type: object
+    Usage:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: '#/components/schemas/UsageRow'
+          type: array
+        next:
+          nullable: true
+          type: string
+        timezone:
+          type: string
+        total:
+          $ref: '#/components/schemas/UsageTotal'
+      required:
+      - items
+      - next
+      - timezone
+      - total
+      type: object
+    UsageRow:
+      additionalProperties: false
+      properties:
+        card_hours:
+          type: number
+        cluster:
+          nullable: true
+          type: string
+        day:
+          nullable: true
+          type: string
+        gpu_hours:
+          type: number
+        gpu_seconds:
+          type: integer
+        gpu_type:
+          nullable: true
+          type: string
+        month:
+          nullable: true
+          type: string
+        owner:
+          nullable: true
+          type: string
+        project:
+          nullable: true
+          type: string
+        queue:
+          nullable: true
+          type: string
+      required:
+      - card_hours
+      - gpu_hours
+      - gpu_seconds
+      type: object
+    UsageTotal:
+      additionalProperties: false
+      properties:
+        card_hours:
+          type: number
+        gpu_hours:
+          type: number
+        gpu_seconds:
+          type: integer
+      required:
+      - card_hours
+      - gpu_hours
+      - gpu_seconds
+      type: object
+    Webhook:
+      additionalProperties: false
+      properties:
+        cluster:
+          nullable: true
+          type: string
+        created_at:
+          format: date-time
+          type: string
+        events:
+          items:
+            type: string
+          type: array
+        gone:
+          description: Its receiver answered 410. Set `paused` to false to start again.
+          type: boolean
+        id:
+          type: string
+        labels:
+          additionalProperties: {}
+          type: object
+        owner:
+          type: string
+        paused:
+          type: boolean
+        project:
+          nullable: true
+          type: string
+        secret:
+          type: string
+        url:
+          nullable: true
+          type: string
+      required:
+      - cluster
+      - created_at
+      - events
+      - gone
+      - id
+      - labels
+      - owner
+      - paused
+      - project
+      - url
+      type: object
+    WebhookChange:
+      properties:
+        cluster:
+          maxLength: 64
+          nullable: true
+          type: string
+        events:
+          description: 'Default: every final state of a job.'
+          items:
+            enum:
+            - job.accepted
+            - job.pending
+            - job.running
+            - job.suspended
+            - job.succeeded
+            - job.failed
+            - job.timed_out
+            - job.cancelled
+            - job.rejected
+            - job.lost
+            - job.idle
+            - batch.finished
+            - budget.warning
+            - budget.exhausted
+            - cluster.down
+            - cluster.up
+            - job.*
+            - '*'
+            maxLength: 200
+            type: string
+          type: array
+        labels:
+          additionalProperties:
+            maxLength: 256
+            type: string
+          description: Only jobs with all of these.
+          maxLength: 32
+          type: object
+        paused:
+          description: Deliveries gather, and go out when it is resumed.
+          type: boolean
+        project:
+          maxLength: 100
+          nullable: true
+          type: string
+        url:
+          maxLength: 2000
+          type: string
+      type: object
+    WebhookPage:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: '#/components/schemas/Webhook'
+          type: array
+        next:
+          description: The `cursor` of the next page.
+          nullable: true
+          type: string
+      required:
+      - items
+      - next
+      type: object
+    WebhookRequest:
+      properties:
+        cluster:
+          maxLength: 64
+          nullable: true
+          type: string
+        events:
+          description: 'Default: every final state of a job.'
+          items:
+            enum:
+            - job.accepted
+            - job.pending
+            - job.running
+            - job.suspended
+            - job.succeeded
+            - job.failed
+            - job.timed_out
+            - job.cancelled
+            - job.rejected
+            - job.lost
+            - job.idle
+            - batch.finished
+            - budget.warning
+            - budget.exhausted
+            - cluster.down
+            - cluster.up
+            - job.*
+            - '*'
+            maxLength: 200
+            type: string
+          type: array
+        labels:
+          additionalProperties:
+            maxLength: 256
+            type: string
+          description: Only jobs with all of these.
+          maxLength: 32
+          type: object
+        paused:
+          description: Deliveries gather, and go out when it is resumed.
+          type: boolean
+        project:
+          maxLength: 100
+          nullable: true
+          type: string
+        url:
+          maxLength: 2000
+          type: string
+      required:
+      - url
+      type: object
+  securitySchemes:
+    token:
+      scheme: bearer
+      type: http
+info:
+  title: Cardhour
+  version: 0.1.0
+openapi: 3.0.3
+paths:
+  /healthz:
+    get:
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Health'
+          description: OK
+        '503':
+          $ref: '#/components/responses/503'
+      security: []
+      summary: This process answers
+      tags:
+      - health
+  /metrics:
+    get:
+      responses:
+        '200':
+          content:
+            text/plain:
+              schema:
+                type: string
+          description: OK
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Prometheus metrics
+      tags:
+      - health
+  /readyz:
+    get:
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Health'
+          description: OK
+        '503':
+          $ref: '#/components/responses/503'
+      security: []
+      summary: Redis answers, persists and does not evict, and a worker lives
+      tags:
+      - health
+  /v1/batches:
+    get:
+      parameters:
+      - description: ''
+        in: query
+        name: limit
+        required: false
+        schema:
+          default: 100
+          maximum: 1000
+          minimum: 1
+          type: integer
+      - description: The `next` of the page before.
+        in: query
+        name: cursor
+        required: false
+        schema:
+          maxLength: 1000
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/BatchPage'
+          description: OK
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: List batches, newest first
+      tags:
+      - batches
+    post:
+      parameters:
+      - description: A repeat with this key returns the first answer's ids.
+        in: header
+        name: Idempotency-Key
+        required: false
+        schema:
+          maxLength: 255
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/BatchRequest'
+        required: true
+      responses:
+        '202':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Batch'
+          description: Accepted
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: 'Submit a batch: all of it is stored, or none'
+      tags:
+      - batches
+  /v1/batches/preview:
+    post:
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/BatchRequest'
+        required: true
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/BatchPreview'
+          description: OK
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Check a batch, and show its size and the most it could cost
+      tags:
+      - batches
+  /v1/batches/{batch_id}:
+    get:
+      parameters:
+      - description: Answer as soon as it has finished, or after so many seconds.
+        in: query
+        name: wait
+        required: false
+        schema:
+          default: 0.0
+          maximum: 60.0
+          minimum: 0.0
+          type: number
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Batch'
+          description: OK
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Read a batch
+      tags:
+      - batches
+    parameters:
+    - in: path
+      name: batch_id
+      required: true
+      schema:
+        minLength: 1
+        type: string
+  /v1/batches/{batch_id}/cancel:
+    parameters:
+    - in: path
+      name: batch_id
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Batch'
+          description: OK
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Cancel all of a batch's jobs that have not ended
+      tags:
+      - batches
+  /v1/batches/{batch_id}/retry:
+    parameters:
+    - in: path
+      name: batch_id
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      description: 'These are the failed, timed-out, rejected and lost jobs, and those cancelled for want of one
+        of them.
+
+        Asking again returns the same new batch; retry that one for a further round.'
+      responses:
+        '202':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Batch'
+          description: Accepted
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Run a finished batch's failed jobs again, as a new batch
+      tags:
+      - batches
+  /v1/clusters:
+    get:
+      parameters:
+      - description: ''
+        in: query
+        name: limit
+        required: false
+        schema:
+          default: 100
+          maximum: 1000
+          minimum: 1
+          type: integer
+      - description: The `next` of the page before.
+        in: query
+        name: cursor
+        required: false
+        schema:
+          maxLength: 1000
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ClusterPage'
+          description: OK
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: List clusters
+      tags:
+      - clusters
+  /v1/clusters/{name}:
+    get:
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Cluster'
+          description: OK
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Read a cluster
+      tags:
+      - clusters
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        minLength: 1
+        type: string
+  /v1/clusters/{name}/checks:
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      description: When the job has ended, its `report` says what it saw.
+      parameters:
+      - description: A repeat with this key returns the first answer's ids.
+        in: header
+        name: Idempotency-Key
+        required: false
+        schema:
+          maxLength: 255
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/EnvironmentRequest'
+        required: false
+      responses:
+        '202':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Job'
+          description: Accepted
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Check an environment with a short one-GPU job
+      tags:
+      - clusters
+  /v1/clusters/{name}/environments:
+    get:
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Environments'
+          description: OK
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Its modules and conda environments
+      tags:
+      - clusters
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        minLength: 1
+        type: string
+  /v1/clusters/{name}/files:
+    delete:
+      parameters:
+      - description: A relative path starts at home.
+        in: query
+        name: path
+        required: true
+        schema:
+          maxLength: 4000
+          type: string
+      - in: query
+        name: recursive
+        required: false
+        schema:
+          default: false
+          type: boolean
+      responses:
+        '204':
+          description: No Content
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Delete a file, a link or a folder
+      tags:
+      - files
+    get:
+      description: A download takes `Range` and `If-Range`.
+      parameters:
+      - description: ''
+        in: query
+        name: limit
+        required: false
+        schema:
+          default: 100
+          maximum: 1000
+          minimum: 1
+          type: integer
+      - description: The `next` of the page before.
+        in: query
+        name: cursor
+        required: false
+        schema:
+          maxLength: 1000
+          type: string
+      - description: A relative path starts at home.
+        in: query
+        name: path
+        required: false
+        schema:
+          default: '~'
+          maxLength: 4000
+          type: string
+      - description: Describe it, and do not read it.
+        in: query
+        name: stat
+        required: false
+        schema:
+          default: false
+          type: boolean
+      - description: Say how much of this upload has arrived.
+        in: query
+        name: upload
+        required: false
+        schema:
+          maxLength: 64
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                oneOf:
+                - $ref: '#/components/schemas/FilePage'
+                - $ref: '#/components/schemas/File'
+                - $ref: '#/components/schemas/Upload'
+            application/octet-stream:
+              schema:
+                format: binary
+                type: string
+          description: OK
+        '206':
+          content:
+            application/octet-stream:
+              schema:
+                format: binary
+                type: string
+          description: A range.
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '416':
+          description: No such range.
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: List a folder, or download a file
+      tags:
+      - files
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    put:
+      description: The file appears only when all of it has come. Missing folders are made.
+      parameters:
+      - description: A relative path starts at home.
+        in: query
+        name: path
+        required: true
+        schema:
+          maxLength: 4000
+          type: string
+      - description: Names an upload that may be resumed.
+        in: query
+        name: upload
+        required: false
+        schema:
+          maxLength: 64
+          type: string
+      - description: Where in the file the body belongs.
+        in: query
+        name: offset
+        required: false
+        schema:
+          default: 0
+          maximum: 1152921504606846976
+          minimum: 0
+          type: integer
+      - description: 'Of the whole file. Default: it ends with this body.'
+        in: query
+        name: size
+        required: false
+        schema:
+          maximum: 1152921504606846976
+          minimum: 0
+          type: integer
+      - in: query
+        name: executable
+        required: false
+        schema:
+          default: false
+          type: boolean
+      requestBody:
+        content:
+          application/octet-stream:
+            schema:
+              format: binary
+              type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Upload'
+          description: OK
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Upload a file, or a part of one
+      tags:
+      - files
+  /v1/clusters/{name}/nodes:
+    get:
+      parameters:
+      - description: ''
+        in: query
+        name: limit
+        required: false
+        schema:
+          default: 100
+          maximum: 1000
+          minimum: 1
+          type: integer
+      - description: The `next` of the page before.
+        in: query
+        name: cursor
+        required: false
+        schema:
+          maxLength: 1000
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/NodePage'
+          description: OK
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Its nodes
+      tags:
+      - clusters
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        minLength: 1
+        type: string
+  /v1/clusters/{name}/queues:
+    get:
+      parameters:
+      - description: ''
+        in: query
+        name: limit
+        required: false
+        schema:
+          default: 100
+          maximum: 1000
+          minimum: 1
+          type: integer
+      - description: The `next` of the page before.
+        in: query
+        name: cursor
+        required: false
+        schema:
+          maxLength: 1000
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/QueuePage'
+          description: OK
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: The queues that the cluster's login may use
+      tags:
+      - clusters
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        minLength: 1
+        type: string
+  /v1/events:
+    get:
+      description: 'With `Accept: text/event-stream`, the answer is a stream of server-sent events that stays open.'
+      parameters:
+      - description: ''
+        in: query
+        name: limit
+        required: false
+        schema:
+          default: 100
+          maximum: 1000
+          minimum: 1
+          type: integer
+      - description: 'Start after this event, or `now`. Default: at the oldest kept.'
+        in: query
+        name: cursor
+        required: false
+        schema:
+          maxLength: 40
+          type: string
+      - description: Outranks `cursor`.
+        in: header
+        name: Last-Event-ID
+        required: false
+        schema:
+          maxLength: 40
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EventPage'
+          description: OK
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '410':
+          $ref: '#/components/responses/410'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Read events in order
+      tags:
+      - events
+  /v1/jobs:
+    get:
+      description: A page may be short, or even empty, and still have a `next`.
+      parameters:
+      - description: ''
+        in: query
+        name: limit
+        required: false
+        schema:
+          default: 100
+          maximum: 1000
+          minimum: 1
+          type: integer
+      - description: The `next` of the page before.
+        in: query
+        name: cursor
+        required: false
+        schema:
+          maxLength: 1000
+          type: string
+      - description: ''
+        explode: true
+        in: query
+        name: state
+        required: false
+        schema:
+          items:
+            enum:
+            - accepted
+            - pending
+            - running
+            - suspended
+            - succeeded
+            - failed
+            - timed_out
+            - cancelled
+            - rejected
+            - lost
+            maxLength: 200
+            type: string
+          type: array
+        style: form
+      - in: query
+        name: cluster
+        required: false
+        schema:
+          maxLength: 64
+          type: string
+      - in: query
+        name: owner
+        required: false
+        schema:
+          maxLength: 100
+          type: string
+      - in: query
+        name: project
+        required: false
+        schema:
+          maxLength: 100
+          type: string
+      - in: query
+        name: batch
+        required: false
+        schema:
+          maxLength: 64
+          type: string
+      - in: query
+        name: name
+        required: false
+        schema:
+          maxLength: 200
+          type: string
+      - in: query
+        name: scheduler_id
+        required: false
+        schema:
+          maxLength: 100
+          type: string
+      - description: NAME=VALUE. Repeat it to require several.
+        explode: true
+        in: query
+        name: label
+        required: false
+        schema:
+          items:
+            maxLength: 400
+            type: string
+          type: array
+        style: form
+      - description: Created at or after this time.
+        in: query
+        name: since
+        required: false
+        schema:
+          format: date-time
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/JobPage'
+          description: OK
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: List jobs, newest first
+      tags:
+      - jobs
+    post:
+      parameters:
+      - description: A repeat with this key returns the first answer's ids.
+        in: header
+        name: Idempotency-Key
+        required: false
+        schema:
+          maxLength: 255
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/JobRequest'
+        required: true
+      responses:
+        '202':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Job'
+          description: Accepted
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Submit a job
+      tags:
+      - jobs
+  /v1/jobs/preview:
+    post:
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/PreviewRequest'
+        required: true
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Preview'
+          description: OK
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Show the script that would run, its findings and the most it could cost
+      tags:
+      - jobs
+  /v1/jobs/{job_id}:
+    get:
+      parameters:
+      - description: Answer as soon as it has finished, or after so many seconds.
+        in: query
+        name: wait
+        required: false
+        schema:
+          default: 0.0
+          maximum: 60.0
+          minimum: 0.0
+          type: number
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Job'
+          description: OK
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Read a job
+      tags:
+      - jobs
+    parameters:
+    - in: path
+      name: job_id
+      required: true
+      schema:
+        minLength: 1
+        type: string
+  /v1/jobs/{job_id}/cancel:
+    parameters:
+    - in: path
+      name: job_id
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      description: It is `cancelled` once the scheduler has ended it. A job that has ended stays as it is.
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Job'
+          description: OK
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Cancel a job
+      tags:
+      - jobs
+  /v1/jobs/{job_id}/gpus:
+    get:
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/GpuUse'
+          description: OK
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: The latest 2,000 samples of GPU use from each of the job's hosts
+      tags:
+      - output
+    parameters:
+    - in: path
+      name: job_id
+      required: true
+      schema:
+        minLength: 1
+        type: string
+  /v1/jobs/{job_id}/hold:
+    parameters:
+    - in: path
+      name: job_id
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Job'
+          description: OK
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Keep a waiting job from starting
+      tags:
+      - jobs
+  /v1/jobs/{job_id}/logs:
+    get:
+      description: 'The bytes are as the job wrote them, but for secrets. `Cardhour-Offset` gives the position of
+        the first.
+
+        While the cluster is down, a failed job''s last few KiB are given, with `Cardhour-Kept: true`.'
+      parameters:
+      - description: 'An array''s index. Default: its first.'
+        in: query
+        name: task
+        required: false
+        schema:
+          maximum: 100000000
+          minimum: 0
+          type: integer
+      - in: query
+        name: stream
+        required: false
+        schema:
+          default: stdout
+          enum:
+          - stdout
+          - stderr
+          maxLength: 200
+          type: string
+      - description: Start at this byte.
+        in: query
+        name: offset
+        required: false
+        schema:
+          default: 0
+          maximum: 1152921504606846976
+          minimum: 0
+          type: integer
+      - description: Start so many lines before the end.
+        in: query
+        name: tail
+        required: false
+        schema:
+          maximum: 1000000
+          minimum: 0
+          type: integer
+      - description: Go on until the job ends.
+        in: query
+        name: follow
+        required: false
+        schema:
+          default: false
+          type: boolean
+      responses:
+        '200':
+          content:
+            text/plain:
+              schema:
+                type: string
+          description: OK
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Read a log
+      tags:
+      - output
+    parameters:
+    - in: path
+      name: job_id
+      required: true
+      schema:
+        minLength: 1
+        type: string
+  /v1/jobs/{job_id}/progress:
+    get:
+      parameters:
+      - description: 'An array''s index. Default: its first.'
+        in: query
+        name: task
+        required: false
+        schema:
+          maximum: 100000000
+          minimum: 0
+          type: integer
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Progress'
+          description: OK
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Epoch, step and loss, from the last 256 KiB of each log
+      tags:
+      - output
+    parameters:
+    - in: path
+      name: job_id
+      required: true
+      schema:
+        minLength: 1
+        type: string
+  /v1/jobs/{job_id}/release:
+    parameters:
+    - in: path
+      name: job_id
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Job'
+          description: OK
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Let a held job start
+      tags:
+      - jobs
+  /v1/jobs/{job_id}/resubmit:
+    parameters:
+    - in: path
+      name: job_id
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      parameters:
+      - description: A repeat with this key returns the first answer's ids.
+        in: header
+        name: Idempotency-Key
+        required: false
+        schema:
+          maxLength: 255
+          type: string
+      responses:
+        '202':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Job'
+          description: Accepted
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Submit a finished job's request again, as a new job with no `after` or `hold`
+      tags:
+      - jobs
+  /v1/jobs/{job_id}/script:
+    get:
+      responses:
+        '200':
+          content:
+            text/plain:
+              schema:
+                type: string
+          description: OK
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: The script as it was submitted, or as it will be
+      tags:
+      - output
+    parameters:
+    - in: path
+      name: job_id
+      required: true
+      schema:
+        minLength: 1
+        type: string
+  /v1/me:
+    get:
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Token'
+          description: OK
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Describe the token that asks
+      tags:
+      - tokens
+  /v1/projects:
+    get:
+      parameters:
+      - description: ''
+        in: query
+        name: limit
+        required: false
+        schema:
+          default: 100
+          maximum: 1000
+          minimum: 1
+          type: integer
+      - description: The `next` of the page before.
+        in: query
+        name: cursor
+        required: false
+        schema:
+          maxLength: 1000
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ProjectPage'
+          description: OK
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: List projects. A user sees only those with a budget
+      tags:
+      - usage
+  /v1/projects/{name}:
+    get:
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Project'
+          description: OK
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Read a project's budget and balance
+      tags:
+      - usage
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        type: string
+    put:
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Budget'
+        required: true
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Project'
+          description: OK
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Set a project's budget, or with null remove it
+      tags:
+      - usage
+  /v1/sessions:
+    post:
+      description: 'By default: one GPU, for two hours, ended after 30 idle minutes. Once it runs, `attach` says
+        how to enter it.'
+      parameters:
+      - description: A repeat with this key returns the first answer's ids.
+        in: header
+        name: Idempotency-Key
+        required: false
+        schema:
+          maxLength: 255
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/EnvironmentRequest'
+        required: true
+      responses:
+        '202':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Job'
+          description: Accepted
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Start an interactive session
+      tags:
+      - jobs
+  /v1/tokens:
+    get:
+      parameters:
+      - description: ''
+        in: query
+        name: limit
+        required: false
+        schema:
+          default: 100
+          maximum: 1000
+          minimum: 1
+          type: integer
+      - description: The `next` of the page before.
+        in: query
+        name: cursor
+        required: false
+        schema:
+          maxLength: 1000
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TokenPage'
+          description: OK
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: List tokens
+      tags:
+      - tokens
+    post:
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/TokenRequest'
+        required: true
+      responses:
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Token'
+          description: Created
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Make a token
+      tags:
+      - tokens
+  /v1/tokens/{token_id}:
+    delete:
+      responses:
+        '204':
+          description: No Content
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Revoke a token
+      tags:
+      - tokens
+    parameters:
+    - in: path
+      name: token_id
+      required: true
+      schema:
+        minLength: 1
+        type: string
+  /v1/usage:
+    get:
+      parameters:
+      - description: The first day, as 2026-03-01. A time stands for its day.
+        in: query
+        name: from
+        required: false
+        schema:
+          maxLength: 40
+          type: string
+      - description: The last day, which counts too.
+        in: query
+        name: to
+        required: false
+        schema:
+          maxLength: 40
+          type: string
+      - description: 'In place of `from`: so many days, up to `to` or today.'
+        in: query
+        name: days
+        required: false
+        schema:
+          maximum: 36500
+          minimum: 1
+          type: integer
+      - description: ''
+        explode: true
+        in: query
+        name: by
+        required: false
+        schema:
+          default: []
+          items:
+            enum:
+            - owner
+            - project
+            - cluster
+            - queue
+            - gpu_type
+            - day
+            - month
+            maxLength: 200
+            type: string
+          type: array
+        style: form
+      - in: query
+        name: format
+        required: false
+        schema:
+          default: json
+          enum:
+          - json
+          - csv
+          maxLength: 200
+          type: string
+      - in: query
+        name: owner
+        required: false
+        schema:
+          maxLength: 100
+          type: string
+      - in: query
+        name: project
+        required: false
+        schema:
+          maxLength: 100
+          type: string
+      - in: query
+        name: cluster
+        required: false
+        schema:
+          maxLength: 100
+          type: string
+      - in: query
+        name: queue
+        required: false
+        schema:
+          maxLength: 100
+          type: string
+      - in: query
+        name: gpu_type
+        required: false
+        schema:
+          maxLength: 100
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Usage'
+            text/csv:
+              schema:
+                type: string
+          description: OK
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: GPU time and card-hours, in groups
+      tags:
+      - usage
+  /v1/webhooks:
+    get:
+      parameters:
+      - description: ''
+        in: query
+        name: limit
+        required: false
+        schema:
+          default: 100
+          maximum: 1000
+          minimum: 1
+          type: integer
+      - description: The `next` of the page before.
+        in: query
+        name: cursor
+        required: false
+        schema:
+          maxLength: 1000
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/WebhookPage'
+          description: OK
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: List subscriptions
+      tags:
+      - webhooks
+    post:
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/WebhookRequest'
+        required: true
+      responses:
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Webhook'
+          description: Created
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Subscribe to the events that this token may see
+      tags:
+      - webhooks
+  /v1/webhooks/{webhook_id}:
+    delete:
+      responses:
+        '204':
+          description: No Content
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Delete a subscription
+      tags:
+      - webhooks
+    get:
+      description: The id `own` gives the `secret` that signs the webhooks of your own jobs and batches.
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Webhook'
+          description: OK
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Read a subscription
+      tags:
+      - webhooks
+    parameters:
+    - in: path
+      name: webhook_id
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    patch:
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/WebhookChange'
+        required: true
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Webhook'
+          description: OK
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Change, pause or resume a subscription
+      tags:
+      - webhooks
+  /v1/webhooks/{webhook_id}/deliveries:
+    get:
+      parameters:
+      - description: ''
+        in: query
+        name: limit
+        required: false
+        schema:
+          default: 100
+          maximum: 1000
+          minimum: 1
+          type: integer
+      - description: The `next` of the page before.
+        in: query
+        name: cursor
+        required: false
+        schema:
+          maxLength: 1000
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DeliveryPage'
+          description: OK
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: List deliveries and their attempts, newest first
+      tags:
+      - webhooks
+    parameters:
+    - in: path
+      name: webhook_id
+      required: true
+      schema:
+        minLength: 1
+        type: string
+  /v1/webhooks/{webhook_id}/deliveries/{delivery_id}/redeliver:
+    parameters:
+    - in: path
+      name: webhook_id
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: delivery_id
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      responses:
+        '202':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Delivery'
+          description: Accepted
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Send a delivery again now, with the same `webhook-id`
+      tags:
+      - webhooks
+  /v1/webhooks/{webhook_id}/ping:
+    parameters:
+    - in: path
+      name: webhook_id
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      responses:
+        '202':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Delivery'
+          description: Accepted
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Send an event of the type `ping`
+      tags:
+      - webhooks
+  /v1/webhooks/{webhook_id}/rotate:
+    parameters:
+    - in: path
+      name: webhook_id
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Rotation'
+        required: false
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Webhook'
+          description: OK
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Make a new secret
+      tags:
+      - webhooks
+security:
+- token: []
+tags:
+- description: ''
+  name: jobs
+- description: ''
+  name: output
+- description: ''
+  name: batches
+- description: ''
+  name: events
+- description: ''
+  name: webhooks
+- description: ''
+  name: clusters
+- description: ''
+  name: files
+- description: ''
+  name: usage
+- description: ''
+  name: tokens
+- description: ''
+  name: health

@@ -1,0 +1,187 @@
+"""SSH as people have it, against an sshd of this test's own."""
+
+import json
+import os
+import subprocess
+import tomllib
+
+import pytest
+
+from cardhour import settings
+from cardhour.errors import Unreachable
+from cardhour.jobs.model import Lane
+from tests.conftest import need
+from tests.rig import free_port, listening, until
+from tests.rig.service import toml
+from workers.logins import Connection
+
+PASSWORD = "open sesame"
+
+
+@pytest.fixture(scope="module")
+def gate(bed):
+    """A second sshd on the testbed's login host, where `carol` has a password, tcsh and a noisy profile."""
+    folder, port = bed.dir / "gate", free_port()
+    home = folder / "home"
+    home.mkdir(parents=True)
+    hashed = subprocess.check_output(["openssl", "passwd", "-6", PASSWORD], text=True).strip()
+    with open(bed.dir / "etc/passwd", "a") as passwd:
+        passwd.write(f"carol:{hashed}:61003:61003::{home}:{need('tcsh')}\n")
+    (home / ".tcshrc").write_text("echo Welcome from tcsh\n")
+    (home / ".bash_profile").write_text(
+        "echo '*** 欢迎 ***'; echo quota low >&2; printf 'no newline'; set -euC\n"
+    )
+    os.chown(home, 61003, 61003)
+    for name, passphrase in (("host", ""), ("plain", ""), ("locked", "words")):
+        subprocess.run(
+            [
+                "ssh-keygen",
+                "-q",
+                "-t",
+                "rsa" if name == "host" else "ed25519",
+                "-N",
+                passphrase,
+                "-f",
+                folder / name,
+            ],
+            check=True,
+        )
+    (folder / "authorized").write_text(
+        (folder / "plain.pub").read_text() + (folder / "locked.pub").read_text()
+    )
+    options = [
+        f"ListenAddress 127.0.0.1:{port}",
+        f"HostKey {bed.dir}/ssh/host_key",
+        f"HostKey {folder}/host",
+        f"PidFile {folder}/pid",
+    ]
+    options += [f"AuthorizedKeysFile {folder}/authorized", "StrictModes no", "AllowUsers carol"]
+    (folder / "config").write_text("\n".join(options))
+    bed.admin("/usr/sbin/sshd", "-f", folder / "config", "-E", folder / "log")
+    until(lambda: listening(port))
+    # Only the key that the server does not prefer, hashed, after a line that paramiko cannot read.
+    (folder / "known").write_text(f"[127.0.0.1]:{port} {(folder / 'host.pub').read_text()}")
+    subprocess.run(["ssh-keygen", "-q", "-H", "-f", folder / "known"], check=True, capture_output=True)
+    (folder / "known").write_text("@cert-authority *.edu ssh-ed25519 AAAA\n" + (folder / "known").read_text())
+    yield (
+        folder,
+        {
+            "scheduler": "host",
+            "host": "127.0.0.1",
+            "port": port,
+            "user": "carol",
+            "known_hosts": str(folder / "known"),
+            "ssh_config": "/dev/null",
+        },
+    )
+    os.kill(int((folder / "pid").read_text()), 15)
+
+
+@pytest.fixture(autouse=True)
+def no_keys_of_the_tester(monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.delenv("SSH_AUTH_SOCK", raising=False)
+
+
+def connection(cluster):
+    return Connection(settings.parse(toml({"clusters": {"c": cluster}})), Lane("c"), lambda *_: None)
+
+
+def who(cluster):
+    shell = connection(cluster)
+    try:
+        return shell("id -un; echo err >&2; cat; exit 3", b"\xff\0in")
+    finally:
+        shell.close()
+
+
+CAROL = (3, b"carol\n\xff\0in", "err")
+
+
+def test_a_key_with_banners_and_tcsh(gate):
+    assert who(gate[1] | {"key": str(gate[0] / "plain")}) == CAROL
+
+
+def test_a_passphrase_and_a_password_from_the_environment(gate, monkeypatch):
+    folder, cluster = gate
+    locked = cluster | {"key": str(folder / "locked")}
+    with pytest.raises(Unreachable, match="passphrase_env"):
+        who(locked)
+    with pytest.raises(Unreachable, match="WORDS is not set"):
+        who(locked | {"passphrase_env": "WORDS"})
+    monkeypatch.setenv("WORDS", "words")
+    monkeypatch.setenv("PASS", PASSWORD)
+    assert who(locked | {"passphrase_env": "WORDS"}) == who(cluster | {"password_env": "PASS"}) == CAROL
+
+
+def test_an_agent(gate, monkeypatch, shared):
+    with subprocess.Popen(["ssh-agent", "-D", "-a", shared / "agent"], stdout=subprocess.DEVNULL) as agent:
+        try:
+            until((shared / "agent").exists)
+            monkeypatch.setenv("SSH_AUTH_SOCK", str(shared / "agent"))
+            subprocess.run(["ssh-add", "-q", gate[0] / "plain"], check=True)
+            assert who(gate[1]) == CAROL
+        finally:
+            agent.terminate()
+
+
+def test_an_alias_with_a_jump_host_whose_key_is_checked_too(gate, bed, tmp_path):
+    folder, cluster = gate
+    jump = f"Host door\n HostName 127.0.0.1\n Port {cluster['port']}\n User carol\n IdentityFile {folder}/plain\n"
+    (tmp_path / "config").write_text(f"Include {bed.dir}/ssh/config\nHost alice\n ProxyJump door\n{jump}")
+    aliased = {"scheduler": "slurm", "host": "alice", "ssh_config": str(tmp_path / "config")}
+    with pytest.raises(Unreachable, match=f":{cluster['port']} is unknown"):
+        who(aliased)
+    with open(tmp_path / "config", "a") as config:
+        config.write(f" UserKnownHostsFile {folder}/known\n")
+    assert who(aliased).data.startswith(b"alice\n")
+
+
+def test_an_unknown_or_changed_key_is_refused_with_its_fingerprint(bed, gate, tmp_path):
+    fingerprint = subprocess.check_output(
+        ["ssh-keygen", "-lf", bed.dir / "ssh/host_key.pub"], text=True
+    ).split()[1]
+    other = f"[127.0.0.1]:{bed.port} {(gate[0] / 'plain.pub').read_text()}"
+    for known, words in (("", "unknown"), (other, "changed")):
+        (tmp_path / "known").write_text(known)
+        with pytest.raises(Unreachable, match=words) as refusal:
+            who(bed.cluster(known_hosts=str(tmp_path / "known")))
+        assert fingerprint in str(refusal.value)
+
+
+def test_a_refused_login_is_not_tried_again_soon(gate, monkeypatch):
+    monkeypatch.setenv("PASS", "wrong")
+    shell = connection(gate[1] | {"password_env": "PASS"})
+    for _ in range(3):
+        with pytest.raises(Unreachable, match="refused the login"):
+            shell("true")
+    assert (gate[0] / "log").read_text().count("Failed password") == 1
+
+
+def test_a_command_that_hangs_is_given_up_and_the_next_works(bed):
+    shell = connection(bed.cluster(command_seconds=3))
+    with pytest.raises(Unreachable, match="within 3 s"):
+        shell("sleep 20")
+    assert shell("head -c 3000000 /dev/zero; wc -c", bytes(3_000_000)).data == bytes(3_000_000) + b"3000000\n"
+    shell.close()
+
+
+def test_init_shows_the_key_finds_the_scheduler_and_writes_settings(launch, bed, tmp_path):
+    service, file = launch(parts=None), tmp_path / "new/cardhour.toml"
+    options = [
+        "--port",
+        bed.port,
+        "--key",
+        bed.dir / "ssh/alice",
+        "--known-hosts",
+        tmp_path / "known",
+        "--config",
+        file,
+    ]
+    assert "SHA256:" in service.cli("init", "alice@127.0.0.1", *options, input="n\n", status=1).stdout
+    assert not file.exists() and not (tmp_path / "known").exists()
+    service.cli("init", "alice@127.0.0.1", *options, input="y\n")
+    assert tomllib.loads(file.read_text())["clusters"]["cluster"]["scheduler"] == "slurm"
+    report = json.loads(service.cli("doctor", "--json", "--config", file).stdout)
+    assert "16 a100" in report["checks"][-1]["detail"]
+    assert "--name" in service.cli("init", "alice@127.0.0.1", *options, status=1).stderr

@@ -1,0 +1,91 @@
+"""Data that format 1 wrote must open, whole, in every later release.
+
+`tests/cases/format-1/` was written by `python -m tests.live.test_stored_format`. Never write it again:
+a new format gets a folder of its own.
+"""
+
+import json
+import tempfile
+from pathlib import Path
+
+from tests.rig import until
+from tests.rig.service import Service
+
+FIXTURE = Path(__file__).parents[1] / "cases" / "format-1"
+ROOT = "/tmp/cardhour-format-1"
+CLUSTERS = {
+    "desk": {
+        "scheduler": "host",
+        "gpus": 2,
+        "root": ROOT,
+        "poll_seconds": 1,
+        "rates": {"gpu_type": {"gpu": 1.5}},
+    }
+}
+FOR_EVER = {"keep_jobs_days": 1e5, "keep_events_days": 1e5, "timezone": "Asia/Shanghai"}
+
+
+def contains(now, then):
+    """Later releases may add fields to an answer, but change none."""
+    if isinstance(then, dict):
+        return isinstance(now, dict) and all(
+            name in now and contains(now[name], value) for name, value in then.items()
+        )
+    if isinstance(then, list):
+        return len(now) == len(then) and all(map(contains, now, then))
+    return now == then
+
+
+def test_format_1_opens_whole_and_its_waiting_jobs_run(launch, tmp_path):
+    stored = json.loads((FIXTURE / "answers.json").read_text())
+    service = launch({"desk": CLUSTERS["desk"] | {"root": str(tmp_path)}}, parts=["redis"], server=FOR_EVER)
+    service.cli("restore", FIXTURE / "backup.jsonl.gz")
+    ana = service.start("api").as_token(stored["token"])
+    for route, then in stored["answers"].items():
+        answer = ana.get(route)
+        assert contains(answer.text if isinstance(then, str) else answer.json(), then), route
+    service.start("worker").ended(stored["waiting"])
+    assert service.client.logs(stored["waiting"]) == "7\n"
+
+
+def write_fixture(service):
+    token = service.start().surveyed().token("安娜")
+    ana = service.as_token(token)
+    service.client.call("PUT", "/v1/projects/视觉", json={"budget_card_hours": 50})
+    hook = ana.post("/v1/webhooks", json={"url": "http://127.0.0.1:9/", "paused": True}).json()
+    common = {"gpus": 1, "project": "视觉", "time_limit": "1m", "labels": {"k": "v"}}
+    asked = {
+        "template": {"command": "sleep 1; {{c}}", "retry": {"times": 1, "on": ["failed"]}, **common},
+        "matrix": {"c": ["true", "pyhton"]},
+    }
+    batch = service.client.wait_batch(ana.post("/v1/batches", json=asked).json()["id"])
+    script = ana.post("/v1/jobs", json={"script": "#SBATCH -a 1-2\r\nsleep 1\r\n", **common}).json()["id"]
+    service.ended(script)
+    until(lambda: len(ana.get(f"/v1/webhooks/{hook['id']}/deliveries").json()["items"]) == 3)
+    service.kill("worker", number=15)
+    waiting = ana.post(
+        "/v1/jobs", json={"command": "echo ${#K}", "secrets": {"K": "example"}, "after": [script], **common}
+    ).json()["id"]
+    routes = [
+        "/v1/jobs",
+        "/v1/jobs?label=k=v&state=failed",
+        f"/v1/batches/{batch['id']}",
+        "/v1/events",
+        "/v1/usage?by=day,project,gpu_type",
+    ]
+    routes += ["/v1/projects/视觉", "/v1/webhooks", f"/v1/webhooks/{hook['id']}/deliveries", "/v1/me"]
+    answers = {route: ana.get(route).json() for route in routes}
+    answers |= {
+        route: ana.get(route).text
+        for route in (f"/v1/jobs/{script}/script", f"/v1/jobs/{batch['job_ids'][1]}/logs?stream=stderr")
+    }
+    FIXTURE.mkdir()
+    service.cli("backup", FIXTURE / "backup.jsonl.gz")
+    (FIXTURE / "answers.json").write_text(
+        json.dumps({"token": token, "waiting": waiting, "answers": answers}, ensure_ascii=False)
+    )
+    service.close()
+
+
+if __name__ == "__main__":
+    write_fixture(Service(tempfile.mkdtemp(), CLUSTERS, server=FOR_EVER))

@@ -1,0 +1,108 @@
+"""The examples, with real PyTorch in a real conda environment, and a real Apptainer container."""
+
+import json
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.conftest import TOOLS, conda_tool, need
+from tests.rig import until
+
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+@pytest.fixture(scope="module")
+def site(launch_for_module, bed):
+    """alice has installed conda in her home, and set nothing up."""
+    home = conda_tool("conda").parent.parent
+    environment = home / "envs/torch"
+    if not (environment / "bin/torchrun").exists():
+        subprocess.run(
+            [need("micromamba"), "create", "-qyp", environment, "-c", "conda-forge", "python=3.11", "pip"],
+            check=True,
+        )
+        subprocess.run([environment / "bin/pip", "install", "-q", "torch==2.13.0"], check=True)
+    (bed.home() / "miniforge3").symlink_to(home)
+    return launch_for_module({"c": bed.cluster(env={"GLOO_SOCKET_IFNAME": "lo"})}).surveyed()
+
+
+def run(site, example, *options):
+    return json.loads(
+        site.cli(
+            "submit",
+            EXAMPLES / example,
+            "--file",
+            EXAMPLES / "train.py",
+            *options,
+            "--wait",
+            "--json",
+            timeout=600,
+        ).stdout
+    )
+
+
+@pytest.mark.parametrize("launcher", ["torchrun", "mpi"])
+def test_pytorch_trains_across_two_nodes(site, launcher):
+    job = run(site, f"{launcher}.yaml")
+    ranks = sorted(
+        re.findall(r"rank (\d) of 4 on (\w+): sum of ranks (\d+), slope (\S+)", site.client.logs(job["id"]))
+    )
+    assert [(rank, total) for rank, _, total, _ in ranks] == [(str(rank), "6") for rank in range(4)]
+    assert {host for _, host, _, _ in ranks} == {"gpu1", "gpu2"}
+    (slope,) = {slope for *_, slope in ranks}
+    assert (
+        float(slope) == pytest.approx(3, abs=0.3)
+        and site.get(f"/v1/jobs/{job['id']}/progress")["epoch"] == 20
+    )
+
+
+@pytest.mark.parametrize("scheduler", ["lsf", "host"])
+def test_torchrun_on_the_other_schedulers(site, launch, bed, lsf_state, scheduler):
+    other = launch(
+        {"c": bed.cluster(scheduler=scheduler, gpus=2, env={"GLOO_SOCKET_IFNAME": "lo"})}
+    ).surveyed()
+    job = run(other, "torchrun.yaml", "--gpus", 2, "--nodes", 2 if scheduler == "lsf" else 1, "-t", "2h")
+    assert other.client.logs(job["id"]).count("sum of ranks 1,") == 2
+
+
+@pytest.mark.parametrize("example", ["one-gpu.yaml", "dcu.yaml", "array.yaml", "sweep.yaml", "profile.yaml"])
+def test_the_other_examples(site, bed, example):
+    with bed.program("nsys", '#!/bin/sh\nshift 2; exec "$@"\n'):
+        made = run(site, example)
+    assert "rank 0 of 1" in site.client.logs(made.get("job_ids", [made["id"]])[-1])
+
+
+def test_conda_by_path_or_after_the_clusters_setup_and_the_check_of_it(site, launch, bed):
+    environment = TOOLS / "conda/envs/torch"
+    set_up = launch({"c": bed.cluster("bob", setup=[f"source {TOOLS}/conda/etc/profile.d/conda.sh"])})
+    assert set_up.output("echo $CONDA_PREFIX", conda="torch") == f"{environment}\n"
+    assert (
+        launch({"c": bed.cluster("bob")}).output("command -v python", conda=str(environment))
+        == f"{environment}/bin/python\n"
+    )
+    assert "torch" in [one["name"] for one in until(lambda: site.get("/v1/clusters/c/environments")["conda"])]
+    report = site.ended(site.post("/v1/clusters/c/checks", 202, conda="torch")["id"])["report"]
+    assert report["torch"].startswith("2.13") and report["cuda_available"] is False and not report["ok"]
+
+
+def test_a_real_container(site, bed, shared):
+    """The image is a bare folder with this machine's /usr bound into it, so nothing is downloaded."""
+    apptainer, image = conda_tool("apptainer"), shared / "image"
+    for name in ("usr", "etc", "tmp", "proc", "sys", "dev", "var/tmp"):
+        (image / name).mkdir(parents=True)
+    for name in ("bin", "lib", "lib64"):
+        (image / name).symlink_to(f"usr/{name}")
+    (image / "only-inside").write_text("inside\n")
+    (shared / "work").mkdir(mode=0o777)
+    (shared / "work/input").write_text("bound\n")
+    asked = {"container": str(image), "workdir": str(shared / "work"), "gpus": 1, "secrets": {"K": "abc"}}
+    printed = site.output(
+        "cat /only-inside input; echo $K $CUDA_VISIBLE_DEVICES",
+        env={"APPTAINER_BIND": "/usr"},
+        conda=str(apptainer.parent.parent),
+        **asked,
+    )
+    assert printed == "inside\nbound\nabc 0\n"

@@ -1,0 +1,119 @@
+import pytest
+
+from cardhour.insight.checks import read_check
+from cardhour.insight.diagnosis import diagnose
+from cardhour.insight.progress import read_progress
+from cardhour.jobs.model import Cause
+
+LAUNCHER = """
+[rank1]: torch.distributed.DistBackendError: NCCL error in: ProcessGroupNCCL.cpp:1970, remote process exited
+Traceback (most recent call last):
+  File "/opt/conda/bin/torchrun", line 8, in <module>
+torch.distributed.elastic.multiprocessing.errors.ChildFailedError:
+srun: error: gpu1: task 0: Exited with exit code 1
+"""
+SURVIVED = (
+    "UserWarning: Failed to load image Python extension: libjpeg.so.9: cannot open shared object file\n"
+)
+
+
+@pytest.mark.parametrize(
+    ("line", "code"),
+    [
+        (
+            "[rank0]: torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB",
+            "gpu-out-of-memory",
+        ),
+        ("RuntimeError: HIP out of memory. Tried to allocate 20.00 MiB", "gpu-out-of-memory"),
+        ("slurmstepd: error: Detected 1 oom-kill event(s) in StepId=5.batch.", "host-out-of-memory"),
+        ("RuntimeError: No CUDA GPUs are available", "no-gpu-visible"),
+        (
+            "RuntimeError: CUDA error: CUDA driver version is insufficient for CUDA runtime version",
+            "driver-too-old",
+        ),
+        ("AssertionError: Torch not compiled with CUDA enabled", "wrong-torch-build"),
+        (
+            "RuntimeError: CUDA error: no kernel image is available for execution on the device",
+            "wrong-torch-build",
+        ),
+        ("ERROR: Unable to locate a modulefile for 'cuda/99'", "missing-module"),
+        ("EnvironmentNameNotFound: Could not find conda environment: torch", "missing-conda-env"),
+        ("ModuleNotFoundError: No module named 'timm'", "missing-python-package"),
+        (
+            "ImportError: libcudnn.so.8: cannot open shared object file: No such file or directory",
+            "missing-library",
+        ),
+        ("job.sh: line 4: pyhton: command not found", "command-not-found"),
+        ("RuntimeError: NCCL error in: x.cpp:1, unhandled system error", "nccl"),
+        (
+            "torch.distributed.DistNetworkError: The server socket has failed to listen: EADDRINUSE",
+            "port-in-use",
+        ),
+        ("OSError: [Errno 122] Disk quota exceeded", "disk-quota"),
+    ],
+)
+def test_the_first_cause_is_named_not_what_followed_or_was_survived(line, code):
+    found = diagnose(Cause.FAILED, "", f"{SURVIVED}{line}{LAUNCHER}")
+    assert (found.code, found.evidence) == (code, line)
+    assert diagnose(Cause.FAILED, f"Epoch 1 loss=2\n{line}\n", "").code == code
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        SURVIVED + "ValueError: bad shape",
+        "job.sh: line 2: nvcc: command not found\nTraceback (most recent call last):\nValueError: bad shape",
+        "CUDA out of memory, so the batch is halved\nEpoch 2, loss 0.5\nValueError: bad shape",
+        "ValueError: bad shape" + LAUNCHER,
+    ],
+)
+def test_with_no_known_cause_the_last_lines_are_shown(log):
+    found = diagnose(Cause.FAILED, "", log)
+    assert found.code == "unknown" and found.evidence.endswith("ValueError: bad shape")
+
+
+def test_the_schedulers_cause_outranks_the_log_and_a_dcu_changes_the_reading():
+    assert diagnose(Cause.NODE_FAILURE, "", "No module named x").code == "node-failure"
+    assert (
+        diagnose(Cause.FAILED, "", "RuntimeError: Found no NVIDIA driver on your system", "dcu").code
+        == "wrong-torch-build"
+    )
+
+
+@pytest.mark.parametrize(
+    ("log", "figures"),
+    [
+        ("Epoch [100/1000], Loss: 0.0768", {"epoch": 100, "epochs": 1000, "loss": 0.0768, "fraction": 0.1}),
+        ("step=40 loss=7e-2 val_loss=9\nVal loss: 8", {"step": 40, "loss": 0.07, "epoch": None}),
+        (
+            " 10%|█   | 1/10 [00:01, loss=3]\r 50%|██  | 5/10 [00:05, loss=2.5]",
+            {"step": 5, "steps": 10, "loss": 2.5},
+        ),
+        ("{'loss': 1.25, 'learning_rate': 1e-05, 'epoch': 2.0}", {"loss": 1.25, "epoch": 2}),
+        ("第3轮 损失：0.5", {"epoch": 3, "loss": 0.5}),
+        ("loss=nan loss=1e999", {"loss": None}),
+    ],
+)
+def test_progress(log, figures):
+    assert figures.items() <= read_progress(log).items()
+
+
+@pytest.mark.parametrize(
+    ("facts", "words"),
+    [
+        ("vendor nvidia|driver_cuda 12.2|torch_cuda 12.4|cuda_available True", "computes on A100"),
+        (
+            "vendor nvidia|driver 470.1|driver_cuda 11.4|torch_cuda 12.1|cuda_available False",
+            "only up to 11.4",
+        ),
+        ("vendor nvidia|cuda_available False", "CPU-only"),
+        ("vendor rocm|torch_cuda 12.1|cuda_available False", "DTK"),
+    ],
+)
+def test_a_check_puts_a_mismatch_in_words(facts, words):
+    report = read_check(
+        "".join(
+            f"cardhour-check {fact}\n" for fact in f"card A100|python p|torch 2.5|{facts}|done yes".split("|")
+        )
+    )
+    assert words in report["summary"] and report["ok"] == words.startswith("computes")

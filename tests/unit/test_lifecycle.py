@@ -1,0 +1,105 @@
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from cardhour import billing
+from cardhour.jobs import lifecycle
+from cardhour.jobs.model import Cards, Cause, Handle, Job, Retry, State
+from cardhour.jobs.sighting import Sighting
+from cardhour.settings import Rates
+
+PLACED = Job(
+    rev=1,
+    id="j",
+    state=State.PENDING,
+    cluster="c",
+    owner="o",
+    created_at=0,
+    handle=Handle("7"),
+    gpus=2,
+    gpu_type="a100",
+)
+DOUBLE = Rates(qos={"high": 2})
+
+
+def seen(state, seconds=0, **fields):
+    return Sighting(
+        **{"id": "7", "word": "", "start": 1000, "cards": (Cards("", 2),), "qos": "high", **fields},
+        state=state,
+        seconds=seconds,
+    )
+
+
+def observe(job, queue=(), history=None, records=(), rates=DOUBLE, now=5000):
+    return lifecycle.observe(job, queue, history, records, rates, now)
+
+
+def test_two_gpus_for_three_and_a_half_hours_at_rate_two_keep_their_rate():
+    job = observe(observe(PLACED, [seen(State.RUNNING, 10)]), [seen(State.SUCCEEDED, 12600)], rates=Rates())
+    assert (billing.gpu_seconds(job.runs) / 3600, billing.card_hours(billing.cost(job.runs))) == (7, 14)
+
+
+def test_the_queue_outranks_accounting_and_every_requeued_run_is_billed():
+    history = [seen(State.FAILED, 100, cause=Cause.NODE_FAILURE)]
+    job = observe(PLACED, [seen(State.RUNNING, 5, start=1105, restarts=1)], history)
+    assert (job.state, billing.gpu_seconds(job.runs)) == (State.RUNNING, 210)
+
+
+def test_a_job_is_lost_only_after_nothing_has_been_known_for_a_while():
+    missing = observe(observe(PLACED, [seen(State.RUNNING, 10)]), history=[])
+    assert observe(missing, history=[], now=5060).state is State.RUNNING
+    assert observe(missing, [seen(State.RUNNING, 20)], now=9000).missing_since is None
+    lost = observe(missing, history=[], now=5000 + lifecycle.LOST_AFTER_SECONDS)
+    assert (lost.state, billing.gpu_seconds(lost.runs)) == (State.LOST, 20)
+
+
+def test_accounting_corrects_the_usage_of_a_job_that_its_own_record_ended():
+    ended = observe(PLACED, records=[seen(State.SUCCEEDED, 8, end=1008, cards=None)])
+    assert (ended.state, ended.provisional, billing.gpu_seconds(ended.runs)) == (State.SUCCEEDED, True, 16)
+    corrected = observe(ended, history=[seen(State.FAILED, 9, cards=(Cards("a100", 8),))])
+    assert (corrected.state, corrected.provisional, billing.gpu_seconds(corrected.runs)) == (
+        State.SUCCEEDED,
+        False,
+        72,
+    )
+
+
+def test_gpus_that_the_site_does_not_report_are_counted_from_the_request():
+    job = observe(PLACED, [seen(State.RUNNING, 10, cards=None)])
+    assert (billing.gpu_seconds(job.runs), [finding.code for finding in job.findings]) == (
+        20,
+        ["gpus-from-request"],
+    )
+
+
+def test_only_the_named_causes_are_retried_and_only_so_often():
+    job, ending = (
+        replace(PLACED, retry=Retry(1, ("preempted",))),
+        [seen(State.FAILED, 5, cause=Cause.PREEMPTED)],
+    )
+    assert observe(job, [seen(State.FAILED, 5, cause=Cause.FAILED)]).state is State.FAILED
+    assert observe(replace(job, cancel="asked"), ending).state is State.FAILED
+    again = lifecycle.place(observe(job, ending), 2, Handle("8"), "8", 0, 0, "")
+    assert lifecycle.place(again, 2, Handle("9"), "9", 0, 0, "") == again
+    assert (observe(again, ending).state, billing.gpu_seconds(observe(again, ending).runs)) == (
+        State.FAILED,
+        20,
+    )
+
+
+@given(
+    st.integers(1_700_000_000, 1_900_000_000),
+    st.integers(0, 10**6),
+    st.sampled_from(["Asia/Shanghai", "America/Santiago", "UTC"]),
+)
+def test_time_is_split_at_the_zones_midnights(start, seconds, name):
+    zone, position = ZoneInfo(name), start
+    for day, share in billing.seconds_by_day(start, seconds, zone):
+        assert {
+            datetime.fromtimestamp(at, zone).date().isoformat() for at in (position, position + share - 1)
+        } == {day}
+        position += share
+    assert position == start + seconds

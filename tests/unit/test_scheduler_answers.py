@@ -1,0 +1,192 @@
+"""The parsers, on text in the shape that other sites' schedulers print."""
+
+import json
+import subprocess
+from datetime import datetime
+
+import pytest
+
+from cardhour.errors import Unreachable
+from cardhour.jobs.model import Cards, Cause, State
+from cardhour.schedulers import SCHEDULERS
+from cardhour.schedulers.interface import Result
+from cardhour.schedulers.lsf import clock as lsf_clock
+from cardhour.schedulers.lsf import rows as lsf
+from cardhour.schedulers.slurm import rows as slurm
+from cardhour.schedulers.slurm import values
+from cardhour.schedulers.slurm.states import STATES
+
+
+@pytest.mark.parametrize(
+    ("tres", "cards"),
+    [
+        ("cpu=2,gres/gpu:a100=2,gres/gpu=2,mem=2G", (Cards("a100", 2),)),
+        ("gres/gpu=3,gres/gpumem=80G,gres/gpuutil=99", (Cards("", 3),)),
+        ("gres/gpu:nvidia_a100_1g.5gb=1", (Cards("nvidia_a100_1g.5gb", 1),)),
+        ("gres/gpu:a=1,gres/gpu:b=2,gres/gpu=4", (Cards("a", 1), Cards("b", 2), Cards("", 1))),
+        ("billing=4,gres/dcu=2", (Cards("dcu", 2),)),
+        ("cpu=8,gres/shard=2", None),
+    ],
+)
+def test_cards_are_counted_once(tres, cards):
+    assert slurm.cards(tres) == cards
+
+
+@pytest.mark.parametrize(
+    ("gres", "cards"),
+    [
+        ("(null)", []),
+        ("gpu:h100:4(S:0-1)", [("gpu", "h100", 4)]),
+        ("gpu:a100:2(IDX:0,3),dcu:0", [("gpu", "a100", 2), ("dcu", "", 0)]),
+        ("gpu:(null):3(IDX:0-2)", [("gpu", "", 3)]),
+        ("gpu:h100:1,shard:h100:8", [("gpu", "h100", 1)]),
+    ],
+)
+def test_gres_fields(gres, cards):
+    assert values.gres(gres) == cards
+
+
+def test_every_state_in_squeues_manual_is_mapped():
+    documented = """BOOT_FAIL CANCELLED COMPLETED CONFIGURING COMPLETING DEADLINE FAILED NODE_FAIL OUT_OF_MEMORY
+    PENDING PREEMPTED RUNNING RESV_DEL_HOLD REQUEUE_FED REQUEUE_HOLD REQUEUED RESIZING REVOKED SIGNALING
+    SPECIAL_EXIT STAGE_OUT STOPPED SUSPENDED TIMEOUT"""
+    assert set(documented.split()) <= STATES.keys()
+    (unknown,) = slurm.queue_rows("7|NEW_STATE|None|1|2|3|0:05|cpu=1|q|normal|n1|0|0|1|me|lab|/a|b.sh")
+    assert (unknown.state, unknown.mark) == (State.RUNNING, "/a|b.sh")
+
+
+def test_an_accounting_row_may_stand_for_several_tasks():
+    row = "9_[2-3,5%2]|CANCELLED by 61001|1|None|5|0||q|normal|None assigned|0:0|me|lab|name".replace(
+        "|", "\x1f"
+    )
+    assert [(seen.part, seen.state, seen.start) for seen in slurm.accounting_rows(row)] == [
+        (part, State.CANCELLED, None) for part in "235"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("scheduler", "status", "text", "result"),
+    [
+        ("slurm", 0, "Welcome!\nsbatch: error: your quota is low\n4242;cluster", Result.SUBMITTED),
+        (
+            "slurm",
+            1,
+            "sbatch: error: Batch job submission failed: Socket timed out on send/recv operation",
+            Result.UNSURE,
+        ),
+        (
+            "slurm",
+            1,
+            "sbatch: error: Batch job submission failed: Unexpected message received",
+            Result.UNSURE,
+        ),
+        (
+            "slurm",
+            1,
+            "sbatch: error: QOSMaxSubmitJobPerUserLimit\nJob violates accounting/QOS policy",
+            Result.FULL,
+        ),
+        (
+            "slurm",
+            1,
+            "sbatch: error: QOSMaxWallDurationPerJobLimit\nJob violates accounting/QOS policy (job submit limit, user's size)",
+            Result.REFUSED,
+        ),
+        ("slurm", 255, "sbatch: unrecognized option '--x'", Result.REFUSED),
+        ("slurm", 127, "bash: sbatch: command not found", Result.UNSURE),
+        ("slurm", 137, "", Result.UNSURE),
+        (
+            "lsf",
+            0,
+            "Cannot connect to LSF. Please wait ...\nJob <4242> is submitted to default queue <normal>.",
+            Result.SUBMITTED,
+        ),
+        ("lsf", 124, "Cannot connect to LSF. Please wait ...", Result.UNSURE),
+        ("lsf", 124, "Welcome to the GPU cluster\nCannot connect to LSF. Please wait ...", Result.UNSURE),
+        (
+            "lsf",
+            255,
+            "Error in rusage section: Job-level resource requirement. Job not submitted.",
+            Result.REFUSED,
+        ),
+    ],
+)
+def test_answers_to_a_submission(scheduler, status, text, result):
+    outcome = SCHEDULERS[scheduler](None, None, None).outcome(status, text)
+    assert outcome.result is result
+    assert (outcome.text == "4242") == (result is Result.SUBMITTED)
+
+
+def clock_in(zone, now):
+    command = lsf_clock.COMMAND.replace("$(date +%s)", str(epoch(now)))
+    return lsf_clock.Clock.read(subprocess.check_output(["bash", "-c", command], env={"TZ": zone}, text=True))
+
+
+def epoch(text):
+    return int(datetime.fromisoformat(text).timestamp())
+
+
+BERLIN = "CET-1CEST,M3.5.0,M10.5.0/3"
+
+
+@pytest.mark.parametrize(
+    ("zone", "now", "printed", "meant"),
+    [
+        ("CST-8", "2027-01-01T00:10+08:00", "Dec 31 23:56 L", "2026-12-31T23:56+08:00"),
+        ("CST-8", "2026-12-31T16:30Z", "Jan  1 00:05", "2027-01-01T00:05+08:00"),
+        ("NST3:30", "2026-03-01T12:00Z", "Feb 28 09:59:07 2026", "2026-02-28T09:59:07-03:30"),
+        (BERLIN, "2026-10-26T12:00Z", "Oct 24 12:00", "2026-10-24T12:00+02:00"),
+        (BERLIN, "2026-10-26T12:00Z", "Oct 26 08:00", "2026-10-26T08:00+01:00"),
+    ],
+)
+def test_lsf_times_across_zones_and_new_year(zone, now, printed, meant):
+    assert clock_in(zone, now).epoch(printed) == epoch(meant)
+
+
+def bjobs(**fields):
+    record = {
+        "JOBID": "22",
+        "STAT": "DONE",
+        "EXIT_CODE": "",
+        "START_TIME": "Dec 28 19:56",
+        "RUN_TIME": "01:00:01",
+    } | fields
+    text = "Notice {of the day}\n" + json.dumps(
+        {"RECORDS": [{"JOBID": "1", "ERROR": "Job <1> is not found"}, record]}, indent=1
+    )
+    (seen,) = lsf.queue_rows(text, clock_in("UTC0", "2026-12-29T00:00Z"))
+    return seen
+
+
+def test_lsf_records():
+    done = bjobs(EXEC_HOST="16*a:16*b", FINISH_TIME="Dec 28 20:56 L", GPU_ALLOC="a:0,1;b:2,3")
+    assert (done.state, done.exit_code, done.seconds, done.hosts, done.cards) == (
+        State.SUCCEEDED,
+        0,
+        3601,
+        "a,b",
+        (Cards("", 4),),
+    )
+    lost_touch = bjobs(
+        STAT="UNKWN", EXEC_HOST="a:a:b", FINISH_TIME="Dec 28 23:00 E", RUN_TIME="75 second(s)", GPU_ALLOC="?"
+    )
+    assert (lost_touch.state, lost_touch.end, lost_touch.seconds, lost_touch.cards) == (
+        State.RUNNING,
+        None,
+        75,
+        None,
+    )
+    killed = bjobs(
+        STAT="EXIT", EXIT_CODE="130", EXIT_REASON="job killed after reaching LSF memory usage limit"
+    )
+    assert (killed.state, killed.cause, killed.exit_code) == (State.FAILED, Cause.OUT_OF_MEMORY, 130)
+    assert (
+        bjobs(STAT="PEND", PEND_REASON="Job dependency condition not satisfied;").reason
+        == "Job dependency condition not satisfied."
+    )
+
+
+@pytest.mark.parametrize("text", ["", "LSF is down. Please wait ...", '{\n"RECORDS": [{"JOBID'])
+def test_an_unusable_answer_from_bjobs_is_not_an_empty_queue(text):
+    with pytest.raises(Unreachable):
+        lsf.records(text, "bjobs")

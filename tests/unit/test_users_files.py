@@ -1,0 +1,115 @@
+"""Settings and tables of jobs, as people save them."""
+
+import pytest
+
+from cardhour import settings
+from cardhour.cli.job_files import read_jobs, read_rows
+from cardhour.errors import CardhourError
+
+TABLE = 'name,command,gpus,time_limit,env.SEED\n训练一,"python a.py --x 1,2",2,1h,007\n训练二,echo no,1,45m,1e-3\n'
+JOBS = [
+    {
+        "name": "训练一",
+        "command": "python a.py --x 1,2",
+        "gpus": "2",
+        "time_limit": "1h",
+        "env": {"SEED": "007"},
+    },
+    {"name": "训练二", "command": "echo no", "gpus": "1", "time_limit": "45m", "env": {"SEED": "1e-3"}},
+]
+
+
+def separated(delimiter):
+    return TABLE.replace(",", delimiter).replace(f"1{delimiter}2", "1,2")
+
+
+def saved(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return tmp_path / name
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", TABLE),
+        ("a.CSV", TABLE.replace("\n", "\r\n").encode("utf-8-sig")),
+        ("a.csv", TABLE.encode("gbk")),
+        ("a.txt", separated("\t").encode("utf-16")),
+        ("a.tsv", separated("\t")),
+        ("a.csv", "sep=;\n" + separated(";")),
+        ("a.csv", "十月的实验,,,,\n,,,,\n" + TABLE.replace("\n训练二", "\n,,,,\n\n训练二") + ",,,,\n"),
+        ("a.csv", TABLE.replace("name,command,gpus,time_limit,env", " Name ,COMMAND,GPUs,Time Limit,Env")),
+        ("a.csv", "".join(f",{line},,\n" for line in TABLE.splitlines())),
+    ],
+)
+def test_a_table_as_spreadsheets_save_it(tmp_path, name, content):
+    assert [entry.value for entry in read_jobs(saved(tmp_path, name, content))] == JOBS
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "words"),
+    [
+        ("a.csv", TABLE.replace("gpus", "gpu"), "Did you mean 'gpus'"),
+        ("a.csv", TABLE.replace("gpus", "Name"), "2 columns named 'name'"),
+        ("a.csv", TABLE.replace('"', ""), "line 2: '007' is under no header"),
+        ("a.csv", TABLE.replace('2",2', "2,2"), "quote"),
+        ("a.csv", TABLE + "exported on Monday\n", "line 4"),
+        ("a.csv", "1,2\n3,4\n", "no header"),
+        ("a.csv", b"PK\x03\x04\x00\x00\x08\x00", "binary"),
+        ("a.xlsx", b"PK", "Save the sheet as CSV"),
+        ("a.json", '{"command": "x", "command": "y"}', "given twice"),
+        ("a.json", '{"command": “x”}', "“"),
+        ("a.yaml", "command: x\nname: {{n}}\n", "quotes"),
+    ],
+)
+def test_what_is_ambiguous_is_named(tmp_path, name, content, words):
+    with pytest.raises(CardhourError, match=words):
+        read_jobs(saved(tmp_path, name, content))
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("r.csv", "LR,seed,aug,t\n1e-3,007,no,1:30:00\n"),
+        ("r.yaml", "- {lr: 1e-3, seed: 007, aug: no, t: 1:30:00}\n"),
+        ("r.jsonl", '\n{"lr": 1e-3, "seed": "007", "aug": "no", "t": "1:30:00"}\n\n'),
+    ],
+)
+def test_parameters_stay_as_typed(tmp_path, name, content):
+    (row,) = read_rows(saved(tmp_path, name, content), {"lr", "seed", "aug", "t"})
+    assert row.value == {"lr": "1e-3", "seed": "007", "aug": "no", "t": "1:30:00"}
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (
+            '[clusters.a]\nscheduler = "slurm"\npoll_second = 1',
+            "clusters.a.poll_second'. Did you mean 'poll_seconds'",
+        ),
+        ('[cluster.a]\nscheduler = "slurm"', "Did you mean 'clusters'"),
+        ('[clusters.a]\nscheduler = "slrum"', "Did you mean 'slurm'"),
+        ('[clusters.a]\nhost = "h"', "scheduler"),
+        ("[server]\ntimezone = “UTC”", "plain ASCII"),
+        ('[server]\ntimezone = "Beijing"', "Asia/Shanghai"),
+        ('[webhooks]\nallow = ["intranet"]', "webhooks.allow"),
+    ],
+)
+def test_faulty_settings_name_the_key_and_the_fix(tmp_path, text, words):
+    with pytest.raises(CardhourError, match=words):
+        settings.load(saved(tmp_path, "c.toml", text))
+
+
+def test_settings_saved_by_notepad_and_no_settings_at_all(tmp_path, monkeypatch):
+    text = '# 学校的集群\r\n[clusters."校园"]\r\nscheduler = "lsf"\r\n'
+    assert {
+        tuple(settings.load(saved(tmp_path, "c.toml", text.encode(e))).clusters)
+        for e in ("gbk", "utf-8-sig", "utf-16")
+    } == {("校园",)}
+    assert settings.load(tmp_path / "c.toml").webhooks.allow == ()
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    monkeypatch.delenv("CARDHOUR_CONFIG", raising=False)
+    assert (settings.load().clusters["local"].scheduler, settings.load().webhooks.allow[0]) == (
+        "host",
+        "127.0.0.0/8",
+    )
