@@ -38,7 +38,8 @@ def small_disk(folder, size):
 
 
 def fill(folder):
-    subprocess.run(["dd", "if=/dev/zero", f"of={folder}/filler", "bs=4k"], capture_output=True)
+    command = ["dd", "if=/dev/zero", f"of={folder}/filler", "bs=4k", "count=10000"]
+    assert b"No space left" in subprocess.run(command, capture_output=True, env={"PATH": os.defpath}).stderr
     return folder / "filler"
 
 
