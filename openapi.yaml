@@ -3513,8 +3513,9 @@ paths:
       - usage
   /v1/sessions:
     post:
-      description: 'By default: one GPU, for two hours, ended after 30 idle minutes. Once it runs, `attach` says
-        how to enter it.'
+      description: 'By default: one GPU, for two hours, ended after 30 idle minutes.
+
+        Once it runs, `attach` says how to enter it.'
       parameters:
       - description: A repeat with this key returns the first answer's ids.
         in: header

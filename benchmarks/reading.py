@@ -31,7 +31,10 @@ def read_rate(service, bed):
     before = requests_served(bed)
     rates = [(rate(service, "/healthz"), rate(service, f"/v1/jobs/{job_id}")) for _ in range(3)]
     bare, job = map(statistics.median, zip(*rates, strict=True))
-    measured = f"{job:,.0f}/s; `/healthz` {bare:,.0f}/s; {job / bare:.2f} ×; {requests_served(bed) - before} requests to Slurm"
+    measured = (
+        f"{job:,.0f}/s; `/healthz` {bare:,.0f}/s; {job / bare:.2f} ×; "
+        f"{requests_served(bed) - before} requests to Slurm"
+    )
     report("`GET /v1/jobs/{id}`", measured, "at least 1/3, and none")
 
 
@@ -101,7 +104,10 @@ def large_batch(service, bed):
         storing = pool.submit(timed, sweep_of(service, 50_000))
         while not storing.done():
             waits.append(timed(lambda: other.get(route, headers={"Connection": "close"})))
-    measured = f"{storing.result():.1f} s; other requests: median {statistics.median(waits) * 1000:.0f} ms, worst {max(waits) * 1000:.0f} ms"
+    measured = (
+        f"{storing.result():.1f} s; other requests: median {statistics.median(waits) * 1000:.0f} ms, "
+        f"worst {max(waits) * 1000:.0f} ms"
+    )
     report("Storing a batch of 50,000", measured, "no long stall")
 
 
@@ -112,7 +118,10 @@ def waiting_clients(service, bed):
     with ExitStack() as stack:
         for number in range(200):
             path = (f"{route}?wait=60", f"{route}/logs?follow=true", "/v1/events?cursor=now")[number % 3]
-            request = f"GET {path} HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {ADMIN}\r\nAccept: text/event-stream\r\n\r\n"
+            request = (
+                f"GET {path} HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {ADMIN}\r\n"
+                f"Accept: text/event-stream\r\n\r\n"
+            )
             client = stack.enter_context(socket.create_connection(("127.0.0.1", service.port)))
             client.sendall(request.encode())
             assert number % 3 == 0 or client.recv(12).endswith(b"200")
@@ -124,6 +133,10 @@ def waiting_clients(service, bed):
     )
 
 
+def reading_time(script):
+    return timed(lambda: plan(JobRequest(script=script), Site(scheduler="slurm")))
+
+
 def script_size(service, bed):
     """Ordinary lines, and the shapes that make a careless pattern quadratic."""
     worst = (0, 0)
@@ -133,11 +146,7 @@ def script_size(service, bed):
         for u in ("echo a b\n", " ", "#SBATCH", '"', "“", "-", "<<A ", "mpirun ", "\\", "\n")
     ]:
         small, large = (
-            timed(
-                lambda text=head + unit * (size // len(unit.encode())) + "\nx": plan(
-                    JobRequest(script=text), Site(scheduler="slurm")
-                )
-            )
+            reading_time(head + unit * (size // len(unit.encode())) + "\nx")
             for size in (2**20, 4 * 2**20 - 99)
         )
         worst = max(worst, (large, large / small))

@@ -60,7 +60,10 @@ def one_job(service, bed):
 
 def bulk(service, bed):
     bed.ssh("printf '#!/bin/sh\\npython train.py --seed $1\\n' >run.sh")
-    loop = f"s=$(date +%s%N); for n in $(seq 500); do sbatch -J run-$n --gres=gpu:1 {LATER} run.sh $n >/dev/null; done; echo $(($(date +%s%N) - s))"
+    loop = (
+        f"s=$(date +%s%N); for n in $(seq 500); "
+        f"do sbatch -J run-$n --gres=gpu:1 {LATER} run.sh $n >/dev/null; done; echo $(($(date +%s%N) - s))"
+    )
     rates = {"loop": [], "sweep": [], "unpacked": []}
     for _ in range(3):
         for name, count, options in (

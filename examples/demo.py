@@ -43,7 +43,8 @@ def demonstrate(folder: Path, gpus: int | None) -> bool:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         listen = f"127.0.0.1:{probe.getsockname()[1]}"
     (folder / "cardhour.toml").write_text(
-        f'[server]\nlisten = "{listen}"\ndata_dir = "{folder}/data-{gpus}"\n[webhooks]\nallow = ["127.0.0.1/32"]\n'
+        f'[server]\nlisten = "{listen}"\ndata_dir = "{folder}/data-{gpus}"\n'
+        f'[webhooks]\nallow = ["127.0.0.1/32"]\n'
         f'[clusters.local]\nscheduler = "host"\nroot = "{folder}/jobs"\n'
         + (f"gpus = {gpus}\n" if gpus else "")
     )

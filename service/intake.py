@@ -83,7 +83,8 @@ class Intake:
     def draft(self, request: JobRequest, job_id: str, after: Sequence[str], **fields: Any) -> Job:
         if not self.token.allows(request.project):
             raise Forbidden(
-                f"This token is limited to projects. Give `project` as one of: {', '.join(self.token.projects or ())}."
+                f"This token is limited to projects. Give `project` as one of: "
+                f"{', '.join(self.token.projects or ())}."
             )
         check_webhook(self.service, request.webhook, "webhook")
         cluster, made = self.planned(request)

@@ -1,4 +1,4 @@
-"""A Prometheus collector that reads Redis, so every API process gives the same figures, also after a restart."""
+"""A Prometheus collector that reads Redis, so every API process gives the same, also after a restart."""
 
 import time
 from collections.abc import Iterator, Mapping, Sequence

@@ -56,7 +56,10 @@ def _settle_dependants(store: Store, ids: Sequence[str]) -> None:
             others[name] for name in job.after if name in others and others[name].state is not State.SUCCEEDED
         ]
         if failed := next((other for other in unmet if other.state.final), None):
-            reason = f"{lifecycle.PREREQUISITE} {failed.name + ' ' if failed.name else ''}({failed.id}) did not succeed: {failed.state}."
+            reason = (
+                f"{lifecycle.PREREQUISITE} {failed.name + ' ' if failed.name else ''}({failed.id}) "
+                f"did not succeed: {failed.state}."
+            )
             return lifecycle.cancel(job, reason, time.time())
         return job if unmet else replace(job, blocked=False)
 

@@ -45,8 +45,10 @@ class Files:
     def read(self, path: str, offset: int, most: int, version: str) -> bytes:
         file = quote(self._resolve(path))
         return self._run(
-            f"dd if={file} iflag=skip_bytes,count_bytes skip={offset} count={most} bs=1M status=none || exit\n"
-            f"[[ $(find {file} -printf %s-%T@) == {quote(version)} ]] || {{ echo 'It changed meanwhile' >&2; exit 1; }}",
+            f"dd if={file} iflag=skip_bytes,count_bytes skip={offset} "
+            f"count={most} bs=1M status=none || exit\n"
+            f"[[ $(find {file} -printf %s-%T@) == {quote(version)} ]] || "
+            f"{{ echo 'It changed meanwhile' >&2; exit 1; }}",
             path,
         )
 
@@ -60,8 +62,10 @@ class Files:
         self._run(
             f"[[ ! -d {target} ]] || {{ echo 'It is a folder: name the file itself' >&2; exit 1; }}\n"
             f"mkdir -p {quote(posixpath.dirname(real))} || exit; size=$(stat -c %s {partial} 2>/dev/null)\n"
-            f'(({offset} <= size)) || {{ echo "Only ${{size:-0}} bytes have arrived: go on from there" >&2; exit 1; }}\n'
-            f"truncate -s {offset} {partial} && cat >>{partial} && [[ $(stat -c %s {partial}) == {offset + len(data)} ]]"
+            f"(({offset} <= size)) || "
+            f'{{ echo "Only ${{size:-0}} bytes have arrived: go on from there" >&2; exit 1; }}\n'
+            f"truncate -s {offset} {partial} && cat >>{partial} && "
+            f"[[ $(stat -c %s {partial}) == {offset + len(data)} ]]"
             f" && {finish}",
             path,
             data,

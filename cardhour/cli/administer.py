@@ -131,7 +131,8 @@ def backup(file: Path) -> None:
 
     with _store() as store:
         say(
-            f"Wrote {backups.backup(store, file):,} jobs, and all else, to {file}. It holds secrets: keep it safe."
+            f"Wrote {backups.backup(store, file):,} jobs, and all else, to {file}. "
+            "It holds secrets: keep it safe."
         )
 
 

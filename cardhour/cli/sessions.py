@@ -47,7 +47,8 @@ def shell(client: Client, session: str | None, fields: Json, only_print: bool, a
     else:
         subprocess.call(job["attach"]["ssh"])
     say(
-        f"The session is yours until `cardhour cancel {job['id']}`. Attach again with `cardhour shell {job['id']}`.",
+        f"The session is yours until `cardhour cancel {job['id']}`. "
+        f"Attach again with `cardhour shell {job['id']}`.",
         err=True,
     )
 

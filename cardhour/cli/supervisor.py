@@ -86,7 +86,7 @@ def supervise(settings: Settings, commands: dict[str, list[str]]) -> None:
 
 @contextmanager
 def running_redis(settings: Settings) -> Iterator[list[Child]]:
-    """Runs the private Redis, unless the settings name another. All children in the list are stopped at the end."""
+    """Runs the private Redis, unless the settings name another. The list's children stop at the end."""
     data, children = settings.server.data, list[Child]()
     data.mkdir(mode=0o700, parents=True, exist_ok=True)
     with open(data / "lock", "w") as lock:

@@ -27,7 +27,8 @@ def plain_name(header: str) -> str:
 def read_table(text: str, name: str, known: Collection[str], strict: bool) -> list[Row]:
     """The rows under the header, which is the line that names the most of the `known` columns.
 
-    A known name followed by a dot, as in `env.SEED`, is known too. With `strict`, no other column may hold anything.
+    A known name followed by a dot, as in `env.SEED`, is known too.
+    With `strict`, no other column may hold anything.
     """
     csv.field_size_limit(2**26)
     spelled = {plain_name(column): column for column in known}
@@ -65,11 +66,13 @@ def read_table(text: str, name: str, known: Collection[str], strict: bool) -> li
         for at, cell in enumerate(cells):
             if cell.strip() and (at >= len(header) or not columns[at]):
                 raise CardhourError(
-                    f"{name}, line {line}: '{cell}' is under no header. Quote a cell that holds '{delimiter}'."
+                    f"{name}, line {line}: '{cell}' is under no header. "
+                    f"Quote a cell that holds '{delimiter}'."
                 )
             if strict and cell.strip() and not column(header[at]):
                 raise CardhourError(
-                    f"{name} has an unknown column '{columns[at]}'. {did_you_mean(plain_name(header[at]), known)}"
+                    f"{name} has an unknown column '{columns[at]}'. "
+                    f"{did_you_mean(plain_name(header[at]), known)}"
                 )
         if len(cells) < len(header) and sum(map(bool, cells)) == 1 and len(list(filter(None, columns))) > 1:
             raise CardhourError(

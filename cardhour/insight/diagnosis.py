@@ -17,7 +17,8 @@ SIGNS = (  # of several on one line, the first counts
     Sign(
         "gpu-out-of-memory",
         r"(CUDA|HIP|NPU|XPU)( error:)? out of memory|(cuda|torch)\.OutOfMemoryError|CUDA_ERROR_OUT_OF_MEMORY"
-        r"|hipErrorOutOfMemory|CUBLAS_STATUS_ALLOC_FAILED|OOM when allocating|RESOURCE_EXHAUSTED: Out of memory"
+        r"|hipErrorOutOfMemory|CUBLAS_STATUS_ALLOC_FAILED"
+        r"|OOM when allocating|RESOURCE_EXHAUSTED: Out of memory"
         r"|[Cc]uda failure.{0,10}out of memory",
         "A GPU ran out of memory.",
         "Use a smaller batch, mixed precision or gradient checkpointing, or a card with more memory.",
@@ -50,14 +51,16 @@ SIGNS = (  # of several on one line, the first counts
     ),
     Sign(
         "wrong-torch-build",
-        r"Torch not compiled with CUDA|no kernel image is available|hipErrorNoBinaryForGpu|invalid device function"
+        r"Torch not compiled with CUDA|no kernel image is available"
+        r"|hipErrorNoBinaryForGpu|invalid device function"
         r"|is not compatible with the current PyTorch|doesn't have NCCL built in",
         "This PyTorch was not built for these cards.",
         "Install the build for them: CUDA of the right version for NVIDIA, the vendor's DTK wheel for a DCU.",
     ),
     Sign(
         "no-gpu-visible",
-        r"No (CUDA|HIP) GPUs are available|no (CUDA|ROCm)-capable device|Found no NVIDIA driver|No devices were found"
+        r"No (CUDA|HIP) GPUs are available|no (CUDA|ROCm)-capable device"
+        r"|Found no NVIDIA driver|No devices were found"
         r"|CUDA_ERROR_NO_DEVICE|invalid device ordinal|NVIDIA-SMI has failed|no GPUs found"
         r"|but torch\.cuda\.is_available\(\) is False",
         "The job could not see the GPU that it wanted.",
@@ -65,7 +68,8 @@ SIGNS = (  # of several on one line, the first counts
     ),
     Sign(
         "missing-module",
-        r"Unable to locate a modulefile|module\(s\) are unknown|set-up failed at: module|module: command not found",
+        r"Unable to locate a modulefile|module\(s\) are unknown"
+        r"|set-up failed at: module|module: command not found",
         "A module could not be loaded.",
         "Choose one that `cardhour clusters NAME --environments` lists.",
     ),
@@ -91,7 +95,8 @@ SIGNS = (  # of several on one line, the first counts
     ),
     Sign(
         "command-not-found",
-        r": (command )?not found$|: Command not found|execve\(\).{0,300}No such file|未找到命令|bad interpreter"
+        r": (command )?not found$|: Command not found"
+        r"|execve\(\).{0,300}No such file|未找到命令|bad interpreter"
         r"|env: .{1,200}No such file",
         "A command does not exist on the node.",
         "Check its spelling, and set up the module or environment that provides it.",
@@ -110,7 +115,8 @@ SIGNS = (  # of several on one line, the first counts
     ),
     Sign(
         "nccl",
-        r"[NR]CCL (error|communicator was aborted)|nccl(System|Internal|Remote|UnhandledCuda)Error|ncclInvalidUsage"
+        r"[NR]CCL (error|communicator was aborted)"
+        r"|nccl(System|Internal|Remote|UnhandledCuda)Error|ncclInvalidUsage"
         r"|Watchdog caught collective operation timeout",
         "The ranks could not talk to each other.",
         "Set NCCL_SOCKET_IFNAME and NCCL_IB_HCA as the site advises; NCCL_DEBUG=INFO tells more.",

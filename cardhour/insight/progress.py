@@ -10,7 +10,8 @@ _EPOCH = re.compile(rf"(?:\bepoch|轮次){_OF}|第\s*(\d{{1,12}})\s*轮", re.IGN
 _STEP = re.compile(rf"\b(?:global_step|step|iter|iteration|batch){_OF}", re.IGNORECASE)
 _BAR = re.compile(r"\d{1,3}%\|[^|]*\|\s*(\d{1,12})/(\d{1,12})|^\s*(\d{1,12})/(\d{1,12}) [\[━]")
 _LOSS = re.compile(
-    r"""(?<![a-z_/])(?<!val )(?<!test )(?<!eval )(?<!valid )(?<!validation )(?:train(?:ing)?[_/])?(?:loss|损失)"""
+    r"""(?<![a-z_/])(?<!val )(?<!test )(?<!eval )(?<!valid )(?<!validation )"""
+    r"""(?:train(?:ing)?[_/])?(?:loss|损失)"""
     r"""["']?\s*[:=：]?\s*(?:tensor\()?(-?\d+(?:\.\d+)?(?:e[-+]?\d+)?)""",
     re.IGNORECASE,
 )

@@ -18,7 +18,7 @@ _FIELDS = RequestFieldsSchema()
 
 
 class Template:
-    """Fields with no placeholder are checked once, so that filling in a row is cheap. Raises ValidationError."""
+    """Fields with no placeholder are checked once, so that a row is cheap. Raises ValidationError."""
 
     def __init__(self, fields: Mapping[str, Any]) -> None:
         self.names: dict[str, str] = {}  # each parameter that it uses, and a field that does

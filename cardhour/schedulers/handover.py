@@ -71,7 +71,8 @@ def submit(
         folder, start_in, writes = write(scheduler, submission, mark)
         folders.append(quote(folder))
         steps.append(
-            f"if {{ {writes}; }} 2>&3; then all+=({number} {start_in} {quote(f'{folder}/{mark}.sh')} {mark})\n"
+            f"if {{ {writes}; }} 2>&3; "
+            f"then all+=({number} {start_in} {quote(f'{folder}/{mark}.sh')} {mark})\n"
             f"else echo {number} unwritten >&3; fi"
         )
     seconds = max(1, int(cluster.command_seconds / 2))
@@ -245,9 +246,12 @@ def _launch(scheduler: Scheduler, ready: Ready, native_logs: bool) -> str:
         for option in plan.options
     )
     return (
-        f"export CARDHOUR_JOB_ID={job.id} CARDHOUR_JOB_DIR={quote(folder)} CARDHOUR_JOB_NAME={quote(plan.name or '')}\n"
-        f"export CARDHOUR_RUNTIME={quote(place.runtime)} CARDHOUR_ATTEMPT={job.attempt} CARDHOUR_GPUS={plan.gpus}\n"
-        f"attempt={job.attempt} program={'.cardhour/setup.sh' if plan.setup else 'job.sh'} news={quote(place.news)}\n"
+        f"export CARDHOUR_JOB_ID={job.id} CARDHOUR_JOB_DIR={quote(folder)} "
+        f"CARDHOUR_JOB_NAME={quote(plan.name or '')}\n"
+        f"export CARDHOUR_RUNTIME={quote(place.runtime)} "
+        f"CARDHOUR_ATTEMPT={job.attempt} CARDHOUR_GPUS={plan.gpus}\n"
+        f"attempt={job.attempt} program={'.cardhour/setup.sh' if plan.setup else 'job.sh'} "
+        f"news={quote(place.news)}\n"
         f"workdir={_workdir(ready, folder)} {paths}\n"
         f"sample_seconds={scheduler.cluster.sample_seconds if plan.gpus or session else 0} "
         f"watch_terminals={'1' * session} forward_term={'1' * warned}\n"

@@ -38,7 +38,8 @@ def read_script(data: bytes, target: Dialect, findings: Findings) -> Reading:
             findings.error(
                 "newlines-lost",
                 line.number,
-                "Several lines have run together, and where they broke cannot be known. Copy the script again.",
+                "Several lines have run together, "
+                "and where they broke cannot be known. Copy the script again.",
             )
     if findings.refused:
         return Reading(lines, target, ())

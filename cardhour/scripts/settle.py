@@ -31,7 +31,7 @@ class Settled(NamedTuple):
 def settle(
     own: tuple[Option, ...], source: Dialect, given: Resources, extra: tuple[str, ...], site: Site
 ) -> Settled:
-    """`own` are the script's options in the `source` dialect; `extra` are the request's `scheduler_options`."""
+    """`own` are the script's options in the `source` dialect; `extra` are the `scheduler_options`."""
     findings, target = Findings(), DIALECTS[site.scheduler]
     script_parts = parts_of(own)
     if len(script_parts) > 1 and (given.gpus is not None or given.nodes or given.gpu_type):
@@ -123,7 +123,8 @@ def _translated(
         findings.error(
             "untranslatable",
             option.line,
-            f"{source.title}'s {quoted(source.spell(option))} has no equivalent on {target.title}. Remove it.",
+            f"{source.title}'s {quoted(source.spell(option))} has no equivalent on {target.title}. "
+            f"Remove it.",
         )
     wanted = source.read(parts_of(options)[0], site, findings)
     lines = {source.fields.get(option.name, ""): option.line for option in options}

@@ -72,7 +72,7 @@ class Jobs:
         lease: Lease | None = None,
         also: Callable[[Step, Job], None] | None = None,
     ) -> list[Job]:
-        """Store `decide(job)` for each, asking again about any that changed meanwhile. Returns them as they are now.
+        """Store `decide(job)` for each, asking again if one changed meanwhile. Returns them as they are now.
 
         With `lease`, nothing is stored once that has been lost. `also` adds to the step of each changed job.
         """

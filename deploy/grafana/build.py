@@ -20,7 +20,10 @@ def used(metric: str, by: str = "") -> str:
 
 
 def quantile(metric: str) -> str:
-    return f"histogram_quantile(0.9, sum by (le, cluster, queue) (increase(cardhour_{metric}_bucket{{{CLUSTER}}}[1h])))"
+    return (
+        f"histogram_quantile(0.9, sum by (le, cluster, "
+        f"queue) (increase(cardhour_{metric}_bucket{{{CLUSTER}}}[1h])))"
+    )
 
 
 def mean(metric: str, by: str, only: str = "") -> str:

@@ -192,7 +192,8 @@ def resubmit(job_id: str, key: str | None = None) -> Response:
 def start_session(asked: dict[str, Any], key: str | None = None) -> Response:
     """Start an interactive session
 
-    By default: one GPU, for two hours, ended after 30 idle minutes. Once it runs, `attach` says how to enter it.
+    By default: one GPU, for two hours, ended after 30 idle minutes.
+    Once it runs, `attach` says how to enter it.
     """
     if "container" in asked:
         raise Invalid({"container": ["A session starts on the node itself. Enter the container from there."]})

@@ -5,6 +5,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 from flask import Response, request
@@ -145,7 +146,7 @@ def _catch_up(app: Service, lane: Lane, log: Log, position: int, size: int) -> A
     while position < size:
         most = min(PIECE_BYTES, size - position)
         _, data = app.shared.get(
-            (log, position, most), 0, lambda: _read(app, lane, log, position, None, most)
+            (log, position, most), 0, partial(_read, app, lane, log, position, None, most)
         )
         if not data:
             break

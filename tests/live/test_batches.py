@@ -25,9 +25,14 @@ def test_a_matrix_runs_in_order_with_its_values_as_typed(desk, receiver, pack):
             "webhook": receiver.url,
         }
     )
-    send = lambda: desk.http.post(
-        "/v1/batches", content=asked.replace('"LR"', "[1e-3, 0.10]"), headers={"Idempotency-Key": str(pack)}
-    ).json()
+
+    def send():
+        return desk.http.post(
+            "/v1/batches",
+            content=asked.replace('"LR"', "[1e-3, 0.10]"),
+            headers={"Idempotency-Key": str(pack)},
+        ).json()
+
     batch = desk.client.wait_batch(send()["id"], 60)
     assert send()["job_ids"] == batch["job_ids"] == [job["id"] for job in desk.batch_jobs(batch)]
     assert [desk.client.logs(job_id) for job_id in batch["job_ids"]] == [
@@ -147,7 +152,10 @@ def test_a_batch_is_whole_even_if_the_api_dies_while_storing_it(launch):
     asked = {"template": {"command": "x {{n}}", "hold": True}, "matrix": {"n": list(range(50_000))}}
     redis, body = service.store.redis, json.dumps(asked).encode()
     with socket.create_connection(("127.0.0.1", service.port)) as sock:
-        head = f"POST /v1/batches HTTP/1.1\r\nHost: x\r\nAuthorization: {service.http.headers['Authorization']}\r\n"
+        head = (
+            f"POST /v1/batches HTTP/1.1\r\nHost: x\r\n"
+            f"Authorization: {service.http.headers['Authorization']}\r\n"
+        )
         sock.sendall(f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body)
         until(lambda: redis.hlen(keys.JOBS), 120)
         service.kill("api")

@@ -16,9 +16,10 @@ def test_no_500_and_no_undocumented_answer(launch, tmp_path):
     job_id = service.ended(service.submit("false", gpus=1, project="desk"), "failed")["id"]
     batch = service.client.wait_batch(service.post("/v1/batches", 202, jobs=[{"command": "false"}])["id"])
     service.kill("worker", number=15)
-    known = {"path.job_id": job_id, "path.batch_id": batch["id"], "path.name": "desk", "query.wait": 0}
+    known = {"path.job_id": job_id, "path.batch_id": batch["id"], "path.name": "desk"}
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
     for parameters in ({}, known):
+        parameters |= {"query.wait": 0, "query.follow": "false"}  # its jobs never end
         fixed = "".join(f'"{name}" = {value!r}\n' for name, value in parameters.items())
         (tmp_path / "schemathesis.toml").write_text(
             f'[checks.not_a_server_error]\nexpected-statuses = ["2xx", "4xx", "503"]\n[parameters]\n{fixed}'

@@ -109,7 +109,10 @@ def losing_the_answer(service, kind, bed, lsf_state):
         until(lambda: "Timeout" in service.logs())
     else:  # the connection breaks just after the job is made
         cut = bed.home() / "cut"
-        slow = f'#!/bin/sh\n/bin/bash "$@"; s=$?\ncase $2 in submit) mkdir {cut} 2>&- && sleep 5;; esac; exit $s\n'
+        slow = (
+            f'#!/bin/sh\n/bin/bash "$@"; s=$?\n'
+            f"case $2 in submit) mkdir {cut} 2>&- && sleep 5;; esac; exit $s\n"
+        )
         with bed.program("bash", slow):
             signal_all(bed.ssh_sessions(), 9)  # a new login shell, which has not hashed the real one
             yield

@@ -15,7 +15,8 @@ from tests.rig.service import wait_for_file
 FILES = "/v1/clusters/campus/files"
 NVIDIA_SMI = """#!/bin/bash
 case $* in
-    *utilization*) for i in {0..7}; do echo "$i, GPU-$i, $(cat "$CARDHOUR_JOB_DIR/busy" || echo 0), 10$i"; done ;;
+    *utilization*)
+        for i in {0..7}; do echo "$i, GPU-$i, $(cat "$CARDHOUR_JOB_DIR/busy" || echo 0), 10$i"; done ;;
     *driver_version*) echo 'NVIDIA A100-SXM4-80GB, 470.82.01' ;;
     *) echo '| NVIDIA-SMI 470.82.01    Driver Version: 470.82.01    CUDA Version: 11.4     |' ;;
 esac
@@ -172,7 +173,10 @@ def test_dcus_are_sampled_and_no_samples_is_not_idle(sampled, bed):
         )["items"]
         == []
     )
-    lines = "DCU[0]\t\t: DCU use (%): 37.0\nDCU[0]\t\t: vram Total Memory (B): 9\nDCU[0]\t\t: vram Total Used Memory (B): 2097152\n"
+    lines = (
+        "DCU[0]\t\t: DCU use (%): 37.0\nDCU[0]\t\t: vram Total Memory (B): 9\n"
+        "DCU[0]\t\t: vram Total Used Memory (B): 2097152\n"
+    )
     with bed.program("hy-smi", f"#!/bin/sh\ncat <<E\n====\n{lines}E\n"):
         job_id = sampled.ended(sampled.submit("sleep 2", gpus=1, queue="wzhdtest"))["id"]
     assert {
@@ -181,7 +185,10 @@ def test_dcus_are_sampled_and_no_samples_is_not_idle(sampled, bed):
 
 
 def test_an_environment_check_names_a_mismatch(sampled, bed, shared):
-    torch = "import types\n__version__ = '2.5.1'\nversion = types.SimpleNamespace(cuda='12.4')\ncuda = types.SimpleNamespace(is_available=bool)"
+    torch = (
+        "import types\n__version__ = '2.5.1'\nversion = types.SimpleNamespace(cuda='12.4')\n"
+        "cuda = types.SimpleNamespace(is_available=bool)"
+    )
     (shared / "torch.py").write_text(torch)
     with bed.program("nvidia-smi", NVIDIA_SMI):
         printed = sampled.cli("doctor", "--gpu", "--env", f"PYTHONPATH={shared}", status=1).stdout

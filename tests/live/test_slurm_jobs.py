@@ -91,7 +91,10 @@ def test_fields_reach_slurm(campus, bed):
 
 def test_a_python_script_keeps_its_interpreter_logs_folder_and_exit_code(campus, shared):
     script = "#!/usr/bin/python3\n#SBATCH -J py -o logs/%x-%j.out\nimport os, sys\n"
-    script += "print(os.environ['SLURM_SUBMIT_DIR'], os.environ['V'], flush=True); print('err', file=sys.stderr); sys.exit(137)"
+    script += (
+        "print(os.environ['SLURM_SUBMIT_DIR'], os.environ['V'], flush=True); "
+        "print('err', file=sys.stderr); sys.exit(137)"
+    )
     job = campus.ended(campus.submit(script=script, workdir=str(shared), env={"V": "v"}), "failed")
     assert (job["exit_code"], job["signal"], job["name"]) == (137, None, "py")
     assert (
@@ -116,7 +119,8 @@ def test_death_by_a_signal_is_told_from_an_exit_code(campus):
 def test_a_heterogeneous_job_is_one_job(campus, bed):
     job = campus.ended(
         campus.submit(
-            script="#!/bin/sh\n#SBATCH --gres=gpu:1\n#SBATCH hetjob\n#SBATCH -p wzhdtest --gres=dcu:2\nsleep 2"
+            script="#!/bin/sh\n#SBATCH --gres=gpu:1\n#SBATCH hetjob\n"
+            "#SBATCH -p wzhdtest --gres=dcu:2\nsleep 2"
         )
     )
     assert (job["gpus"], job["tasks"]) == (3, {"succeeded": 2})
@@ -181,7 +185,10 @@ def test_container_and_profiler_wrap_each_process(campus, bed, shared):
         )
         campus.ended(job_id)
     folder = bed.home() / ".cardhour/jobs" / job_id
-    call = f"exec --nv --bind {shared} --bind {folder} --pwd {shared} {shared}/a b.sif nsys profile --output={folder}/nsys-%h-%p true v"
+    call = (
+        f"exec --nv --bind {shared} --bind {folder} --pwd {shared} {shared}/a "
+        f"b.sif nsys profile --output={folder}/nsys-%h-%p true v"
+    )
     assert (shared / "calls").read_text().splitlines() == [call, call]
     assert len(list(folder.glob("*.nsys-rep"))) == 2
 
@@ -256,8 +263,9 @@ def submissions(bed):
 
 
 def test_a_poll_is_one_command_and_writes_no_unchanged_job(launch, bed, shared):
-    with bed.program("squeue", f'#!/bin/sh\necho >>{shared}/polls; exec /usr/bin/squeue "$@"\n'):
-        service = launch({"c": bed.cluster(poll_seconds=3600)}).surveyed()
+    with bed.program("squeue", f'#!/bin/sh\necho "$*" >>{shared}/polls; exec /usr/bin/squeue "$@"\n'):
+        # Watching root tells this service's polls from those of others on the testbed.
+        service = launch({"c": bed.cluster(poll_seconds=3600, watch={"users": ["root"]})}).surveyed()
         template = {"command": "echo {{n}}", "scheduler_options": ["--begin=now+1hour"]}
         batch = service.post("/v1/batches", 202, template=template, matrix={"n": list(range(1200))})
         until(
@@ -265,9 +273,9 @@ def test_a_poll_is_one_command_and_writes_no_unchanged_job(launch, bed, shared):
         )
         stored = service.store.jobs.many(batch["job_ids"])
         assert sorted({job.pack_size for job in stored}) == [200, 1000]
-        polls = len((shared / "polls").read_text())
+        polls = (shared / "polls").read_text().count("alice,root")
         service.poll()
-        assert len((shared / "polls").read_text()) - polls == 1
+        assert (shared / "polls").read_text().count("alice,root") - polls == 1
         assert service.store.jobs.many(batch["job_ids"]) == stored
         service.post(f"/v1/batches/{batch['id']}/cancel")
         assert service.client.wait_batch(batch["id"], 60)["counts"] == {"cancelled": 1200}

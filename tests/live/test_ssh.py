@@ -127,7 +127,10 @@ def test_an_agent(gate, monkeypatch, shared):
 
 def test_an_alias_with_a_jump_host_whose_key_is_checked_too(gate, bed, tmp_path):
     folder, cluster = gate
-    jump = f"Host door\n HostName 127.0.0.1\n Port {cluster['port']}\n User carol\n IdentityFile {folder}/plain\n"
+    jump = (
+        f"Host door\n HostName 127.0.0.1\n Port {cluster['port']}\n"
+        f" User carol\n IdentityFile {folder}/plain\n"
+    )
     (tmp_path / "config").write_text(f"Include {bed.dir}/ssh/config\nHost alice\n ProxyJump door\n{jump}")
     aliased = {"scheduler": "slurm", "host": "alice", "ssh_config": str(tmp_path / "config")}
     with pytest.raises(Unreachable, match=f":{cluster['port']} is unknown"):

@@ -32,7 +32,10 @@ def sign_in(page, service, token):
 
 
 def test_sign_in_follow_a_log_and_cancel(page, desk, tmp_path):
-    command = f'echo "$CARDHOUR_JOB_NAME"; {wait_for_file(tmp_path / "go")}; echo step 1 loss=2; echo step 2 loss=1; sleep 600'
+    command = (
+        f'echo "$CARDHOUR_JOB_NAME"; {wait_for_file(tmp_path / "go")}; '
+        f"echo step 1 loss=2; echo step 2 loss=1; sleep 600"
+    )
     job_id = desk.submit(command, name=MARKUP, project=MARKUP, gpus=1)
     sign_in(page, desk, "wrong")
     expect(page.get_by_role("alert")).to_contain_text("valid token")

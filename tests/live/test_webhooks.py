@@ -145,9 +145,8 @@ def test_a_hanging_receiver_delays_no_other(launch, receiver):
     hanging = Receiver().start()
     hanging.answer = lambda _: let_go.wait() and 200
     jobs = [{"command": "true", "webhook": f"{hanging.url}/{number}"} for number in range(150)]
-    service.post(
-        f"/v1/batches/{service.post('/v1/batches', 202, jobs=[job | {'hold': True} for job in jobs])['id']}/cancel"
-    )
+    batch = service.post("/v1/batches", 202, jobs=[job | {"hold": True} for job in jobs])
+    service.post(f"/v1/batches/{batch['id']}/cancel")
     until(lambda: service.metric("cardhour_webhook_backlog") == 150)
     receiver.about(service.submit("true", webhook=receiver.url))
     assert not hanging.calls

@@ -20,6 +20,7 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+BEING = {"bkill": "terminated", "bstop": "stopped", "bresume": "resumed"}
 COMMANDS = ["bsub", "bjobs", "bkill", "bstop", "bresume", "bhist", "bqueues", "bhosts"]
 COMMANDS += ["lsload", "lshosts", "bmgroup", "bparams", "lsid", "blaunch"]
 STATE = Path(sys.argv[0]).parent / "state"
@@ -109,7 +110,8 @@ def bsub(arguments):
         (STATE / "lose-answer").unlink()
         refuse("LSF daemon (LIM) not responding ... still trying\nFailed in an LSF library call: Timeout")
     print(
-        f"Welcome to the computing centre\nJob <{number}> is submitted to {'default ' * ('q' not in options)}queue <{queue}>."
+        f"Welcome to the computing centre\n"
+        f"Job <{number}> is submitted to {'default ' * ('q' not in options)}queue <{queue}>."
     )
 
 
@@ -223,14 +225,16 @@ def bhist(arguments):
     for job in found:
         times = {name: stamp(job.get(name), "%a %b %e %H:%M:%S") for name in ("submit", "start", "end")}
         lines = [
-            f"Job <{job['id']}{[job['index']] if job['index'] else ''}>, Job Name <{job['name']}>, User <{os.environ['USER']}>"
+            f"Job <{job['id']}{[job['index']] if job['index'] else ''}>, "
+            f"Job Name <{job['name']}>, User <{os.environ['USER']}>"
         ]
         lines.append(
             f"{times['submit']}: Submitted from host <login>, to Queue <{job['queue']}>, CWD <{job['cwd']}>;"
         )
         if "start" in job:
             lines.append(
-                f"{times['start']}: Dispatched 1 Task(s) on Host(s) <{'> <'.join(job['hosts'])}>, Allocated 1 Slot(s);"
+                f"{times['start']}: Dispatched 1 Task(s) on Host(s) <{'> <'.join(job['hosts'])}>, "
+                f"Allocated 1 Slot(s);"
             )
         if "end" in job:
             ending = "Done successfully" if job["stat"] == "DONE" else f"Exited with exit code {job['code']}"
@@ -242,7 +246,8 @@ def bhist(arguments):
             )
         print("\nSummary of time in seconds spent in various states by  " + times["end"])
         print(
-            f"  PEND     PSUSP    RUN      USUSP    SSUSP    UNKWN    TOTAL\n  0        0        {run_time(job)}        0   0   0   1"
+            f"  PEND     PSUSP    RUN      USUSP    SSUSP    UNKWN    TOTAL\n"
+            f"  0        0        {run_time(job)}        0   0   0   1"
         )
 
 
@@ -269,9 +274,7 @@ def steer(command, names):
                     }
                 elif job["stat"] != "RUN":
                     job["stat"] = "PSUSP" if command == "bstop" else "PEND"
-                print(
-                    f"Job <{name}> is being {dict(bkill='terminated', bstop='stopped', bresume='resumed')[command]}"
-                )
+                print(f"Job <{name}> is being {BEING[command]}")
     sys.exit(status)
 
 

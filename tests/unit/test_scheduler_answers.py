@@ -47,7 +47,8 @@ def test_gres_fields(gres, cards):
 
 
 def test_every_state_in_squeues_manual_is_mapped():
-    documented = """BOOT_FAIL CANCELLED COMPLETED CONFIGURING COMPLETING DEADLINE FAILED NODE_FAIL OUT_OF_MEMORY
+    documented = """BOOT_FAIL CANCELLED COMPLETED CONFIGURING COMPLETING DEADLINE FAILED NODE_FAIL
+        OUT_OF_MEMORY
     PENDING PREEMPTED RUNNING RESV_DEL_HOLD REQUEUE_FED REQUEUE_HOLD REQUEUED RESIZING REVOKED SIGNALING
     SPECIAL_EXIT STAGE_OUT STOPPED SUSPENDED TIMEOUT"""
     assert set(documented.split()) <= STATES.keys()
@@ -89,7 +90,8 @@ def test_an_accounting_row_may_stand_for_several_tasks():
         (
             "slurm",
             1,
-            "sbatch: error: QOSMaxWallDurationPerJobLimit\nJob violates accounting/QOS policy (job submit limit, user's size)",
+            "sbatch: error: QOSMaxWallDurationPerJobLimit\n"
+            "Job violates accounting/QOS policy (job submit limit, user's size)",
             Result.REFUSED,
         ),
         ("slurm", 255, "sbatch: unrecognized option '--x'", Result.REFUSED),

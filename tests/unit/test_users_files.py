@@ -6,7 +6,10 @@ from cardhour import settings
 from cardhour.cli.job_files import read_jobs, read_rows
 from cardhour.errors import CardhourError
 
-TABLE = 'name,command,gpus,time_limit,env.SEED\n训练一,"python a.py --x 1,2",2,1h,007\n训练二,echo no,1,45m,1e-3\n'
+TABLE = (
+    "name,command,gpus,time_limit,env.SEED\n"
+    '训练一,"python a.py --x 1,2",2,1h,007\n训练二,echo no,1,45m,1e-3\n'
+)
 JOBS = [
     {
         "name": "训练一",

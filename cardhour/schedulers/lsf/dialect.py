@@ -128,7 +128,8 @@ class LsfDialect(Dialect):
             findings.warning(
                 "gpu-request-conflict",
                 last["gpu"].line,
-                f"-gpu asks for {totals[0]} GPUs in all, since num counts per host, and rusage for {totals[1]}. "
+                f"-gpu asks for {totals[0]} GPUs in all, "
+                f"since num counts per host, and rusage for {totals[1]}. "
                 "The larger is assumed. Make them agree.",
             )
         name, indexes, at_once = _split_name(texts.get("name") or "")

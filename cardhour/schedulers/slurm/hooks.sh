@@ -31,6 +31,7 @@ sample_other_hosts() {
     local others=$((${SLURM_JOB_NUM_NODES:-1} - 1)) version
     ((others > 0)) || return 0
     version=$(srun --version) && version=${version##* } && ((${version%%.*} >= 22)) || return 0
-    exec srun --overlap --quiet --mpi=none --job-name=cardhour-gpus --nodes="$others" --ntasks="$others" \
+    # Without --mem=0, it is refused for want of memory once one of those steps runs.
+    exec srun --overlap --mem=0 --quiet --mpi=none --job-name=cardhour-gpus --nodes="$others" --ntasks="$others" \
         --ntasks-per-node=1 --exclude="$SLURMD_NODENAME" --export=ALL "$@"
 }
