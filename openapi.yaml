@@ -42,6 +42,12 @@ components:
           schema:
             $ref: '#/components/schemas/Problem'
       description: Too large.
+    '414':
+      content:
+        text/html:
+          schema:
+            type: string
+      description: The address is over 8,190 bytes.
     '422':
       content:
         application/problem+json:
@@ -2037,6 +2043,8 @@ paths:
           $ref: '#/components/responses/401'
         '403':
           $ref: '#/components/responses/403'
+        '414':
+          $ref: '#/components/responses/414'
         '422':
           $ref: '#/components/responses/422'
         '429':
@@ -2091,6 +2099,8 @@ paths:
           $ref: '#/components/responses/401'
         '403':
           $ref: '#/components/responses/403'
+        '414':
+          $ref: '#/components/responses/414'
         '422':
           $ref: '#/components/responses/422'
         '429':
@@ -2132,6 +2142,8 @@ paths:
           $ref: '#/components/responses/409'
         '413':
           $ref: '#/components/responses/413'
+        '414':
+          $ref: '#/components/responses/414'
         '422':
           $ref: '#/components/responses/422'
         '429':
@@ -2166,6 +2178,8 @@ paths:
           $ref: '#/components/responses/409'
         '413':
           $ref: '#/components/responses/413'
+        '414':
+          $ref: '#/components/responses/414'
         '422':
           $ref: '#/components/responses/422'
         '429':
@@ -2202,6 +2216,8 @@ paths:
           $ref: '#/components/responses/404'
         '409':
           $ref: '#/components/responses/409'
+        '414':
+          $ref: '#/components/responses/414'
         '422':
           $ref: '#/components/responses/422'
         '429':
@@ -2246,6 +2262,8 @@ paths:
           $ref: '#/components/responses/409'
         '413':
           $ref: '#/components/responses/413'
+        '414':
+          $ref: '#/components/responses/414'
         '422':
           $ref: '#/components/responses/422'
         '429':
@@ -2287,6 +2305,8 @@ paths:
           $ref: '#/components/responses/409'
         '413':
           $ref: '#/components/responses/413'
+        '414':
+          $ref: '#/components/responses/414'
         '422':
           $ref: '#/components/responses/422'
         '429':
@@ -2326,6 +2346,8 @@ paths:
           $ref: '#/components/responses/401'
         '403':
           $ref: '#/components/responses/403'
+        '414':
+          $ref: '#/components/responses/414'
         '422':
           $ref: '#/components/responses/422'
         '429':
@@ -2352,6 +2374,8 @@ paths:
           $ref: '#/components/responses/404'
         '409':
           $ref: '#/components/responses/409'
+        '414':
+          $ref: '#/components/responses/414'
         '422':
           $ref: '#/components/responses/422'
         '429':
@@ -2411,6 +2435,8 @@ paths:
           $ref: '#/components/responses/409'
         '413':
           $ref: '#/components/responses/413'
+        '414':
+          $ref: '#/components/responses/414'
         '422':
           $ref: '#/components/responses/422'
         '429':
@@ -2437,6 +2463,8 @@ paths:
           $ref: '#/components/responses/404'
         '409':
           $ref: '#/components/responses/409'
+        '414':
+          $ref: '#/components/responses/414'
         '422':
           $ref: '#/components/responses/422'
         '429':
@@ -2484,6 +2512,8 @@ paths:
           $ref: '#/components/responses/409'
         '413':
           $ref: '#/components/responses/413'
+        '414':
+          $ref: '#/components/responses/414'
         '422':
           $ref: '#/components/responses/422'
         '429':
@@ -2563,6 +2593,8 @@ paths:
           $ref: '#/components/responses/404'
         '409':
           $ref: '#/components/responses/409'
+        '414':
+          $ref: '#/components/responses/414'
         '416':
           description: No such range.
         '422':
@@ -2646,6 +2678,8 @@ paths:
           $ref: '#/components/responses/409'
         '413':
           $ref: '#/components/responses/413'
+        '414':
+          $ref: '#/components/responses/414'
         '422':
           $ref: '#/components/responses/422'
         '429':
@@ -2689,6 +2723,8 @@ paths:
           $ref: '#/components/responses/404'
         '409':
           $ref: '#/components/responses/409'
+        '414':
+          $ref: '#/components/responses/414'
         '422':
           $ref: '#/components/responses/422'
         '429':
@@ -2739,6 +2775,8 @@ paths:
           $ref: '#/components/responses/404'
         '409':
           $ref: '#/components/responses/409'
+        '414':
+          $ref: '#/components/responses/414'
         '422':
           $ref: '#/components/responses/422'
         '429':
@@ -2795,6 +2833,8 @@ paths:
           $ref: '#/components/responses/403'
         '410':
           $ref: '#/components/responses/410'
+        '414':
+          $ref: '#/components/responses/414'
         '422':
           $ref: '#/components/responses/422'
         '429':
@@ -2911,6 +2951,8 @@ paths:
           $ref: '#/components/responses/401'
         '403':
           $ref: '#/components/responses/403'
+        '414':
+          $ref: '#/components/responses/414'
         '422':
           $ref: '#/components/responses/422'
         '429':
@@ -2952,6 +2994,8 @@ paths:
           $ref: '#/components/responses/409'
         '413':
           $ref: '#/components/responses/413'
+        '414':
+          $ref: '#/components/responses/414'
         '422':
           $ref: '#/components/responses/422'
         '429':
@@ -2986,6 +3030,8 @@ paths:
           $ref: '#/components/responses/409'
         '413':
           $ref: '#/components/responses/413'
+        '414':
+          $ref: '#/components/responses/414'
         '422':
           $ref: '#/components/responses/422'
         '429':
@@ -3022,6 +3068,8 @@ paths:
           $ref: '#/components/responses/404'
         '409':
           $ref: '#/components/responses/409'
+        '414':
+          $ref: '#/components/responses/414'
         '422':
           $ref: '#/components/responses/422'
         '429':
@@ -3067,6 +3115,8 @@ paths:
           $ref: '#/components/responses/409'
         '413':
           $ref: '#/components/responses/413'
+        '414':
+          $ref: '#/components/responses/414'
         '422':
           $ref: '#/components/responses/422'
         '429':
@@ -3093,6 +3143,8 @@ paths:
           $ref: '#/components/responses/404'
         '409':
           $ref: '#/components/responses/409'
+        '414':
+          $ref: '#/components/responses/414'
         '422':
           $ref: '#/components/responses/422'
         '429':
@@ -3137,6 +3189,8 @@ paths:
           $ref: '#/components/responses/409'
         '413':
           $ref: '#/components/responses/413'
+        '414':
+          $ref: '#/components/responses/414'
         '422':
           $ref: '#/components/responses/422'
         '429':
@@ -3210,6 +3264,8 @@ paths:
           $ref: '#/components/responses/404'
         '409':
           $ref: '#/components/responses/409'
+        '414':
+          $ref: '#/components/responses/414'
         '422':
           $ref: '#/components/responses/422'
         '429':
@@ -3252,6 +3308,8 @@ paths:
           $ref: '#/components/responses/404'
         '409':
           $ref: '#/components/responses/409'
+        '414':
+          $ref: '#/components/responses/414'
         '422':
           $ref: '#/components/responses/422'
         '429':
@@ -3296,6 +3354,8 @@ paths:
           $ref: '#/components/responses/409'
         '413':
           $ref: '#/components/responses/413'
+        '414':
+          $ref: '#/components/responses/414'
         '422':
           $ref: '#/components/responses/422'
         '429':
@@ -3341,6 +3401,8 @@ paths:
           $ref: '#/components/responses/409'
         '413':
           $ref: '#/components/responses/413'
+        '414':
+          $ref: '#/components/responses/414'
         '422':
           $ref: '#/components/responses/422'
         '429':
@@ -3367,6 +3429,8 @@ paths:
           $ref: '#/components/responses/404'
         '409':
           $ref: '#/components/responses/409'
+        '414':
+          $ref: '#/components/responses/414'
         '422':
           $ref: '#/components/responses/422'
         '429':
@@ -3396,6 +3460,8 @@ paths:
           $ref: '#/components/responses/401'
         '403':
           $ref: '#/components/responses/403'
+        '414':
+          $ref: '#/components/responses/414'
         '422':
           $ref: '#/components/responses/422'
         '429':
@@ -3435,6 +3501,8 @@ paths:
           $ref: '#/components/responses/401'
         '403':
           $ref: '#/components/responses/403'
+        '414':
+          $ref: '#/components/responses/414'
         '422':
           $ref: '#/components/responses/422'
         '429':
@@ -3461,6 +3529,8 @@ paths:
           $ref: '#/components/responses/404'
         '409':
           $ref: '#/components/responses/409'
+        '414':
+          $ref: '#/components/responses/414'
         '422':
           $ref: '#/components/responses/422'
         '429':
@@ -3502,6 +3572,8 @@ paths:
           $ref: '#/components/responses/409'
         '413':
           $ref: '#/components/responses/413'
+        '414':
+          $ref: '#/components/responses/414'
         '422':
           $ref: '#/components/responses/422'
         '429':
@@ -3547,6 +3619,8 @@ paths:
           $ref: '#/components/responses/409'
         '413':
           $ref: '#/components/responses/413'
+        '414':
+          $ref: '#/components/responses/414'
         '422':
           $ref: '#/components/responses/422'
         '429':
@@ -3586,6 +3660,8 @@ paths:
           $ref: '#/components/responses/401'
         '403':
           $ref: '#/components/responses/403'
+        '414':
+          $ref: '#/components/responses/414'
         '422':
           $ref: '#/components/responses/422'
         '429':
@@ -3619,6 +3695,8 @@ paths:
           $ref: '#/components/responses/409'
         '413':
           $ref: '#/components/responses/413'
+        '414':
+          $ref: '#/components/responses/414'
         '422':
           $ref: '#/components/responses/422'
         '429':
@@ -3645,6 +3723,8 @@ paths:
           $ref: '#/components/responses/409'
         '413':
           $ref: '#/components/responses/413'
+        '414':
+          $ref: '#/components/responses/414'
         '422':
           $ref: '#/components/responses/422'
         '429':
@@ -3760,6 +3840,8 @@ paths:
           $ref: '#/components/responses/401'
         '403':
           $ref: '#/components/responses/403'
+        '414':
+          $ref: '#/components/responses/414'
         '422':
           $ref: '#/components/responses/422'
         '429':
@@ -3799,6 +3881,8 @@ paths:
           $ref: '#/components/responses/401'
         '403':
           $ref: '#/components/responses/403'
+        '414':
+          $ref: '#/components/responses/414'
         '422':
           $ref: '#/components/responses/422'
         '429':
@@ -3832,6 +3916,8 @@ paths:
           $ref: '#/components/responses/409'
         '413':
           $ref: '#/components/responses/413'
+        '414':
+          $ref: '#/components/responses/414'
         '422':
           $ref: '#/components/responses/422'
         '429':
@@ -3858,6 +3944,8 @@ paths:
           $ref: '#/components/responses/409'
         '413':
           $ref: '#/components/responses/413'
+        '414':
+          $ref: '#/components/responses/414'
         '422':
           $ref: '#/components/responses/422'
         '429':
@@ -3884,6 +3972,8 @@ paths:
           $ref: '#/components/responses/404'
         '409':
           $ref: '#/components/responses/409'
+        '414':
+          $ref: '#/components/responses/414'
         '422':
           $ref: '#/components/responses/422'
         '429':
@@ -3926,6 +4016,8 @@ paths:
           $ref: '#/components/responses/409'
         '413':
           $ref: '#/components/responses/413'
+        '414':
+          $ref: '#/components/responses/414'
         '422':
           $ref: '#/components/responses/422'
         '429':
@@ -3969,6 +4061,8 @@ paths:
           $ref: '#/components/responses/404'
         '409':
           $ref: '#/components/responses/409'
+        '414':
+          $ref: '#/components/responses/414'
         '422':
           $ref: '#/components/responses/422'
         '429':
@@ -4019,6 +4113,8 @@ paths:
           $ref: '#/components/responses/409'
         '413':
           $ref: '#/components/responses/413'
+        '414':
+          $ref: '#/components/responses/414'
         '422':
           $ref: '#/components/responses/422'
         '429':
@@ -4056,6 +4152,8 @@ paths:
           $ref: '#/components/responses/409'
         '413':
           $ref: '#/components/responses/413'
+        '414':
+          $ref: '#/components/responses/414'
         '422':
           $ref: '#/components/responses/422'
         '429':
@@ -4099,6 +4197,8 @@ paths:
           $ref: '#/components/responses/409'
         '413':
           $ref: '#/components/responses/413'
+        '414':
+          $ref: '#/components/responses/414'
         '422':
           $ref: '#/components/responses/422'
         '429':

@@ -201,9 +201,7 @@ def parse(source: str) -> Settings:
     try:
         table = tomllib.loads(source)
     except tomllib.TOMLDecodeError as error:
-        odd = re.search("[“”‘’＝，［］\u3000\u00a0]", re.sub("#.*", "", source))
-        hint = f" The file holds {odd[0]!r}: retype it as plain ASCII." if odd else ""
-        raise ValueError(f"This is not valid TOML: {error}.{hint}") from error
+        raise ValueError(f"This is not valid TOML: {error}.{text.lookalike_hint(source)}") from error
     table["clusters"] = table.get("clusters") or {"local": {"scheduler": "host"}}
     settings: Settings = _convert(table, Settings, "")
     _check(settings)

@@ -1,6 +1,7 @@
 """Text as people's editors and spreadsheets save it."""
 
 import codecs
+import re
 from itertools import pairwise
 from pathlib import Path
 
@@ -61,6 +62,14 @@ def _legacy(data: bytes) -> list[str]:
         return ["cp1252", "latin-1"]  # lone high bytes are accents and dashes, not CJK
     guess = from_bytes(data[:65536], cp_isolation=["gb18030", "big5", "cp932", "cp949", "cp1252"]).best()
     return [*([guess.encoding] if guess else []), "gb18030", "cp1252", "latin-1"]
+
+
+def lookalike_hint(text: str) -> str:
+    """For a file that does not parse: a sentence about its first character that passes for syntax."""
+    for number, line in enumerate(text.split("\n"), 1):
+        if odd := re.search("[“”‘’＝，：［］\u3000\u00a0]|^```", line.partition("#")[0]):
+            return f" Line {number} holds {odd[0]!r}: delete it, or retype it as plain ASCII."
+    return ""
 
 
 def unix_lines(text: str) -> str:

@@ -47,13 +47,17 @@ def document(app: Flask) -> str:
     spec["components"]["responses"] = {
         str(n): {"description": d, "content": dict(content)} for n, d in _PROBLEMS.items()
     }
+    spec["components"]["responses"]["414"] = {  # the HTTP server's own answer
+        "description": "The address is over 8,190 bytes.",
+        "content": {"text/html": {"schema": {"type": "string"}}},
+    }
     for name in ("Error", "PaginationMetadata"):  # flask-smorest's own
         spec["components"]["schemas"].pop(name, None)
     for path, item in spec["paths"].items():
         for method, operation in item.items():
             if method == "parameters":
                 continue
-            statuses = [401, 403, 422, 429, 503] + [404] * ("{" in path) + [410] * (path == "/v1/events")
+            statuses = [401, 403, 414, 422, 429, 503] + [404] * ("{" in path) + [410] * (path == "/v1/events")
             statuses += [400, 409, 413] if method != "get" else [409] * ("{" in path)
             if path in OPEN:
                 statuses, operation["security"] = [503], []

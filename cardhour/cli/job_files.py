@@ -13,7 +13,7 @@ from cardhour.cli.fields import retry_of
 from cardhour.cli.tables import read_table
 from cardhour.errors import CardhourError
 from cardhour.jobs.request import JobRequest
-from cardhour.text import read_text
+from cardhour.text import lookalike_hint, read_text
 
 DATA_SUFFIXES = (".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".csv", ".tsv", ".xlsx", ".xls")
 _FIELDS = (*JobRequest.__struct_fields__, "partition")
@@ -73,7 +73,7 @@ def _json(text: str, path: Path) -> list[Any]:
             document, position = decoder.raw_decode(text, position)
             documents.append(document)
     except (ValueError, RecursionError) as error:
-        odd = re.match("[“”‘’，：/#'\u00a0\u3000]", text[getattr(error, "pos", 0) :])
+        odd = re.match("[“”‘’，：/#'`\u00a0\u3000]", text[getattr(error, "pos", 0) :])
         raise CardhourError(
             f"{path} is not valid JSON: {error}." + (f" JSON has no {odd[0]!r} there." if odd else "")
         ) from error
@@ -105,7 +105,8 @@ def _yaml(text: str, path: Path) -> list[Any]:
         return [document for document in yaml.load_all(text, _AsTyped) if document is not None]
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         hint = " Put quotes around a value that begins with {{." if re.search(r"[:-] +\{\{", text) else ""
-        raise CardhourError(f"{path} is not valid YAML: {' '.join(str(error).split())}.{hint}") from error
+        words = " ".join(str(error).split())
+        raise CardhourError(f"{path} is not valid YAML: {words}.{hint or lookalike_hint(text)}") from error
 
 
 def _request(cells: dict[str, str], where: str) -> dict[str, Any]:

@@ -92,7 +92,7 @@ class Count(fields.Integer):
         super().__init__(strict=True, validate=bounds, metadata={"description": about}, **options)
 
     def _deserialize(self, value: Any, attr: str | None, data: Any, **_: Any) -> int:
-        if isinstance(value, str) and (digits := re.fullmatch(r" *(-?[0-9]{1,18})(\.0+)? *", value)):
+        if isinstance(value, str) and (digits := re.fullmatch(r"\s*(-?\d{1,18})(\.0+)?\s*", value)):
             value = int(digits[1])
         return super()._deserialize(value, attr, data)
 

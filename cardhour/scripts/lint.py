@@ -13,6 +13,7 @@ _PINNED = re.compile(r"""\b((?:CUDA|HIP|ROCR|ASCEND_RT)_VISIBLE_DEVICES)=["']?(\
 _MPI = re.compile(r"--mpi[= ]|\bmpi(?:run|exec)\b(?!.{0,200} -(?:np?|ppn|npernode) )")
 _OWN_RANKS = re.compile(r"\b(torchrun|deepspeed|accelerate launch|torch\.distributed\.(?:run|launch))\b")
 _DASHED_FLAG = re.compile(rf"^[^\"'#]*?\s([{DASHES}]-?[A-Za-z][\w-]*)", re.ASCII)
+_WIDE_SPACE = re.compile("^[^\"'#]*?([\u00a0\u2000-\u200a\u202f\u3000])")
 
 
 def lint(lines: Iterable[Line], wanted: Resources, findings: Findings) -> None:
@@ -35,9 +36,7 @@ def lint(lines: Iterable[Line], wanted: Resources, findings: Findings) -> None:
                 f"The scheduler sets {pinned[1]} to the cards that it allocated, "
                 f"and {pinned[2]} may be other cards, or none. Remove this.",
             )
-        if not code.isascii() and not code.lstrip().startswith("echo") and (flag := _DASHED_FLAG.match(code)):
-            message = f"{quoted(flag[1])} begins with a typographic dash. If it is an option, retype it."
-            findings.warning("lookalike-characters", line.number, message)
+        lint_characters(line, findings)
 
     if wants_gpu and not wanted.exclusive:
         message = "This looks like GPU work, but the job asks for no GPU. Ask for one, or give `gpus`."
@@ -54,6 +53,18 @@ def lint(lines: Iterable[Line], wanted: Resources, findings: Findings) -> None:
             own_ranks.number,
             f"This starts {tasks} launchers, and each starts a rank on every GPU. Ask for one task per node.",
         )
+
+
+def lint_characters(line: Line, findings: Findings) -> None:
+    """Commands are never mended, since these characters may be meant."""
+    if line.text.isascii() or not line.is_command or line.text.lstrip().startswith("echo "):
+        return
+    if flag := _DASHED_FLAG.match(line.text):
+        message = f"{quoted(flag[1])} begins with a typographic dash. If it is an option, retype it."
+        findings.warning("lookalike-characters", line.number, message)
+    if space := _WIDE_SPACE.match(line.text):
+        message = f"U+{ord(space[1]):04X} looks like a space, but a shell splits no words at it. Retype it."
+        findings.warning("lookalike-characters", line.number, message)
 
 
 def lint_logs(wanted: Resources, lines: dict[str, int | None], findings: Findings) -> None:

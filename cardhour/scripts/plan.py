@@ -14,7 +14,7 @@ from cardhour.schedulers import DIALECTS
 from cardhour.scripts import body
 from cardhour.scripts.dialect import Dialect, Option, Resources, parts_of
 from cardhour.scripts.findings import Findings, quoted
-from cardhour.scripts.lint import lint
+from cardhour.scripts.lint import lint, lint_characters
 from cardhour.scripts.reading import Reading, outside_here_documents, read_script
 from cardhour.scripts.repair import DEFAULT_SHEBANG, Line
 from cardhour.scripts.settle import Settled, settle
@@ -103,6 +103,8 @@ def plan(request: JobRequest, site: Site) -> Plan:
         header = [DEFAULT_SHEBANG, *target.directives(options)]
         if first.gpus is None and first.exclusive is None:
             lint([Line(None, line) for line in command[-1].split("\n")], first, findings)
+        for line in request.command.split("\n") if isinstance(request.command, str) else ():
+            lint_characters(Line(None, line), findings)
         # A command's own first lines could pass for directives; the header ends before them.
         guard = [":"] if not setup and command[0].lstrip().startswith("#") else []
         script, wrapper = "\n\n".join("\n".join(b) for b in (header, setup or guard, command) if b), ""

@@ -16,7 +16,13 @@ def test_no_500_and_no_undocumented_answer(launch, tmp_path):
     job_id = service.ended(service.submit("false", gpus=1, project="desk"), "failed")["id"]
     batch = service.client.wait_batch(service.post("/v1/batches", 202, jobs=[{"command": "false"}])["id"])
     service.kill("worker", number=15)
-    known = {"path.job_id": job_id, "path.batch_id": batch["id"], "path.name": "desk"}
+    hook = service.post("/v1/webhooks", 201, url="http://127.0.0.1:9/")
+    known = {
+        "path.job_id": job_id,
+        "path.batch_id": batch["id"],
+        "path.name": "desk",
+        "path.webhook_id": hook["id"],
+    }
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
     for parameters in ({}, known):
         parameters |= {"query.wait": 0, "query.follow": "false"}  # its jobs never end

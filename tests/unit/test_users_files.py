@@ -5,6 +5,9 @@ import pytest
 from cardhour import settings
 from cardhour.cli.job_files import read_jobs, read_rows
 from cardhour.errors import CardhourError
+from cardhour.jobs.schema import JobRequestSchema
+from cardhour.scripts.plan import plan
+from cardhour.survey import Site
 
 TABLE = (
     "name,command,gpus,time_limit,env.SEED\n"
@@ -116,3 +119,30 @@ def test_settings_saved_by_notepad_and_no_settings_at_all(tmp_path, monkeypatch)
         "host",
         "127.0.0.0/8",
     )
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("gpus: 1\nname:\u00a0a\ncommand: b", r"Line 2 holds '\\xa0'"),
+        ("```yaml\ncommand: b\n```", "Line 1 holds '```'"),
+    ],
+)
+def test_yaml_pasted_from_a_page_names_the_character(tmp_path, content, words):
+    with pytest.raises(CardhourError, match=words):
+        read_jobs(saved(tmp_path, "job.yaml", content))
+
+
+@pytest.mark.parametrize(
+    ("command", "warned"),
+    [
+        ("python\u00a0a.py", True),
+        ("python a.py\u3000--lr 1", True),
+        ("python a.py –lr 1", True),
+        ("python a.py --title '甲\u3000乙'", False),
+    ],
+)
+def test_a_pasted_command_is_warned_of_and_full_width_digits_count(command, warned):
+    made = plan(JobRequestSchema().load({"command": command, "gpus": "２"}), Site(scheduler="slurm"))
+    assert ([finding.code for finding in made.findings], made.gpus) == (["lookalike-characters"] * warned, 2)
+    assert command in made.script
