@@ -4,6 +4,7 @@
 """
 
 import random
+import re
 import signal
 import sys
 import tempfile
@@ -85,6 +86,14 @@ class Faults:
             time.sleep(self.dice.uniform(2, 8))
 
 
+def free_leaked_gpus(bed):
+    """Slurm 22.05 never frees the GPUs of jobs that it starts just after a restart. Plain sbatch shows it."""
+    if re.search(
+        r"^idle +gpu:a100:[1-9]", bed.admin("sinfo", "-hN", "-O", "StateLong,GresUsed"), re.MULTILINE
+    ):
+        bed.admin("scontrol", "reconfigure")
+
+
 def submit_all(service, dice, count, seconds, runs):
     """Singly, packed and unpacked, spread over the time. Returns the ids that got a 202."""
     client, accepted, began = Client(service.url, ADMIN, patience=300), [], time.monotonic()
@@ -124,23 +133,25 @@ def drill(bed, folder, seed, count, rounds):
             submitting = pool.submit(submit_all, service, random.Random(seed), count, 75 * rounds, runs)
             for kind in order:
                 time.sleep(dice.uniform(1, 4))
+                free_leaked_gpus(bed)
                 getattr(faults, kind)()
                 done[kind] += 1
             accepted = submitting.result()
+        live = {"state": "accepted,pending,running,suspended", "limit": 1}
         until(
-            lambda: not list(service.client.jobs(state="accepted,pending,running,suspended", limit=1000)),
-            600,
-            service.logs,
+            lambda: free_leaked_gpus(bed) or not service.get("/v1/jobs", **live)["items"], 600, service.logs
         )
         until(lambda: not bed.admin("squeue", "-h"), 60, bed.held)  # so no held copy remains
-        until(
-            lambda: (
-                not any(state in ("PENDING", "RUNNING") for _, state, _ in bed.accounting("-S", "now-1day"))
-            ),
-            120,
-        )
+        period = ("-S", "now-1day", "-E", "now+1hour")
+        wanted = {job.scheduler_id for job in service.store.jobs.many(accepted)}
+
+        def accounted():
+            states = {name: state for name, state, _ in bed.accounting(*period)}
+            return wanted <= states.keys() and not {"PENDING", "RUNNING"} & set(states.values())
+
+        until(accounted, 120)
         until(lambda: not any(job.provisional for job in service.store.jobs.many(accepted)))
-        rows = [row for row in bed.accounting("-S", "now-1day") if row[0] not in known]
+        rows = [row for row in bed.accounting(*period) if row[0] not in known]
         jobs = list(service.client.jobs(limit=1000))
 
         assert sorted(job["id"] for job in jobs) == sorted(accepted)

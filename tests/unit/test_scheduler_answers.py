@@ -9,12 +9,13 @@ import pytest
 from cardhour.errors import Unreachable
 from cardhour.jobs.model import Cards, Cause, State
 from cardhour.schedulers import SCHEDULERS
-from cardhour.schedulers.interface import Result
+from cardhour.schedulers.interface import Answer, Result
 from cardhour.schedulers.lsf import clock as lsf_clock
 from cardhour.schedulers.lsf import rows as lsf
 from cardhour.schedulers.slurm import rows as slurm
 from cardhour.schedulers.slurm import values
 from cardhour.schedulers.slurm.states import STATES
+from cardhour.settings import Cluster
 
 
 @pytest.mark.parametrize(
@@ -192,3 +193,23 @@ def test_lsf_records():
 def test_an_unusable_answer_from_bjobs_is_not_an_empty_queue(text):
     with pytest.raises(Unreachable):
         lsf.records(text, "bjobs")
+
+
+@pytest.mark.parametrize(
+    ("kinds", "accounted", "cards"),
+    [
+        ("gpu,dcu", "cpu,gres/dcu,gres/gpu,gres/gpu:a100", ()),
+        ("gpu,dcu", "cpu,gres/gpu", None),
+        ("gpu", "cpu,mem", None),
+        ("(null)", "cpu,mem", None),
+    ],
+)
+def test_a_run_that_lists_no_cards_had_none_only_where_cards_are_accounted(kinds, accounted, cards):
+    row = "7|COMPLETED|1|2|4|2|cpu=1,node=1|q|normal|gpu1|0:0|alice|lab|n".replace("|", "\x1f")
+    config = f"AccountingStorageTRES   = {accounted}\nGresTypes               = {kinds}\n"
+
+    def shell(text, stdin=b""):
+        return Answer(0, (config if "show config" in text else row).encode(), "")
+
+    (seen,) = SCHEDULERS["slurm"](shell, None, Cluster(scheduler="slurm")).history(["7"])
+    assert seen.cards == cards

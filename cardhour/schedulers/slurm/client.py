@@ -1,8 +1,11 @@
 """Slurm, through its command line."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 from shlex import quote
+
+from msgspec.structs import replace
 
 from cardhour.errors import Unreachable
 from cardhour.jobs import arrays
@@ -55,7 +58,7 @@ class Slurm(Scheduler):
         if watch and watch.accounts:
             commands.append(f"{rows.SQUEUE} -A {quote(','.join(watch.accounts))}")
         listed = rows.queue_rows(self._run(" && ".join(commands)).checked("squeue"))
-        return list({(seen.id, seen.part): seen for seen in listed}.values())
+        return self._counted({(seen.id, seen.part): seen for seen in listed}.values())
 
     def history(self, ids: Sequence[str]) -> list[Sighting] | None:
         chunks = (ids[start : start + _IDS_PER_COMMAND] for start in range(0, len(ids), _IDS_PER_COMMAND))
@@ -81,7 +84,20 @@ class Slurm(Scheduler):
     def _accounting(self, commands: list[str]) -> list[Sighting] | None:
         patience = max(1, int(self.cluster.command_seconds / 3))
         answer = self._run(" && ".join(f"timeout {patience} {command}" for command in commands))
-        return None if answer.status else list(rows.accounting_rows(answer.out))
+        return None if answer.status else self._counted(rows.accounting_rows(answer.out))
+
+    def _counted(self, listed: Iterable[Sighting]) -> list[Sighting]:
+        """Where a site bills for its cards, a run that lists none was billed for none, whatever it asked.
+
+        Slurm 22.05 starts such runs just after its controller has been restarted.
+        """
+        return [
+            replace(seen, cards=()) if seen.cards is None and self._bills_cards else seen for seen in listed
+        ]
+
+    @cached_property
+    def _bills_cards(self) -> bool:
+        return survey.accounts_for_cards(self._run("scontrol show config").checked("scontrol"))
 
     def _run(self, text: str, stdin: bytes = b"") -> Answer:
         return self.shell(_CLEAN + text, stdin)

@@ -51,6 +51,13 @@ def read_survey(text: str, gpus_per_node: int | None) -> Survey:
     )
 
 
+def accounts_for_cards(config: str) -> bool:
+    """Whether `scontrol show config` has every kind of card that the cluster knows among its TRES."""
+    listed = dict(re.findall(r"^(GresTypes|AccountingStorageTRES) += (\S+)", config, re.MULTILINE))
+    kinds = {f"gres/{kind}" for kind in listed.get("GresTypes", "").split(",") if kind in values.ACCELERATORS}
+    return bool(kinds) and kinds <= set(listed.get("AccountingStorageTRES", "").split(","))
+
+
 def _queue(line: str, own: dict[str, set[str]]) -> Queue:
     fields = dict(re.findall(r"(\w+)=(\S*)", line))
 
