@@ -58,6 +58,8 @@ def lsf_state(bed):
     program.chmod(0o755)
     for command in lsf.COMMANDS:
         (bed.bin / command).symlink_to(program)
+    with open(bed.dir / "etc/hosts", "a") as hosts:
+        print("127.0.0.1", *lsf.HOSTS, file=hosts)
     (bed.bin / "state").mkdir()
     (bed.bin / "state").chmod(0o777)
     return bed.bin / "state"

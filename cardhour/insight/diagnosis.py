@@ -117,7 +117,7 @@ SIGNS = (  # of several on one line, the first counts
         "nccl",
         r"[NR]CCL (error|communicator was aborted)"
         r"|nccl(System|Internal|Remote|UnhandledCuda)Error|ncclInvalidUsage"
-        r"|Watchdog caught collective operation timeout",
+        r"|Watchdog caught collective operation timeout|DistNetworkError: The client socket has timed out",
         "The ranks could not talk to each other.",
         "Set NCCL_SOCKET_IFNAME and NCCL_IB_HCA as the site advises; NCCL_DEBUG=INFO tells more.",
     ),

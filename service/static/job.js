@@ -68,7 +68,7 @@ function gpuCard({ items }) {
     if (!series.has(name)) series.set(name, []);
     series.get(name).push([Date.parse(sample.at), sample.percent]);
   }
-  return card("GPU use, %", items.length ? lines("GPU use", series, moment, [0, 100]) : quiet("There are no samples."));
+  return card("GPU use, %", items.length > series.size ? lines("GPU use", series, moment, [0, 100]) : quiet("There are too few samples."));
 }
 
 function logCard(route, job, signal) {

@@ -80,7 +80,7 @@ export function clustersPage(main, { signal }) {
       const seen = cluster.age_seconds == null ? "not yet seen" : `seen ${duration(cluster.age_seconds)} ago`;
       return card(
         null,
-        h("div", { class: "title" }, h("h2", {}, cluster.name), badge(cluster.up ? "up" : "down"), quiet(`${cluster.scheduler} ${cluster.version ?? ""}, ${seen}`)),
+        h("div", { class: "title" }, h("h2", {}, cluster.name), badge(cluster.up ? "up" : "down"), quiet(`${[cluster.scheduler, cluster.version].join(" ").trim()}, ${seen}`)),
         cluster.reason && h("p", {}, cluster.reason),
         h("div", { class: "figures" }, Object.entries(cluster.gpus).map(([type, counts]) => h("div", {}, figure(`Free ${type}`, free(counts)), meter(counts)))),
         table(["Queue", "Free GPUs", "#Nodes", "#Waiting", "#Time limit"], items.map((queue) => [

@@ -49,6 +49,7 @@ SURVIVED = (
             "torch.distributed.DistNetworkError: The server socket has failed to listen: EADDRINUSE",
             "port-in-use",
         ),
+        ("torch.distributed.DistNetworkError: The client socket has timed out after 60000ms", "nccl"),
         ("OSError: [Errno 122] Disk quota exceeded", "disk-quota"),
     ],
 )
