@@ -20,7 +20,8 @@ from tests.rig.service import ADMIN
 
 
 def rate(service, route):
-    load = ["wrk", "-t1", "-c8", "-d4s", "-H", f"Authorization: Bearer {ADMIN}", service.url + route]
+    token = service.token("reader", "admin")  # a stored one, which costs a look-up
+    load = ["wrk", "-t1", "-c8", "-d4s", "-H", f"Authorization: Bearer {token}", service.url + route]
     printed = subprocess.check_output(load, text=True)
     assert "Non-2xx" not in printed
     return float(re.search(r"Requests/sec: +([\d.]+)", printed)[1])

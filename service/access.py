@@ -52,10 +52,15 @@ def administrator() -> Token:
     return caller()
 
 
+def no_job(job_id: str) -> NotFound:
+    """Also for another's job, so that the two cannot be told apart."""
+    return NotFound(f"There is no job {job_id}.")
+
+
 def visible_job(job_id: str) -> Job:
     job = service().store.jobs.get(job_id)
     if job is None or not caller().sees(job.owner, job.project):
-        raise NotFound(f"There is no job {job_id}.")
+        raise no_job(job_id)
     return job
 
 

@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 import flask_smorest
 import msgspec
 from flask import Request, g, request
-from marshmallow import ValidationError
+from marshmallow import Schema, ValidationError
 from webargs.flaskparser import FlaskParser
 from werkzeug.exceptions import BadRequest
 
@@ -65,3 +65,7 @@ class _Parser(FlaskParser):
 
 class Blueprint(flask_smorest.Blueprint):
     ARGUMENTS_PARSER = _Parser()
+
+    def arguments(self, schema: type[Schema], **options: Any) -> Any:
+        """Given a class, webargs would build the schema anew for each request."""
+        return super().arguments(schema(), **options)

@@ -16,17 +16,26 @@ from cardhour.store.batches import Batches
 from cardhour.store.duties import Lease, LeaseLost
 from cardhour.store.keys import JOIN
 from cardhour.store.step import Step
+from cardhour.survey import LaneStatus
 
 CHUNK = 500  # jobs in one step: Redis serves nobody else meanwhile
 MOST_SCANNED = 20_000  # for one page of a list; beyond it the page ends early, with a cursor
 _job = msgspec.json.Decoder(Job).decode
 _request = msgspec.json.Decoder(JobRequest).decode
 _LAST = "~"  # sorts after every id
+_WHOLE = """
+local job = redis.call('HGET', KEYS[1], ARGV[1])
+if not job then return false end
+local fields = cjson.decode(job)
+local lane = fields.cluster .. '/' .. (fields.login or '')
+return {job, redis.call('HGET', KEYS[2], ARGV[1]), redis.call('HGET', KEYS[3], lane)}
+"""
 
 
 class Jobs:
     def __init__(self, database: Database, batches: Batches) -> None:
         self._db, self._redis, self._batches = database, database.redis, batches
+        self._whole = self._redis.register_script(_WHOLE)
 
     def get(self, job_id: str) -> Job | None:
         stored = self._redis.hget(keys.JOBS, job_id)
@@ -38,11 +47,20 @@ class Jobs:
         return [_job(stored) for chunk in chunks for stored in self._redis.hmget(keys.JOBS, chunk) if stored]
 
     def requests(self, jobs: Sequence[Job]) -> list[JobRequest]:
-        found, values = [], self._redis.hmget(keys.REQUESTS, [job.id for job in jobs]) if jobs else []
-        for job, stored in zip(jobs, values, strict=True):
-            template = self._batches.template(job.batch) if job.batch and stored else None
-            found.append(template.fill(msgspec.json.decode(stored)) if template else _request(stored or "{}"))
-        return found
+        values = self._redis.hmget(keys.REQUESTS, [job.id for job in jobs]) if jobs else []
+        return [self._request_of(job, stored) for job, stored in zip(jobs, values, strict=True)]
+
+    def _request_of(self, job: Job, stored: str | None) -> JobRequest:
+        template = self._batches.template(job.batch) if job.batch and stored else None
+        return template.fill(msgspec.json.decode(stored or "")) if template else _request(stored or "{}")
+
+    def whole(self, job_id: str) -> tuple[Job, JobRequest, LaneStatus] | None:
+        """All that showing a job takes, in one round trip, since clients poll for it."""
+        found = self._whole([keys.JOBS, keys.REQUESTS, keys.LANES], [job_id])
+        if not found:
+            return None
+        job = _job(found[0])
+        return job, self._request_of(job, found[1]), msgspec.json.decode(found[2] or "{}", type=LaneStatus)
 
     def request(self, job: Job) -> JobRequest:
         return self.requests([job])[0]

@@ -15,6 +15,7 @@ from cardhour.jobs.fields import Line, Moment, Several, choice
 from cardhour.jobs.model import Job, State
 from cardhour.jobs.request import JobRequest
 from cardhour.jobs.schema import JobRequestSchema, RequestFieldsSchema, build
+from cardhour.jobs.view import show_job
 from cardhour.schedulers import SCHEDULERS
 from cardhour.scripts.body import shell_path
 from cardhour.scripts.plan import plan
@@ -23,7 +24,7 @@ from cardhour.store.tokens import Role
 from cardhour.store.views import show_jobs
 from cardhour.survey import Site
 from service import answers, queries
-from service.access import actor, caller, own_job, visible_job
+from service.access import actor, caller, no_job, own_job, visible_job
 from service.context import answer, page, service
 from service.intake import Intake, Once
 from service.routing import Blueprint, body
@@ -59,9 +60,13 @@ class JobFilters(queries.Paging):
     since = Moment("Created at or after this time.")
 
 
-def shown(job: Job, status: int = 200) -> Response:
-    view = show_jobs(service().store, [job], caller())[0]
-    if job.kind == "session" and caller().role is not Role.VIEWER:
+def shown(job_id: str, status: int = 200) -> Response:
+    found, token = service().store.jobs.whole(job_id), caller()
+    if not (found and token.sees(found[0].owner, found[0].project)):
+        raise no_job(job_id)
+    job, request, lane = found
+    view = show_job(job, None if token.role is Role.VIEWER else request, lane)
+    if job.kind == "session" and token.role is not Role.VIEWER:
         view["attach"] = _attach(job)
     return answer(view, status, **({"Location": f"/v1/jobs/{job.id}"} if status == 202 else {}))
 
@@ -73,7 +78,7 @@ def accepted(
     once = Once(service(), actor().user, key, kind, asked)
     job_id = once.earlier() or Intake(service(), caller(), owner).accept(make(), once, kind)
     g.noted = {"job": job_id}
-    return shown(visible_job(job_id), 202)
+    return shown(job_id, 202)
 
 
 @routes.route("/jobs", methods=["POST"])
@@ -134,17 +139,16 @@ def list_jobs(
 @routes.response(200, answers.Job)
 def get_job(job_id: str, wait: float) -> Response:
     """Read a job"""
-    job = visible_job(job_id)
-    if wait and not job.state.final:
-        job = service().listener.until(job_id, wait, lambda: visible_job(job_id), lambda one: one.state.final)
-    return shown(job)
+    if wait and not visible_job(job_id).state.final:
+        service().listener.until(job_id, wait, lambda: visible_job(job_id), lambda job: job.state.final)
+    return shown(job_id)
 
 
 def _steer(job_id: str, decide: Callable[[Job], Job]) -> Response:
     job = service().store.jobs.change([own_job(job_id)], decide)[0]
     service().messages.wake(duties.lane(job.lane))
     g.noted = {"job": job_id}
-    return shown(job)
+    return shown(job_id)
 
 
 @routes.route("/jobs/<job_id>/cancel", methods=["POST"])
