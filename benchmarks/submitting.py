@@ -58,6 +58,13 @@ def one_job(service, bed):
     )
 
 
+def at_rest(service, bed):
+    """So that no round pays for clearing up after the one before."""
+    store = service.store
+    idle = not store.jobs.has_followed(Lane("c")) and not store.events.after(store.events.dispatched(), 1)
+    return idle and re.search(r"DBD Agent queue size: +0\b", bed.admin("sdiag"))
+
+
 def bulk(service, bed):
     bed.ssh("printf '#!/bin/sh\\npython train.py --seed $1\\n' >run.sh")
     loop = (
@@ -65,7 +72,7 @@ def bulk(service, bed):
         f"do sbatch -J run-$n --gres=gpu:1 {LATER} run.sh $n >/dev/null; done; echo $(($(date +%s%N) - s))"
     )
     rates = {"loop": [], "sweep": [], "unpacked": []}
-    for _ in range(3):
+    for _ in range(5):
         for name, count, options in (
             ("loop", 500, None),
             ("sweep", 5000, {}),
@@ -80,7 +87,7 @@ def bulk(service, bed):
             assert not bed.held() and len(bed.admin("squeue", "-hr").splitlines()) == count
             bed.admin("scancel", "--user=alice")
             service.poll()
-            until(lambda: not service.store.jobs.has_followed(Lane("c")))
+            until(lambda: at_rest(service, bed))
     loop_rate, sweep, unpacked = map(statistics.median, rates.values())
     report("A shell loop of `sbatch` on the login node", f"{loop_rate:.0f} jobs/s")
     report(

@@ -54,6 +54,16 @@ def by_field(messages: Any) -> Any:
 class _Parser(FlaskParser):
     DEFAULT_UNKNOWN_BY_LOCATION = {"json": None, "query": None, "headers": "exclude"}
 
+    _defaults: dict[Schema, dict[str, Any]] = {}
+
+    def parse(self, argmap: Any, req: Request | None = None, **options: Any) -> Any:
+        """What an empty query means is worked out once, since that is how clients poll."""
+        if options["location"] != "query" or request.query_string:
+            return super().parse(argmap, req, **options)
+        if argmap not in self._defaults:
+            self._defaults[argmap] = super().parse(argmap, req, **options)
+        return dict(self._defaults[argmap])
+
     def load_json(self, req: Request, schema: Any) -> Any:
         return body()
 

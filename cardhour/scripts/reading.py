@@ -15,6 +15,7 @@ from cardhour.scripts.repair import Line
 MOST_DIRECTIVE_CHARACTERS = 200_000
 _PROMPT = re.compile(r"(?:\(\S{1,80}\) )?(?:\[[^\]]{1,200}\]|\S{1,80}@\S{1,200}?)?\$ +")
 _RUN_TOGETHER = re.compile(rf"#!.*?{repair.DIRECTIVE}|{repair.DIRECTIVE}[^#]*{repair.DIRECTIVE}\s")
+_HEADER = re.compile(rf"\s*(#!|{repair.DIRECTIVE})")
 _HERE_DOCUMENT = re.compile(r"""(?<!<)<<-? *["'\\]?([A-Za-z_]\w*)""")
 _VARIABLE = re.compile(r"\$[A-Za-z_{(0-9]|`")
 
@@ -131,7 +132,7 @@ def _retyped(mended: str) -> str:
 def _pasted_command(lines: list[Line], findings: Findings) -> Reading | None:
     """A file that is one `srun`, `sbatch` or `bsub` line, as the script that does the same."""
     commands = [line for line in lines if line.is_command]
-    if not commands or any(re.match(rf"\s*(#!|{repair.DIRECTIVE})", line.text) for line in lines):
+    if not commands or any(_HEADER.match(line.text) for line in lines):
         return None
     if not all(line.text.rstrip().endswith("\\") for line in commands[:-1]):
         return None

@@ -45,7 +45,9 @@ class Slurm(Scheduler):
             if handle.index is not None:
                 tasks.setdefault(handle.id, []).append(handle.index)
         ids += [f"{base}_[{arrays.compress(indexes)}]" for base, indexes in tasks.items()]
-        answer = self._run(f"xargs {_ERRANDS[errand]} 2>&1", "\n".join(ids).encode())
+        # Each id is a request of its own to the controller, so a long list is shared out.
+        share = f"-P {self.parallel_submits} -n {max(16, -(-len(ids) // self.parallel_submits))}"
+        answer = self._run(f"xargs {share} {_ERRANDS[errand]} 2>&1", "\n".join(ids).encode())
         faults = [line for line in answer.out.splitlines() if not _TOO_LATE.search(line)]
         # scancel exits 0 even when it reached nobody.
         if (answer.status and (faults or not answer.out)) or any("error" in line for line in faults):
