@@ -2445,7 +2445,7 @@ paths:
           $ref: '#/components/responses/503'
       summary: Check an environment with a short one-GPU job
       tags:
-      - clusters
+      - sessions
   /v1/clusters/{name}/environments:
     get:
       responses:
@@ -3629,7 +3629,7 @@ paths:
           $ref: '#/components/responses/503'
       summary: Start an interactive session
       tags:
-      - jobs
+      - sessions
   /v1/tokens:
     get:
       parameters:
@@ -4215,6 +4215,8 @@ tags:
   name: jobs
 - description: ''
   name: output
+- description: ''
+  name: sessions
 - description: ''
   name: batches
 - description: ''

@@ -16,6 +16,7 @@ from cardhour.errors import CardhourError
 from cardhour.jobs.model import State
 
 Json = dict[str, Any]
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _PASSING = (429, 502, 503, 504)
 
 
@@ -40,19 +41,14 @@ class Client:
             local = settings.load()
             url = url or local.local_url
             # The administrator's token is for this machine's service, and goes to no other.
-            if not token and httpx.URL(url).host in (
-                "localhost",
-                "127.0.0.1",
-                "::1",
-                httpx.URL(local.local_url).host,
-            ):
+            if not token and httpx.URL(url).host in (*_LOOPBACK, httpx.URL(local.local_url).host):
                 file = local.admin_token_file
                 token = file.read_text() if os.access(file, os.R_OK) else None
         if token and not token.strip().isascii():
             raise CardhourError("The token holds characters that no token has. Copy it again.")
         self.url, self.patience = url.rstrip("/"), patience
         headers = {"Authorization": f"Bearer {token.strip()}"} if token else {}
-        local_only = httpx.URL(url).host in ("localhost", "127.0.0.1", "::1")
+        local_only = httpx.URL(url).host in _LOOPBACK
         self._http = httpx.Client(
             base_url=self.url,
             headers=headers,

@@ -49,6 +49,7 @@ def celery_app(url: str) -> Celery:
         task_ignore_result=True,
         task_publish_retry=False,
         task_routes={task: {"queue": queue} for task, queue in QUEUES.items()},
+        worker_cancel_long_running_tasks_on_connection_loss=False,
         worker_enable_remote_control=False,
         worker_hijack_root_logger=False,
         worker_prefetch_multiplier=0,

@@ -22,6 +22,7 @@ from service.routes import (
     jobs,
     output,
     pages,
+    sessions,
     tokens,
     usage,
     webhooks,
@@ -36,7 +37,7 @@ def create_app(settings: Settings, background: bool = False) -> Flask:
     app.url_map.merge_slashes = False
     app.extensions["cardhour"] = shared = Service(settings)
     api = openapi.attach(app)
-    for module in (jobs, output, batches, events, webhooks, clusters, files, usage, tokens, health):
+    for module in (jobs, output, sessions, batches, events, webhooks, clusters, files, usage, tokens, health):
         api.register_blueprint(module.routes)
     app.register_blueprint(pages.routes)
     app.error_handler_spec.clear()  # flask-smorest's own

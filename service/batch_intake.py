@@ -177,14 +177,12 @@ def _from_template(asked: dict[str, Any], source: str) -> list[Member]:
 
 
 def _text(name: str, value: Any) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, bool):
+        return str(value).lower()
     try:
-        return (
-            ""
-            if value is None
-            else str(value).lower()
-            if isinstance(value, bool)
-            else _VALUE.deserialize(value)
-        )
+        return str(_VALUE.deserialize(value))
     except ValidationError as error:
         raise ValidationError({name: error.messages}) from error
 

@@ -134,10 +134,8 @@ class Intake:
 
     def accept(self, request: JobRequest, once: Once, kind: str = "job") -> str:
         """Store one job, and return its id."""
-        job, step = (
-            self.draft(request, ids.new(self.now), self.prerequisites(request.after), kind=kind),
-            Step(),
-        )
+        job = self.draft(request, ids.new(self.now), self.prerequisites(request.after), kind=kind)
+        step = Step()
         step.revisions[job.id] = "0"
         self.service.store.jobs.add(step, job, request)
         made = self.commit(step, once, job.id)
@@ -210,9 +208,10 @@ class Intake:
         why = f"none has enough free GPUs, and its queue is the shortest ({room[1]} waiting)"
         why = why if full else f"it has {room[0]} free GPUs and {room[1]} jobs waiting"
         made.findings[Finding("cluster-chosen", "info", None, f"Chose '{name}': {why}.")] = "cluster"
-        room[:] = (
-            [room[0], room[1] + 1] if full else [room[0] - made.gpus, room[1]]
-        )  # so that a batch spreads
+        if full:  # it counts against the next job of its batch, so that the batch spreads
+            room[1] += 1
+        else:
+            room[0] -= made.gpus
         return name, made
 
     def _room_in(self, name: str, queue: str, gpu_type: str | None) -> list[int] | None:

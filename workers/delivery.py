@@ -48,15 +48,13 @@ def deliver(worker: Worker, receiver: str, lease: Lease) -> float | None:
         step = Step()
         lease.guard(step)
         store.webhooks.put(step, delivery, wake=False)
-        step.tallies[
-            keys.COUNTERS, f"webhook{keys.JOIN}{'delivered' if delivery.state == 'delivered' else 'failed'}"
-        ] += 1
+        outcome = "delivered" if delivery.state == "delivered" else "failed"
+        step.tallies[keys.COUNTERS, f"webhook{keys.JOIN}{outcome}"] += 1
         failures = 0 if delivery.due is None else failures + 1
-        rest = min(
-            LONGEST_WAIT_SECONDS,
-            max(reply.retry_after, min(60, delivery.tries) * (failures >= FAILURES_IN_A_ROW)),
-        )
-        if rest := rest * bool(failures):
+        rest = min(LONGEST_WAIT_SECONDS, reply.retry_after) if failures else 0
+        if failures >= FAILURES_IN_A_ROW:
+            rest = max(rest, min(60, delivery.tries))
+        if rest:
             step.run("SET", keys.pause(receiver), "1", "PX", str(int(rest * 1000) + 1))
         if store.commit(step):
             return None  # the lease has passed to another worker

@@ -98,9 +98,8 @@ def _projects(event: Event, job: Job | None, batch: Batch | None) -> Sequence[st
 
 def _hears(subscription: Subscription, event: Event, job: Job | None, batch: Batch | None) -> bool:
     token = subscription.token
-    if event.type not in subscription.events or events.position(event.id) <= events.position(
-        subscription.since
-    ):
+    earlier = events.position(event.id) <= events.position(subscription.since)
+    if earlier or event.type not in subscription.events:
         return False
     if (job and not token.sees(job.owner, job.project)) or (batch and not sees_batch(token, batch)):
         return False

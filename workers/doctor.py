@@ -113,9 +113,8 @@ def _check_login(report: Report, settings: Settings, lane: Lane, submit: bool) -
     connection, surveys = Connection(settings, lane, report.hear), []
 
     def scheduler() -> Scheduler:
-        return connection.scheduler(
-            "doctor"
-        )  # an installation of its own, so no worker takes its job for a stray
+        # An installation of its own, so that no worker takes its job for a stray.
+        return connection.scheduler("doctor")
 
     def describe() -> str:
         if connection(f"command -v {scheduler().probe}").status:

@@ -13,7 +13,15 @@ import click
 from cardhour import settings
 from cardhour.cli import sessions
 from cardhour.cli.fields import environment_options
-from cardhour.cli.output import config_option, json_option, print_json, print_table, say, with_client
+from cardhour.cli.output import (
+    config_option,
+    json_option,
+    print_json,
+    print_result,
+    print_table,
+    say,
+    with_client,
+)
 from cardhour.cli.serve import become, process
 from cardhour.client import Client
 from cardhour.errors import CardhourError
@@ -74,7 +82,7 @@ def create_token(client: Client, as_json: bool, **asked: Any) -> None:
     made = client.call(
         "POST", "/v1/tokens", repeatable=False, json={name: value for name, value in asked.items() if value}
     )
-    print_json(made) if as_json else say(made["token"])
+    print_result(made, made["token"], as_json)
 
 
 @token.command("list")
@@ -86,9 +94,10 @@ def list_tokens(client: Client, as_json: bool) -> None:
         (t["id"], t["user"], t["role"], t["name"], ", ".join(t["projects"] or ()), t["created_at"])
         for t in found
     )
-    print_json({"items": found}) if as_json else print_table(
-        ("ID", "USER", "ROLE", "NAME", "PROJECTS", "CREATED"), rows
-    )
+    if as_json:
+        print_json({"items": found})
+    else:
+        print_table(("ID", "USER", "ROLE", "NAME", "PROJECTS", "CREATED"), rows)
 
 
 @token.command("revoke")
@@ -97,7 +106,7 @@ def list_tokens(client: Client, as_json: bool) -> None:
 def revoke_token(client: Client, token_id: str, as_json: bool) -> None:
     """Revoke a token, by the id that `list` shows."""
     client.call("DELETE", f"/v1/tokens/{token_id}")
-    print_json({"revoked": token_id}) if as_json else say(f"Revoked {token_id}.")
+    print_result({"revoked": token_id}, f"Revoked {token_id}.", as_json)
 
 
 @contextmanager

@@ -11,7 +11,7 @@ import click
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from cardhour.cli.output import print_findings, print_json, print_table, say, with_client
+from cardhour.cli.output import print_findings, print_json, print_result, print_table, say, with_client
 from cardhour.client import ApiError, Client, Json
 from cardhour.errors import CardhourError
 from cardhour.jobs.model import State
@@ -63,9 +63,10 @@ def list_jobs(client: Client, limit: int, as_json: bool, **filters: Any) -> None
     found = list(islice(client.jobs(limit=min(limit, 1000), **filters), limit))
     columns = ("id", "state", "name", "owner", "cluster", "gpus", "card_hours", "reason")
     rows = ([job[name] for name in columns] for job in found)
-    print_json({"items": found}) if as_json else print_table(
-        [name.upper().replace("_", "-") for name in columns], rows
-    )
+    if as_json:
+        print_json({"items": found})
+    else:
+        print_table([name.upper().replace("_", "-") for name in columns], rows)
 
 
 @click.command()
@@ -76,7 +77,7 @@ def show(client: Client, job: str, script: bool, as_json: bool) -> None:
     """Show a job or a batch."""
     if script:
         with client.streaming("GET", f"/v1/jobs/{quote(job, '')}/script", whole=True) as response:
-            return print_json({"script": response.text}) if as_json else say(response.text.rstrip("\n"))
+            return print_result({"script": response.text}, response.text.rstrip("\n"), as_json)
     found = _find(client, job)
     if as_json:
         return print_json(found)
@@ -164,10 +165,8 @@ def _action(name: str, about: str, for_batch: str | None = None) -> click.Comman
                 else f"/v1/jobs/{thing['id']}/{name}"
             )
             results.append(client.create(route, {}))
-        if as_json:
-            print_json(results[0] if len(results) == 1 else {"items": results})
-        else:
-            say("\n".join(map(_summary, results)))
+        data = results[0] if len(results) == 1 else {"items": results}
+        print_result(data, "\n".join(map(_summary, results)), as_json)
 
     return act
 

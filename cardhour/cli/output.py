@@ -60,6 +60,13 @@ def print_json(data: Any) -> None:
     click.echo(json.dumps(data, ensure_ascii=False, indent=2))
 
 
+def print_result(data: Any, words: str, as_json: bool) -> None:
+    if as_json:
+        print_json(data)
+    else:
+        say(words)
+
+
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     table = Table(*columns, box=None, pad_edge=False, show_header=any(columns))
     for column in table.columns:

@@ -14,7 +14,7 @@ import httpx
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn, TransferSpeedColumn
 
-from cardhour.cli.output import print_json, say, with_client
+from cardhour.cli.output import print_result, say, with_client
 from cardhour.client import ApiError, Client, Json
 from cardhour.errors import CardhourError
 
@@ -47,9 +47,8 @@ def cp(client: Client, source: str, target: str, as_json: bool) -> None:
             Path(target) / entry["name"] if os.path.isdir(target) or target.endswith("/") else Path(target)
         )
         sizes = _download(client, cluster, list(_remote_files(client, cluster, path, entry, local)))
-    print_json({"files": len(sizes), "bytes": sum(sizes)}) if as_json else say(
-        f"Copied {len(sizes):,} file(s), {sum(sizes):,} bytes."
-    )
+    words = f"Copied {len(sizes):,} file(s), {sum(sizes):,} bytes."
+    print_result({"files": len(sizes), "bytes": sum(sizes)}, words, as_json)
 
 
 def only_cluster(client: Client, name: str | None) -> str:
@@ -74,10 +73,8 @@ def _is_folder(client: Client, cluster: str, path: str) -> bool:
 
 @contextmanager
 def _bar(total: int) -> Iterator[Progress]:
-    console, columns = (
-        Console(stderr=True),
-        (BarColumn(), DownloadColumn(), TransferSpeedColumn(), TimeRemainingColumn()),
-    )
+    console = Console(stderr=True)
+    columns = (BarColumn(), DownloadColumn(), TransferSpeedColumn(), TimeRemainingColumn())
     with Progress(*columns, console=console, disable=not console.is_terminal) as progress:
         progress.add_task("", total=total)
         yield progress

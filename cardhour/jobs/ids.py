@@ -8,7 +8,6 @@ import secrets
 
 _DIGITS = "0123456789abcdefghjkmnpqrstvwxyz"
 _PAIRS = [a + b for a in _DIGITS for b in _DIGITS]
-PATTERN = f"[{_DIGITS}]{{15,19}}"
 
 
 def _encode(number: int, width: int) -> str:

@@ -34,11 +34,8 @@ return names
 def backup(database: Database, path: Path) -> int:
     """Returns the number of jobs."""
     database.open()
-    copy, partial, jobs = (
-        f"{keys.LIVE}copy-{secrets.token_hex(4)}:",
-        path.with_name(f".{path.name}.partial"),
-        0,
-    )
+    copy = f"{keys.LIVE}copy-{secrets.token_hex(4)}:"
+    partial, jobs = path.with_name(f".{path.name}.partial"), 0
     names = database.redis.eval(_SNAPSHOT, 0, keys.PREFIX, keys.LIVE, copy)
     try:
         with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:

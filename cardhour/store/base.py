@@ -31,9 +31,8 @@ class Database:
         check_format(int(stored or keys.FORMAT), "The stored data")
         if not installation:
             with self.redis.pipeline() as pipe:
-                pipe.hsetnx(keys.META, "format", keys.FORMAT).hsetnx(
-                    keys.META, "installation", secrets.token_hex(4)
-                )
+                pipe.hsetnx(keys.META, "format", keys.FORMAT)
+                pipe.hsetnx(keys.META, "installation", secrets.token_hex(4))
                 installation = pipe.hget(keys.META, "installation").execute()[-1]
         return str(installation)
 

@@ -53,9 +53,8 @@ class Batches:
             accept.tallies[place] += amount
         jobs.tallies.clear()
         with self._db.raw.pipeline() as pipe:
-            pipe.rpush(keys.staged(batch_id), jobs.packed()).expire(
-                keys.staged(batch_id), STAGED_SECONDS
-            ).execute()
+            pipe.rpush(keys.staged(batch_id), jobs.packed())
+            pipe.expire(keys.staged(batch_id), STAGED_SECONDS).execute()
 
     def accept(self, step: Step, batch: Batch) -> None:
         step.put(keys.BATCHES, batch.id, batch)

@@ -46,20 +46,8 @@ def arguments(
 ) -> tuple[str, ...]:
     """XADD's arguments."""
     shown = json.dumps(data) if data else ""
-    return (
-        keys.EVENTS,
-        "*",
-        "type",
-        kind,
-        "subject",
-        subject,
-        "owner",
-        owner,
-        "attempt",
-        str(attempt),
-        "data",
-        shown,
-    )
+    fields = {"type": kind, "subject": subject, "owner": owner, "attempt": str(attempt), "data": shown}
+    return keys.EVENTS, "*", *(word for pair in fields.items() for word in pair)
 
 
 def append(step: Step, kind: str, subject: str, owner: str = "", attempt: int = 0, data: Any = None) -> None:

@@ -22,9 +22,8 @@ class Health:
 
     def beat(self, worker: str) -> None:
         with self._redis.pipeline() as pipe:
-            pipe.zadd(keys.WORKERS, {worker: time.time()}).zremrangebyscore(
-                keys.WORKERS, 0, time.time() - 600
-            ).execute()
+            pipe.zadd(keys.WORKERS, {worker: time.time()})
+            pipe.zremrangebyscore(keys.WORKERS, 0, time.time() - 600).execute()
 
     def leave(self, worker: str) -> None:
         self._redis.zrem(keys.WORKERS, worker)

@@ -116,9 +116,8 @@ class Jobs:
                     break
                 fresh = [(job, decide(job)) for job in self.many(list(stale))]
                 now.update((old.id, old) for old, _ in fresh)
-                pairs = [pair for pair in pairs if pair[0].id not in stale] + [
-                    p for p in fresh if p[0] != p[1]
-                ]
+                pairs = [(old, new) for old, new in pairs if old.id not in stale]
+                pairs += [(old, new) for old, new in fresh if new != old]
         return list(now.values())
 
     def _book(self, step: Step, old: Job, new: Job, wake: bool) -> None:
@@ -168,9 +167,8 @@ class Jobs:
         return filters[0] if len(filters) == 1 else min(filters, key=lambda pair: size(*pair))
 
     def _newest(self, field: str, values: Sequence[str], below: str, least: str, most: int) -> list[str]:
-        with (
-            self._redis.pipeline() as pipe
-        ):  # in one transaction, or a job that changes state could be missed
+        # In one transaction, or a job that changes state could be missed.
+        with self._redis.pipeline() as pipe:
             for value in values:
                 pipe.zrevrangebylex(
                     keys.index(field), f"({value}{JOIN}{below}", f"[{value}{JOIN}{least}", 0, most

@@ -1,22 +1,18 @@
 """What each cluster has, as it was last seen."""
 
 import time
-from importlib.resources import files
 from typing import Any
 
 from flask import Response
 
 from cardhour.jobs.model import Lane
-from cardhour.jobs.schema import build
 from cardhour.survey import Environments, Node, Queue, Survey, gpu_counts
 from cardhour.units import rfc3339
 from service import answers, queries
 from service.context import answer, page_of, service
-from service.routes.jobs import EnvironmentRequestSchema, accepted
-from service.routing import Blueprint, body
+from service.routing import Blueprint
 
 routes = Blueprint("clusters", __name__, url_prefix="/v1/clusters")
-_CHECK = (files("cardhour.insight") / "check.sh").read_text()
 
 
 def _survey(name: str) -> Survey:
@@ -110,22 +106,3 @@ def environments(name: str) -> Response:
         for path in found.conda
     ]
     return answer({"modules": found.modules, "conda": conda, **_age(found.at)})
-
-
-@routes.route("/<name>/checks", methods=["POST"])
-@routes.arguments(queries.Once, location="headers", as_kwargs=True)
-@routes.arguments(EnvironmentRequestSchema, required=False)
-@routes.response(202, answers.Job)
-def check(asked: dict[str, Any], name: str, key: str | None = None) -> Response:
-    """Check an environment with a short one-GPU job
-
-    When the job has ended, its `report` says what it saw.
-    """
-    service().cluster(name)
-    own = {
-        "cluster": name,
-        "command": 'bash "$CARDHOUR_JOB_DIR/check.sh"',
-        "files": asked.get("files", {}) | {"check.sh": _CHECK},
-    }
-    usual = {"name": "environment check", "gpus": 1, "time_limit": "5m"}
-    return accepted(key, [name, body()], lambda: build({**usual, **asked, **own}), "check")

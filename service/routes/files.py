@@ -125,10 +125,8 @@ def write(
     ask, request.max_content_length = _asker(name, path), 2**60
     if not upload and (offset or size not in (None, request.content_length)):
         raise Invalid({"upload": ["Name the upload, so that its parts can find each other."]})
-    partial, expected = (
-        upload or secrets.token_hex(8),
-        request.content_length and offset + request.content_length,
-    )
+    partial = upload or secrets.token_hex(8)
+    expected = request.content_length and offset + request.content_length
     try:
         while True:
             data = _read_piece()

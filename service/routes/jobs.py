@@ -30,7 +30,6 @@ from service.intake import Intake, Once
 from service.routing import Blueprint, body
 
 routes = Blueprint("jobs", __name__, url_prefix="/v1")
-_OWN_WORK = ("command", "script", "script_base64", "launcher", "profile", "array", "retry")
 
 
 class PreviewRequestSchema(RequestFieldsSchema):
@@ -39,13 +38,6 @@ class PreviewRequestSchema(RequestFieldsSchema):
     @post_load
     def _build(self, data: dict[str, Any], **_: Any) -> tuple[str | None, JobRequest]:
         return data.pop("scheduler", None), build(data)
-
-
-class EnvironmentRequestSchema(RequestFieldsSchema):
-    """A job's fields, for a job whose command is Cardhour's."""
-
-    class Meta(RequestFieldsSchema.Meta):
-        exclude = _OWN_WORK
 
 
 class JobFilters(queries.Paging):
@@ -187,24 +179,6 @@ def resubmit(job_id: str, key: str | None = None) -> Response:
         )
     request = replace(service().store.jobs.request(job), after=(), hold=None)
     return accepted(key, job_id, lambda: request, job.kind, job.owner)
-
-
-@routes.route("/sessions", methods=["POST"])
-@routes.arguments(queries.Once, location="headers", as_kwargs=True)
-@routes.arguments(EnvironmentRequestSchema)
-@routes.response(202, answers.Job)
-def start_session(asked: dict[str, Any], key: str | None = None) -> Response:
-    """Start an interactive session
-
-    By default: one GPU, for two hours, ended after 30 idle minutes.
-    Once it runs, `attach` says how to enter it.
-    """
-    if "container" in asked:
-        raise Invalid({"container": ["A session starts on the node itself. Enter the container from there."]})
-    usual = {"name": "session", "gpus": 1, "time_limit": "2h", "idle_timeout": "30m"}
-    return accepted(
-        key, body(), lambda: build({**usual, **asked, "command": '"$CARDHOUR_RUNTIME/session.sh"'}), "session"
-    )
 
 
 def _attach(job: Job) -> dict[str, Any] | None:

@@ -52,23 +52,18 @@ _followed_lock = threading.Lock()
 
 
 def _task(job: Job, task: int | None) -> str:
+    """The index that names an array's log, or "" for a job that is no array or has no log yet."""
+    if not job.site:
+        return ""
     store = service().store
-    array = (
-        plan(store.jobs.request(job), store.clusters.stored_site(job.site)).first.array if job.site else None
-    )
-    if (
-        task is not None
-        and job.site
-        and not (array and any(task in span for span in arrays.parse(array).ranges))
-    ):
-        raise Invalid(
-            {"task": [f"The job's tasks are {array}." if array else "The job is no array. Leave this out."]}
-        )
-    return (
-        ""
-        if not array
-        else str(min(span.start for span in arrays.parse(array).ranges) if task is None else task)
-    )
+    array = plan(store.jobs.request(job), store.clusters.stored_site(job.site)).first.array
+    spans = arrays.parse(array).ranges if array else ()
+    if task is None:
+        return str(min((span.start for span in spans), default=""))
+    if not any(task in span for span in spans):
+        advice = f"The job's tasks are {array}." if array else "The job is no array. Leave this out."
+        raise Invalid({"task": [advice]})
+    return str(task)
 
 
 def _read(
@@ -174,19 +169,17 @@ def _follow(app: Service, job: Job, log: Log, position: int, client: socket.sock
                 if job.state is State.ACCEPTED:
                     continue
                 try:
+                    if job.state.final and not job.submitted_at:
+                        return
                     if job.state.final:
-                        found = (
-                            app.shared.get((log, "last"), FOLLOW_SECONDS, lambda: sizes([log]))
-                            if job.submitted_at
-                            else {}
-                        )
+                        found = app.shared.get((log, "last"), FOLLOW_SECONDS, lambda: sizes([log]))
                     else:
                         found = app.shared.get(lane, FOLLOW_SECONDS / 2, lambda: sizes(list(_followed[lane])))
                     size = found.get(log, position)
-                    for data in _catch_up(
-                        app, lane, log, position := position if size >= position else 0, size
-                    ):
-                        position += len(data)  # a shorter log is a new attempt's, and is read from its start
+                    if size < position:  # a new attempt's log
+                        position = 0
+                    for data in _catch_up(app, lane, log, position, size):
+                        position += len(data)
                         yield data
                 except Unreachable:
                     if job.state.final:

@@ -51,13 +51,8 @@ def _day(text: str | None, field: str) -> date | None:
 
 
 def _figures(amounts: Counter[str]) -> dict[str, float]:
-    return dict(
-        zip(
-            _FIGURES,
-            (amounts["seconds"], amounts["seconds"] / 3600, billing.card_hours(amounts["cost"])),
-            strict=True,
-        )
-    )
+    seconds, cost = amounts["seconds"], amounts["cost"]
+    return {"gpu_seconds": seconds, "gpu_hours": seconds / 3600, "card_hours": billing.card_hours(cost)}
 
 
 @routes.route("/usage")
@@ -79,12 +74,10 @@ def usage(asked: dict[str, Any]) -> Response:
     groups: defaultdict[tuple[str, ...], Counter[str]] = defaultdict(Counter)
     total: Counter[str] = Counter()
     for entry in service().store.ledger.entries(first, last):
-        if token.sees(entry.owner, entry.project) and all(
-            getattr(entry, name) == value for name, value in wanted
-        ):
-            groups[tuple(entry.day[:7] if name == "month" else getattr(entry, name) for name in by)][
-                entry.unit
-            ] += entry.amount
+        matches = all(getattr(entry, name) == value for name, value in wanted)
+        if matches and token.sees(entry.owner, entry.project):
+            group = tuple(entry.day[:7] if name == "month" else getattr(entry, name) for name in by)
+            groups[group][entry.unit] += entry.amount
             total[entry.unit] += entry.amount
     items = [
         {**{name: value or None for name, value in zip(by, group, strict=True)}, **_figures(amounts)}

@@ -84,11 +84,8 @@ class Host(Scheduler):
         return f"bash {entry}"
 
     def _detect(self) -> list[str]:
-        facts = (
-            self.shell(f"bash {quote(self.place.runtime)}/detect.sh")
-            .checked("Counting the GPUs")
-            .split()[-6:]
-        )
+        answer = self.shell(f"bash {quote(self.place.runtime)}/detect.sh")
+        facts = answer.checked("Counting the GPUs").split()[-6:]
         if self.cluster.gpus is not None:
             facts[1] = str(self.cluster.gpus)
         self._queue(f"configure {facts[1]} {self.cluster.max_running}")
@@ -109,13 +106,13 @@ class Host(Scheduler):
                 job, index = fields[0].split(".")
                 start, end, status = (int(field) if field.isdecimal() else None for field in fields[2:])
                 state, cause = _STATES[fields[1]]
+                waiting = f"Waiting its turn for {'free GPUs' if gpus else 'a place'}."
                 yield Sighting(
                     id=str(int(job)),
                     part="" if index == "-" else str(int(index)),
                     state=state,
                     word=fields[1].upper(),
-                    reason=f"Waiting its turn for {'free GPUs' if gpus else 'a place'}."
-                    * (fields[1] == "queued"),
+                    reason=waiting if fields[1] == "queued" else "",
                     cause=cause,
                     submitted=submitted,
                     start=start,

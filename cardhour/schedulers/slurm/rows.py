@@ -31,9 +31,8 @@ def queue_rows(text: str) -> Iterator[Sighting]:
         match = _ID.fullmatch(fields[0])
         if not match or len(fields) < 17:
             continue
-        _, word, reason, submit, start, end, used, tres, queue, qos, hosts, status, restarts, priority = (
-            fields[:14]
-        )
+        word, reason, submit, start, end, used, tres = fields[1:8]
+        queue, qos, hosts, status, restarts, priority = fields[8:14]
         # A state that a later release adds is taken as live, since not knowing must not end a job.
         state, cause = STATES.get(word, (State.RUNNING if hosts else State.PENDING, None))
         waiting = state is State.PENDING
@@ -75,9 +74,8 @@ def accounting_rows(text: str) -> Iterator[Sighting]:
         match = _ID.fullmatch(fields[0])
         if not match or len(fields) < 14:
             continue
-        _, words, submit, start, end, elapsed, tres, queue, qos, hosts, status, user, account, name = fields[
-            :14
-        ]
+        words, submit, start, end, elapsed, tres = fields[1:7]
+        queue, qos, hosts, status, user, account, name = fields[7:14]
         word = words.partition(" ")[0].rstrip("+")
         ran = _epoch(start) is not None and not hosts.startswith("None")
         state, cause = STATES.get(word, (State.RUNNING if ran else State.PENDING, None))

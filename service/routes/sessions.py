@@ -1,0 +1,61 @@
+"""Jobs whose command is Cardhour's own: interactive sessions and environment checks."""
+
+from importlib.resources import files
+from typing import Any
+
+from flask import Response
+
+from cardhour.errors import Invalid
+from cardhour.jobs.schema import RequestFieldsSchema, build
+from service import answers, queries
+from service.context import service
+from service.routes.jobs import accepted
+from service.routing import Blueprint, body
+
+routes = Blueprint("sessions", __name__, url_prefix="/v1")
+_CHECK = (files("cardhour.insight") / "check.sh").read_text()
+_OWN_WORK = ("command", "script", "script_base64", "launcher", "profile", "array", "retry")
+
+
+class EnvironmentRequestSchema(RequestFieldsSchema):
+    """A job's fields, for a job whose command is Cardhour's."""
+
+    class Meta(RequestFieldsSchema.Meta):
+        exclude = _OWN_WORK
+
+
+@routes.route("/sessions", methods=["POST"])
+@routes.arguments(queries.Once, location="headers", as_kwargs=True)
+@routes.arguments(EnvironmentRequestSchema)
+@routes.response(202, answers.Job)
+def start_session(asked: dict[str, Any], key: str | None = None) -> Response:
+    """Start an interactive session
+
+    By default: one GPU, for two hours, ended after 30 idle minutes.
+    Once it runs, `attach` says how to enter it.
+    """
+    if "container" in asked:
+        raise Invalid({"container": ["A session starts on the node itself. Enter the container from there."]})
+    usual = {"name": "session", "gpus": 1, "time_limit": "2h", "idle_timeout": "30m"}
+    return accepted(
+        key, body(), lambda: build({**usual, **asked, "command": '"$CARDHOUR_RUNTIME/session.sh"'}), "session"
+    )
+
+
+@routes.route("/clusters/<name>/checks", methods=["POST"])
+@routes.arguments(queries.Once, location="headers", as_kwargs=True)
+@routes.arguments(EnvironmentRequestSchema, required=False)
+@routes.response(202, answers.Job)
+def check(asked: dict[str, Any], name: str, key: str | None = None) -> Response:
+    """Check an environment with a short one-GPU job
+
+    When the job has ended, its `report` says what it saw.
+    """
+    service().cluster(name)
+    own = {
+        "cluster": name,
+        "command": 'bash "$CARDHOUR_JOB_DIR/check.sh"',
+        "files": asked.get("files", {}) | {"check.sh": _CHECK},
+    }
+    usual = {"name": "environment check", "gpus": 1, "time_limit": "5m"}
+    return accepted(key, [name, body()], lambda: build({**usual, **asked, **own}), "check")
