@@ -6,6 +6,7 @@ import secrets
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote
 
@@ -37,13 +38,13 @@ class Client:
     def __init__(self, url: str | None = None, token: str | None = None, patience: float = 30) -> None:
         url, token = url or os.environ.get("CARDHOUR_URL"), token or os.environ.get("CARDHOUR_TOKEN")
         token = token or os.environ.get("CARDHOUR_ADMIN_TOKEN")
+        self._token_file: Path | None = None
         if not (url and token):
             local = settings.load()
             url = url or local.local_url
             # The administrator's token is for this machine's service, and goes to no other.
             if not token and httpx.URL(url).host in (*_LOOPBACK, httpx.URL(local.local_url).host):
-                file = local.admin_token_file
-                token = file.read_text() if os.access(file, os.R_OK) else None
+                self._token_file = local.admin_token_file
         if token and not token.strip().isascii():
             raise CardhourError("The token holds characters that no token has. Copy it again.")
         self.url, self.patience = url.rstrip("/"), patience
@@ -153,14 +154,17 @@ class Client:
         deadline, pause = None, 0.2
         while True:
             try:
-                response = self._http.send(
-                    self._http.build_request(method, route, **options), stream=not whole
-                )
+                response = self._http.send(self._request(method, route, options), stream=not whole)
                 if response.is_success:
                     break
                 response.read()
                 json = "json" in response.headers.get("Content-Type", "")
                 error = ApiError(response.status_code, response.json() if json else {})
+                if error.status == 401:
+                    advice = (
+                        f"{self.url} needs a valid token. Set CARDHOUR_TOKEN; an administrator makes them."
+                    )
+                    error = ApiError(401, error.problem | {"detail": advice})
             except httpx.TransportError as fault:
                 advice = "Is `cardhour up` running, and is CARDHOUR_URL right?"
                 error = ApiError(0, {"detail": f"No answer from {self.url}: {fault}. {advice}"})
@@ -173,6 +177,12 @@ class Client:
             yield response
         finally:
             response.close()
+
+    def _request(self, method: str, route: str, options: Mapping[str, Any]) -> httpx.Request:
+        # A service that is starting for the first time has yet to write its token.
+        if self._token_file and os.access(self._token_file, os.R_OK):
+            self._http.headers["Authorization"] = f"Bearer {self._token_file.read_text().strip()}".strip()
+        return self._http.build_request(method, route, **options)
 
 
 def _slices(timeout: float | None) -> Iterator[float]:

@@ -14,6 +14,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from cardhour import Client
+from cardhour.jobs.model import Lane
+from cardhour.store import duties, keys
 from tests.rig import until
 from tests.rig.receiver import Receiver
 from tests.rig.service import ADMIN, Service
@@ -31,6 +33,7 @@ class Faults:
 
     def __init__(self, bed, service, dice):
         self.bed, self.service, self.dice = bed, service, dice
+        self.store, self.caught = service.store, 0
 
     def _kill(self, name):
         self.service.kill(name)
@@ -38,12 +41,17 @@ class Faults:
         self.service.spawn(name)
 
     def _at_work(self):
-        """The worker that has the lane now, if it can be caught at it."""
-        for _ in range(200):
-            for name in WORKERS:
-                if self.service.store.redis.exists("ch:live:lease:lane:c/") and self.dice.random() < 0.5:
-                    return name
-            time.sleep(0.005)
+        """Waits for a worker to be in the middle of submitting, and names it."""
+        store, lane, deadline = self.store, Lane("c"), time.monotonic() + 10
+        while time.monotonic() < deadline:
+            if store.clusters.pace(lane).unsure:
+                holder = (store.redis.get(keys.lease(duties.lane(lane))) or "").partition("-")[0]
+                for name in WORKERS:
+                    if str(self.service.processes[name].pid) == holder:
+                        self.caught += 1
+                        time.sleep(self.dice.uniform(0, 0.05))
+                        return name
+            time.sleep(0.002)
         return self.dice.choice(WORKERS)
 
     def kill_worker(self):
@@ -53,6 +61,7 @@ class Faults:
         self._kill("api")
 
     def kill_redis(self):
+        self._at_work()
         self._kill("redis")
         until(lambda: self.service.status("/v1/jobs?limit=1") == 200)
 
@@ -78,6 +87,7 @@ class Faults:
             time.sleep(12)  # until sbatch has timed out
 
     def stop_slurmctld(self):
+        self._at_work()
         with self.bed.without("slurmctld"):
             time.sleep(self.dice.uniform(1, 5))
 
@@ -177,6 +187,7 @@ def drill(bed, folder, seed, count, rounds):
             "jobs": len(jobs),
             "packed": sum("_" in job["scheduler_id"] for job in jobs),
             "faults": done.total(),
+            "while submitting": faults.caught,
             "held copies cancelled": sum(state == "CANCELLED" for _, state, _ in rows),
             "GPU seconds": billed.total(),
             "repeated webhooks": len(receiver.taken()) - len(jobs),

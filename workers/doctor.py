@@ -132,10 +132,8 @@ def _check_login(report: Report, settings: Settings, lane: Lane, submit: bool) -
         books = (
             "" if scheduler().history(["1"]) is not None else "; no accounting, so jobs' own records stand in"
         )
-        return (
-            f"{cluster.scheduler} {surveys[0].version}; queues: "
-            f"{', '.join(queues)}; GPUs: {cards or 'none'}{books}"
-        )
+        name = f"{cluster.scheduler} {surveys[0].version}".strip()
+        return f"{name}; queues: {', '.join(queues)}; GPUs: {cards or 'none'}{books}"
 
     reached = report.check(
         f"{name} login", lambda: f"{scheduler().place.user}, with {scheduler().place.root}"

@@ -76,9 +76,11 @@ def _fault(wanted: Resources, queue: Queue, site: Site) -> tuple[str, str] | Non
             others = [other.name for other in site.queues if shapes_of(wanted, [other])]
             has_kind = any(shape.accelerator == wanted.accelerator for shape in queue.shapes)
             asked = f"{wanted.gpu_type or ''} {wanted.accelerator or 'gpu'}".strip()
-            advice = f"Use queue {', '.join(others)}." if others else "Ask for what it has."
+            advice = "Ask for what it has." if kinds else "Leave `gpus` out, or check `cardhour clusters`."
+            advice = f"Use queue {', '.join(others)}." if others else advice
             field = "gpu_type" if has_kind else "accelerator" if kinds else "gpus"
-            return field, f"{where} has no {asked}; it has {', '.join(kinds) or 'no cards'}. {advice}"
+            has = f"no {asked}; it has {', '.join(kinds)}" if kinds else "no GPUs"
+            return field, f"{where} has {has}. {advice}"
         total = sum(shape.per_node * shape.nodes for shape in shapes)
         per_node = math.ceil(wanted.gpus / nodes)
         if wanted.gpus > total:

@@ -1,5 +1,6 @@
 """What workers have to do and when, and the leases that give each duty to one worker at a time."""
 
+import os
 import secrets
 import time
 from typing import NamedTuple
@@ -78,7 +79,7 @@ class Duties:
 
     def claim(self, duty: str) -> Lease | None:
         """If its worker dies, the duty is due again as soon as the lease runs out."""
-        token = secrets.token_hex(8)
+        token = f"{os.getpid()}-{secrets.token_hex(8)}"  # the first part tells an operator who has it
         taken = self._claim(
             [keys.lease(duty), keys.DUE, keys.announced(duty)], [token, LEASE_SECONDS, time.time(), duty]
         )

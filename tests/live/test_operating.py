@@ -12,6 +12,7 @@ from pathlib import Path
 import httpx
 import pytest
 
+from cardhour import Client
 from cardhour.store import keys
 from tests.conftest import need
 from tests.rig import free_port, listening, until
@@ -43,15 +44,17 @@ def fill(folder):
     return folder / "filler"
 
 
-def test_up_makes_a_token_restarts_children_stops_cleanly_and_keeps_its_data(launch):
+def test_up_makes_a_token_restarts_children_stops_cleanly_and_keeps_its_data(launch, monkeypatch):
     service = private(launch(parts=None, server={"data_dir": f"~/{'deep/' * 30}data"}))
     service.env["HOME"] = str(service.folder)
     del service.env["CARDHOUR_ADMIN_TOKEN"]
     for shadow in ("service", "workers"):
         (service.folder / shadow).mkdir()
         (service.folder / shadow / "__init__.py").write_text("raise SystemExit('shadowed')")
+    monkeypatch.setattr(os, "environ", service.env)
+    early = Client()  # made before there is a token
     service.spawn("up")
-    until(lambda: service.status("/readyz") == 200, what=service.logs)
+    assert early.get("/v1/me")["role"] == "admin"
     (token,) = service.folder.glob("deep/**/admin-token")
     assert token.stat().st_mode & 0o777 == 0o600
     assert "already running" in service.cli("up", status=1).stderr
