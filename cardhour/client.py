@@ -162,7 +162,7 @@ class Client:
                 error = ApiError(response.status_code, response.json() if json else {})
                 if error.status == 401:
                     advice = (
-                        f"{self.url} needs a valid token. Set CARDHOUR_TOKEN; an administrator makes them."
+                        f"{self.url} needs a valid token. Put one in CARDHOUR_TOKEN."
                     )
                     error = ApiError(401, error.problem | {"detail": advice})
             except httpx.TransportError as fault:
