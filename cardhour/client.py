@@ -161,9 +161,7 @@ class Client:
                 json = "json" in response.headers.get("Content-Type", "")
                 error = ApiError(response.status_code, response.json() if json else {})
                 if error.status == 401:
-                    advice = (
-                        f"{self.url} needs a valid token. Put one in CARDHOUR_TOKEN."
-                    )
+                    advice = f"{self.url} needs a valid token. Put one in CARDHOUR_TOKEN."
                     error = ApiError(401, error.problem | {"detail": advice})
             except httpx.TransportError as fault:
                 advice = "Is `cardhour up` running, and is CARDHOUR_URL right?"

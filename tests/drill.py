@@ -104,6 +104,11 @@ def free_leaked_gpus(bed):
         bed.admin("scontrol", "reconfigure")
 
 
+def submissions(bed):
+    """From the controller's log, since accounting does not list jobs that were only ever held."""
+    return (bed.dir / "log/slurmctld.log").read_text().count("submit_batch_job: JobId=")
+
+
 def submit_all(service, dice, count, seconds, runs):
     """Singly, packed and unpacked, spread over the time. Returns the ids that got a 202."""
     client, accepted, began = Client(service.url, ADMIN, patience=300), [], time.monotonic()
@@ -129,6 +134,7 @@ def submit_all(service, dice, count, seconds, runs):
 
 def drill(bed, folder, seed, count, rounds):
     began, runs = time.monotonic(), bed.home() / f"runs-{seed}"
+    earlier = submissions(bed)
     known = {name for name, _, _ in bed.accounting("-S", "now-1day")}
     service, receiver = (
         Service(folder, {"c": bed.cluster(poll_seconds=2, command_seconds=15)}),
@@ -188,7 +194,9 @@ def drill(bed, folder, seed, count, rounds):
             "packed": sum("_" in job["scheduler_id"] for job in jobs),
             "faults": done.total(),
             "while submitting": faults.caught,
-            "held copies cancelled": sum(state == "CANCELLED" for _, state, _ in rows),
+            "held copies cancelled": submissions(bed)
+            - earlier
+            - len({name.split("_")[0] for name in wanted}),
             "GPU seconds": billed.total(),
             "repeated webhooks": len(receiver.taken()) - len(jobs),
             "seconds": round(time.monotonic() - began),

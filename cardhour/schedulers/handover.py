@@ -3,7 +3,7 @@
 import base64
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from shlex import quote
 from typing import NamedTuple
 
@@ -104,6 +104,17 @@ def note_released(scheduler: Scheduler, jobs: Sequence[Job]) -> str | None:
     return None
 
 
+def released(scheduler: Scheduler, scheduler_ids: Collection[str]) -> list[Placement]:
+    """The attempts that were let run under these ids in the last month, whatever the store says."""
+    place = scheduler.place
+    answer = scheduler.shell(
+        f"mapfile -t lists < <(find {quote(place.root)}/released -name '{place.installation}-*' -mtime -31)\n"
+        """grep -hF -f - /dev/null "${lists[@]}" | sed 's/^/released /'""",
+        "".join(f" {name} \n" for name in scheduler_ids).encode(),
+    )
+    return [one for one in _read(scheduler, answer.out)[1] if one.handle.id in scheduler_ids]
+
+
 def _unwritable(complaint: str) -> str:
     return f"Nothing can be written on the cluster: {_without_line_number(complaint)}"
 
@@ -117,11 +128,11 @@ def _release_list(scheduler: Scheduler, job_id: str) -> str:
 
 
 def _read(scheduler: Scheduler, text: str) -> tuple[dict[int, Outcome], list[Placement]]:
-    outcomes, released, complaints = {}, [], list[str]()
+    outcomes, earlier, complaints = {}, [], list[str]()
     for line in text.split("\n"):
         if match := re.fullmatch(r"released (\w+) (\d+) (\d+) (\d+|-) (\d+) \.", line):
             handle = Handle(match[3], None if match[4] == "-" else int(match[4]))
-            released.append(Placement(match[1], int(match[2]), handle, int(match[5])))
+            earlier.append(Placement(match[1], int(match[2]), handle, int(match[5])))
         elif match := re.fullmatch(r"(\d+) (\d+) (.*)", line, re.DOTALL):
             outcomes[int(match[1])] = scheduler.outcome(int(match[2]), match[3].replace("\x1f", "\n"))
         elif match := re.fullmatch(r"(\d+) unwritten", line):
@@ -135,7 +146,7 @@ def _read(scheduler: Scheduler, text: str) -> tuple[dict[int, Outcome], list[Pla
             outcomes[int(match[1])] = outcome
         else:
             complaints.append(line)
-    return outcomes, released
+    return outcomes, earlier
 
 
 def _single(scheduler: Scheduler, submission: Submission, mark: Mark) -> tuple[str, str, str]:

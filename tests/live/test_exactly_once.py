@@ -115,3 +115,26 @@ def test_a_restore_from_an_older_backup_runs_nothing_again(launch, bed, shared):
     ]
     assert sorted((shared / "runs").read_text().split()) == sorted(ids)
     assert service.as_token(token).get("/v1/me").json()["user"] == "ana"
+
+
+def test_after_a_restore_our_jobs_are_taken_neither_for_strays_nor_for_jobs_by_hand(launch, bed):
+    service = launch({"c": bed.cluster(watch={"users": ["alice"]})})
+    service.poll()
+    service.kill("worker", number=signal.SIGTERM)
+    later = {"command": "true", "scheduler_options": ["--begin=now+1hour"]}
+    pack = service.post("/v1/batches", 202, jobs=[later] * 2)["job_ids"]
+    second = service.submit("sleep 1", gpus=1, after=[service.submit("true")])
+    service.cli("backup", "old.gz")
+    billed = service.start("worker").ended(second)["gpu_seconds"]
+    placed = [service.post(f"/v1/jobs/{job_id}/hold")["scheduler_id"] for job_id in pack]
+    until(lambda: set(placed) <= {line.split()[0] for line in bed.held()})
+    until(lambda: bed.billed(service.job(second)["scheduler_id"]))
+    service.kill("worker", number=signal.SIGTERM)
+    service.cli("restore", "old.gz", "--replace")
+    assert service.start("worker").ended(second)["gpu_seconds"] == billed
+    service.poll()
+    assert [(job["state"], job["scheduler_id"]) for job in map(service.job, pack)] == [
+        ("pending", name) for name in placed
+    ]
+    assert len(list(service.client.jobs(scheduler_id=service.job(second)["scheduler_id"]))) == 1
+    bed.admin("scancel", *placed)

@@ -1,7 +1,7 @@
 """Handing jobs to the scheduler: submit held, record, release."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack, suppress
 
 from msgspec.structs import replace
@@ -118,6 +118,19 @@ def _submit(turn: Turn, batch: list[Submission]) -> dict[int, Outcome]:
         raise Unreachable("The cluster was too slow to take any job.")
     errands.run(turn, placed)
     return outcomes
+
+
+def forgotten(turn: Turn, scheduler_ids: Collection[str]) -> list[Placement]:
+    """Attempts that were released, of which a restored store knows nothing yet. They will be adopted."""
+    found = handover.released(turn.scheduler, scheduler_ids)
+    jobs = {job.id: job for job in turn.store.jobs.many([one.job for one in found])}
+    return [
+        one
+        for one in found
+        if (job := jobs.get(one.job))
+        and not job.state.final
+        and (job.attempt < one.attempt or (job.attempt == one.attempt and job.handle is None))
+    ]
 
 
 def record(turn: Turn, jobs: Sequence[Job], placements: Mapping[str, Placement]) -> list[Job]:

@@ -9,6 +9,7 @@ from cardhour.jobs.sighting import Sighting
 from cardhour.schedulers.interface import Mark
 from cardhour.store.jobs import CHUNK
 from cardhour.store.step import Step
+from workers.lanes import submitting
 from workers.lanes.context import Turn
 
 OVERLAP_SECONDS = 3600  # accounting may hear of a job late
@@ -38,6 +39,9 @@ def take_on_external_jobs(turn: Turn, queue: Sequence[Sighting]) -> None:
         if name not in ours
         and (name not in counted or (seen.submitted or 0) - counted[name] > ID_REUSE_SECONDS)
     ]
+    if new:
+        ours = {one.handle.id for one in submitting.forgotten(turn, {seen.id for seen in new})}
+        new = [seen for seen in new if seen.id not in ours]
     for start in range(0, len(new), CHUNK):
         _store(turn, new[start : start + CHUNK], queue)
     if past is not None:
