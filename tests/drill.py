@@ -194,7 +194,7 @@ def drill(bed, folder, seed, count, rounds):
             "packed": sum("_" in job["scheduler_id"] for job in jobs),
             "faults": done.total(),
             "while submitting": faults.caught,
-            "held copies cancelled": submissions(bed)
+            "held copies": submissions(bed)
             - earlier
             - len({name.split("_")[0] for name in wanted}),
             "GPU seconds": billed.total(),
