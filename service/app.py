@@ -2,9 +2,12 @@
 
 import re
 import secrets
+import socket
 import threading
 import time
 from contextlib import suppress
+from functools import partial
+from typing import BinaryIO
 
 import structlog
 from flask import Flask, Response, g, request
@@ -28,6 +31,7 @@ from service.routes import (
     webhooks,
 )
 
+DISCARD_SECONDS = 10
 log = structlog.get_logger()
 
 
@@ -63,6 +67,8 @@ def _before() -> None:
 def _after(response: Response) -> Response:
     response.headers["X-Request-Id"] = g.request_id
     response.headers["X-Content-Type-Options"] = "nosniff"
+    if response.status_code >= 400 and (client := request.environ.get("gunicorn.socket")):
+        response.call_on_close(partial(_discard_body, request.environ["wsgi.input"], client))
     route, method = (request.url_rule.rule, request.method) if request.url_rule else ("unknown", "other")
     count = service().store.health.count
     count("http", route, method, str(response.status_code))
@@ -79,6 +85,19 @@ def _after(response: Response) -> Response:
             **g.get("noted", {}),
         )
     return response
+
+
+def _discard_body(body: BinaryIO, client: socket.socket) -> None:
+    """Left with much unread, gunicorn drops the connection unannounced, and the refusal may be lost."""
+    deadline, before = time.monotonic() + DISCARD_SECONDS, client.gettimeout()
+    with suppress(OSError, ValueError):
+        client.settimeout(2)
+        while time.monotonic() < deadline:
+            if not body.read(2**16):
+                client.settimeout(before)
+                return
+    with suppress(OSError):  # where the next request would begin is no longer known
+        client.shutdown(socket.SHUT_RDWR)
 
 
 def _flush_counts(shared: Service) -> None:

@@ -57,7 +57,8 @@ class Intake:
     """The jobs of one request."""
 
     def __init__(self, service: Service, token: Token, owner: str | None = None) -> None:
-        self.service, self.token, self.owner, self.now = service, token, owner or token.user, time.time()
+        self.service, self.token, self.owner = service, token, owner or token.user
+        self.now = round(time.time(), 3)  # as ids and answers have it, so that `since` agrees with both
         self.count = 0
         self.costs: Counter[str] = Counter()  # by project, "" for none
         self.unbounded: set[str] = set()  # projects of jobs whose cost has no known bound
@@ -102,7 +103,7 @@ class Intake:
             cluster=cluster,
             owner=self.owner,
             login=self.service.lane(cluster, self.owner).login,
-            created_at=round(self.now, 3),
+            created_at=self.now,
             name=made.name,
             project=request.project,
             labels=request.labels,

@@ -194,9 +194,7 @@ def drill(bed, folder, seed, count, rounds):
             "packed": sum("_" in job["scheduler_id"] for job in jobs),
             "faults": done.total(),
             "while submitting": faults.caught,
-            "held copies": submissions(bed)
-            - earlier
-            - len({name.split("_")[0] for name in wanted}),
+            "held copies": submissions(bed) - earlier - len({name.split("_")[0] for name in wanted}),
             "GPU seconds": billed.total(),
             "repeated webhooks": len(receiver.taken()) - len(jobs),
             "seconds": round(time.monotonic() - began),

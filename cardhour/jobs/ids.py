@@ -16,7 +16,7 @@ def _encode(number: int, width: int) -> str:
 
 def at(epoch: float) -> str:
     """The prefix of ids made at that moment; all later ids sort after it."""
-    return _encode(min(max(0, int(epoch * 1000)), 32**9 - 1), 9)
+    return _encode(min(max(0, round(epoch * 1000)), 32**9 - 1), 9)
 
 
 def new(epoch: float) -> str:

@@ -1,5 +1,6 @@
 """Requests, tokens and limits."""
 
+import http.client
 import json
 import re
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +12,7 @@ import yaml
 
 from cardhour.store import keys
 from tests.rig import until
+from tests.rig.service import ADMIN
 
 SPEC = yaml.safe_load((Path(__file__).parents[2] / "openapi.yaml").read_text())
 OPERATIONS = [
@@ -238,3 +240,19 @@ def test_answers_have_exactly_the_described_fields(desk, anas_things):
             <= desk.get("/v1/" + route.format(**anas_things)).keys()
             <= schema["properties"].keys()
         )
+
+
+@pytest.mark.parametrize(("token", "status"), [(ADMIN, 413), ("wrong", 401)])
+def test_a_connection_outlives_a_refusal_that_left_its_body_unread(launch, token, status):
+    service = launch(parts=("redis", "api"), limits={"body_megabytes": 1})
+    connection = http.client.HTTPConnection("127.0.0.1", service.port)  # which never connects again
+    for _ in range(3):
+        connection.request("POST", "/v1/jobs", bytes(20 * 2**20), {"Authorization": f"Bearer {token}"})
+        assert json.load(connection.getresponse())["status"] == status
+
+
+def test_since_includes_a_job_at_its_own_time_of_creation(launch):
+    service = launch(parts=("redis", "api"))
+    for _ in range(30):
+        job = service.post("/v1/jobs", 202, command="true")
+        assert job["id"] in [one["id"] for one in service.client.jobs(since=job["created_at"])]
