@@ -5,7 +5,7 @@
 {
     set +euC +o pipefail
     unalias -a
-    exec 2>/dev/null
+    exec >&47 47>&- 2>/dev/null
     builtin cd || :
     printf '\n%s end\n' "$_nonce"
     while read -r _size _more && LC_ALL=C IFS='' read -r -N "$_size" _text; do

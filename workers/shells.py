@@ -5,6 +5,7 @@ import secrets
 import signal
 import socket
 import subprocess
+import tempfile
 import threading
 import time
 from collections.abc import Callable
@@ -18,6 +19,9 @@ from cardhour.schedulers.interface import Answer, last_words
 
 _SERVE = (files("workers") / "serve.sh").read_text()
 MOST_ANSWER_BYTES = 256 * 2**20
+# A profile, and whatever it leaves running, may print at any time. All that goes to standard error, and
+# the output is set aside for serve.sh to take back.
+LOGIN = "exec bash -l -s 47>&1 >&2"
 
 
 class Stream(Protocol):
@@ -29,10 +33,11 @@ class Stream(Protocol):
 
 
 class Opened(NamedTuple):
-    """The standard input and output of `bash -l -s`."""
+    """The standard input and output of `LOGIN`."""
 
     stream: Stream
     close: Callable[[], None]
+    noise: Callable[[], bytes]  # takes what has come on standard error, without waiting
     preamble: str = ""
 
 
@@ -43,7 +48,7 @@ class Closed(Unreachable):
 class KeptShell:
     def __init__(self, opened: Opened, seconds: float) -> None:
         self._stream, self.close, self._seconds = opened.stream, opened.close, seconds
-        self._nonce = secrets.token_hex(16)
+        self._noise, self._nonce = opened.noise, secrets.token_hex(16)
         self.started = time.monotonic()
         self._exchange(f"_nonce={self._nonce}\n{opened.preamble}\n{_SERVE}".encode())  # and skips the banners
 
@@ -66,7 +71,7 @@ class KeptShell:
             while (at := received.find(end, -len(end) - 2**16 - 4096)) < 0:
                 self._stream.settimeout(max(0.001, deadline - time.monotonic()))
                 if not (chunk := self._stream.recv(2**16)):
-                    raise EOFError(last_words(received[-500:].decode(errors="replace")))
+                    raise EOFError
                 received += chunk
                 if time.monotonic() > deadline or len(received) > MOST_ANSWER_BYTES:
                     raise TimeoutError
@@ -74,8 +79,10 @@ class KeptShell:
             self.close()
             raise Unreachable(f"A command gave no whole answer within {self._seconds:g} s.") from error
         except (OSError, EOFError) as error:
+            said = last_words((received[-500:] + self._noise()[-500:]).decode(errors="replace"))
             self.close()
-            raise Closed(f"The connection was lost. {error}".strip()) from error
+            raise Closed(f"The connection was lost. {said or error}".strip()) from error
+        self._noise()  # left unread, it would fill the channel's window
         del received[at:]
         return received
 
@@ -90,22 +97,30 @@ def open_local(hidden: set[str]) -> Opened:
         k: v for k, v in os.environ.items() if not k.startswith(("CARDHOUR_", "CELERY_")) and k not in hidden
     }
     ours, theirs = socket.socketpair()
+    noise = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115  # closed with the shell
     with theirs:
         descriptor = theirs.fileno()
         process = subprocess.Popen(
-            ["bash", "-l", "-s"],
+            ["bash", "-c", LOGIN],
             stdin=descriptor,
             stdout=descriptor,
-            stderr=descriptor,
+            stderr=noise,
             env=environment,
             start_new_session=True,
         )
 
     def close() -> None:
         ours.close()
+        noise.close()
         if process.poll() is None:
             os.killpg(process.pid, signal.SIGKILL)
             process.wait()
 
+    def take_noise() -> bytes:
+        noise.seek(0)
+        taken = noise.read()
+        noise.truncate(0)
+        return taken
+
     # A profile may reset PATH; the tools that the service was started with stay in reach.
-    return Opened(ours, close, f"PATH={quote(os.environ.get('PATH', ''))}:$PATH")
+    return Opened(ours, close, take_noise, f"PATH={quote(os.environ.get('PATH', ''))}:$PATH")

@@ -4,6 +4,7 @@ import glob
 import os
 import re
 import socket
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ import paramiko
 from cardhour.errors import Unreachable
 from cardhour.settings import Cluster, Login
 from workers.host_keys import KnownHosts
-from workers.shells import Closed, Opened
+from workers.shells import LOGIN, Closed, Opened
 
 CONNECT_SECONDS = 15
 KEEP_ALIVE_SECONDS = 30
@@ -34,12 +35,11 @@ class Ssh:
             self._connect()
         try:
             channel = self._hops[-1].transport.open_session(timeout=CONNECT_SECONDS)
-            channel.set_combine_stderr(True)
-            channel.exec_command("bash -l -s")  # means the same to an account whose shell is tcsh
+            channel.exec_command(f"bash -c '{LOGIN}'")  # means the same to an account whose shell is tcsh
         except (paramiko.SSHException, OSError, EOFError) as error:
             self.close()
             raise Closed(f"The connection to {self._cluster.host} was lost: {error}") from error
-        return Opened(channel, lambda: _close_quietly(channel))
+        return Opened(channel, lambda: _close_quietly(channel), lambda: _noise(channel))
 
     def close(self) -> None:
         hops, self._hops = self._hops, []
@@ -179,8 +179,13 @@ def _with_includes(file: Path) -> str:
     return re.sub(r"(?im)^[ \t]*include[ \t=]+(.*)$", included, text)
 
 
+def _noise(channel: paramiko.Channel) -> bytes:
+    with suppress(OSError, EOFError, paramiko.SSHException):
+        if channel.recv_stderr_ready():
+            return channel.recv_stderr(2**20)
+    return b""
+
+
 def _close_quietly(thing: Any) -> None:
-    try:
+    with suppress(OSError, EOFError, paramiko.SSHException):  # it was broken already
         thing.close()
-    except (OSError, EOFError, paramiko.SSHException):
-        return  # it was broken already

@@ -102,6 +102,36 @@ def test_a_key_with_banners_and_tcsh(gate):
     assert who(gate[1] | {"key": str(gate[0] / "plain")}) == CAROL
 
 
+@pytest.fixture(params=["ssh", "local"])
+def profiled(request, gate, tmp_path):
+    """Gives a connection whose login profile is the given text."""
+    folder, cluster = gate
+    remote = request.param == "ssh"
+    profile = (folder / "home" if remote else tmp_path) / ".bash_profile"
+    before = profile.read_text() if remote else ""
+    shell = connection(cluster | {"key": str(folder / "plain")} if remote else {"scheduler": "host"})
+
+    def with_profile(text):
+        profile.write_text(text)
+        return shell
+
+    yield with_profile
+    shell.close()
+    profile.write_text(before)
+
+
+def test_what_a_profile_prints_late_is_in_no_answer(profiled):
+    shell = profiled("cd; mkfifo go done; { read <go; echo late; echo quota low >&2; echo >done; } &")
+    assert shell("echo >go; read <done; rm go done; echo ours") == (0, b"ours\n", "")
+    assert shell("echo again") == (0, b"again\n", "")
+
+
+@pytest.mark.parametrize("where", ["", ">&2"])
+def test_a_profile_that_ends_the_login_is_quoted(profiled, where):
+    with pytest.raises(Unreachable, match="account is in arrears"):
+        profiled(f"echo Your account is in arrears {where}; exit 1")("true")
+
+
 def test_a_passphrase_and_a_password_from_the_environment(gate, monkeypatch):
     folder, cluster = gate
     locked = cluster | {"key": str(folder / "locked")}
