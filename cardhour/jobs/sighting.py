@@ -29,6 +29,7 @@ class Sighting(Struct, frozen=True, kw_only=True):
     mark: str | None = None
     user: str = ""
     account: str = ""
+    project: str | None = None  # where the site keeps it apart from the account
     name: str = ""
 
 

@@ -70,6 +70,28 @@ def test_a_mixed_workload_equals_sacct_to_the_second(launch, bed, shared):
     assert [job["owner"] for job in service.client.jobs(scheduler_id=earlier)] == ["bob"]
 
 
+def test_a_job_by_hand_has_its_name_and_project_before_accounting_knows_it(launch, bed):
+    service = launch({"c": bed.cluster(watch={"accounts": ["lab"]}, project_option="comment")}).surveyed()
+    with bed.program("sacct", "#!/bin/sh\n"):
+        for option, project in (("--comment='视觉|a'", "视觉|a"), ("", None)):
+            number = bed.ssh(f"sbatch --parsable -H -J '训练|1' {option} --wrap true").strip()
+            (job,) = until(lambda: list(service.client.jobs(scheduler_id=number)))  # noqa: B023
+            bed.admin("scancel", number)
+            assert (job["name"], job["project"]) == ("训练|1", project)
+
+
+def test_quick_arrays_are_counted_once_although_accounting_first_lists_their_tasks_as_jobs(launch, bed):
+    service = launch({"c": bed.cluster(watch={"users": ["bob"]})}).surveyed()
+    numbers = []
+    for _ in range(4):  # most, not all, start before their records are written
+        numbers += bed.ssh("sbatch --parsable --array=0-1 --gres=gpu:1 --wrap 'sleep 1'", "bob").split()
+        until(lambda: len(bed.accounting("-j", numbers[-1])) == 2 and bed.billed(numbers[-1]))  # noqa: B023
+    until(lambda: list(service.client.jobs(scheduler_id=numbers[-1])))
+    until(lambda: all(job["ended_at"] for job in service.client.jobs()))
+    jobs = {job["scheduler_id"]: (job["tasks"], job["gpu_seconds"]) for job in service.client.jobs()}
+    assert jobs == {number: ({"succeeded": 2}, bed.billed(number)) for number in numbers}
+
+
 def test_the_cluster_view_and_auto(launch, bed, shared, tmp_path):
     campus = bed.cluster(survey_seconds=1, balance_command="echo 余额: 12.5")
     service = launch({"campus": campus, "desk": host_cluster(tmp_path, gpus=2)}).surveyed()

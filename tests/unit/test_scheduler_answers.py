@@ -66,6 +66,16 @@ def test_an_accounting_row_may_stand_for_several_tasks():
     ]
 
 
+def test_accountings_placeholders_are_no_jobs():
+    """As Slurm 22.05.8 printed them: 9 is really task 7_0. The last is an salloc that was given no name."""
+    text = """8|PENDING|1|2|Unknown|0|||Unknown|gpu1|0:0|me|lab|allocation
+9|COMPLETED|1|2|3|1|gres/gpu=2,node=1||Unknown|gpu1|0:0|me|lab|allocation
+7_1|COMPLETED|1|2|3|1|gres/gpu=2,node=1|q|normal|gpu1|0:0|me|lab|name
+10|COMPLETED|1|2|3|1|gres/gpu=2,node=1|q|normal|gpu1|0:0|me|lab|allocation"""
+    rows = slurm.accounting_rows(text.replace("|", "\x1f"))
+    assert [(seen.id, seen.part) for seen in rows] == [("7", "1"), ("10", "")]
+
+
 @pytest.mark.parametrize(
     ("scheduler", "status", "text", "result"),
     [

@@ -70,7 +70,7 @@ def _store(turn: Turn, new: Sequence[Sighting], queue: Sequence[Sighting]) -> No
             login=turn.lane.login,
             owner=owners.get(seen.user, seen.user),
             name=seen.name or None,
-            project=seen.account or None,
+            project=(seen.account if seen.project is None else seen.project) or None,
             created_at=submitted,
             submitted_at=submitted,
             queue=seen.queue,

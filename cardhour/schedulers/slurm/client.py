@@ -56,20 +56,20 @@ class Slurm(Scheduler):
     def queue(self, watched: bool) -> list[Sighting]:
         watch = self.cluster.watch if watched else None
         users = ",".join([self.place.user, *(watch.users if watch else ())])
-        commands = [f"{rows.SQUEUE} -u {quote(users)}"]
+        squeue = rows.squeue(self._project_field if watch else None)
+        commands = [f"{squeue} -u {quote(users)}"]
         if watch and watch.accounts:
-            commands.append(f"{rows.SQUEUE} -A {quote(','.join(watch.accounts))}")
+            commands.append(f"{squeue} -A {quote(','.join(watch.accounts))}")
         listed = rows.queue_rows(self._run(" && ".join(commands)).checked("squeue"))
         return self._counted({(seen.id, seen.part): seen for seen in listed}.values())
 
     def history(self, ids: Sequence[str]) -> list[Sighting] | None:
         chunks = (ids[start : start + _IDS_PER_COMMAND] for start in range(0, len(ids), _IDS_PER_COMMAND))
-        return self._accounting([f"{rows.SACCT} -a -j {','.join(chunk)}" for chunk in chunks])
+        return self._accounting([f"{rows.sacct()} -a -j {','.join(chunk)}" for chunk in chunks])
 
     def watched_since(self, since: int) -> list[Sighting] | None:
         watch = self.cluster.watch
-        project = {"comment": ",Comment", "wckey": ",WCKey"}.get(self.cluster.project_option or "", "")
-        command = f"{rows.SACCT}{project} -S $(date -d @{since} +%FT%T) -E now"
+        command = f"{rows.sacct(self._project_field)} -S $(date -d @{since} +%FT%T) -E now"
         filters = (("-u", watch.users), ("-a -A", watch.accounts)) if watch else ()
         return self._accounting(
             [f"{command} {flag} {quote(','.join(names))}" for flag, names in filters if names]
@@ -96,6 +96,10 @@ class Slurm(Scheduler):
         return [
             replace(seen, cards=()) if seen.cards is None and self._bills_cards else seen for seen in listed
         ]
+
+    @property
+    def _project_field(self) -> str | None:
+        return {"comment": "Comment", "wckey": "WCKey"}.get(self.cluster.project_option or "")
 
     @cached_property
     def _bills_cards(self) -> bool:

@@ -16,13 +16,22 @@ _QUEUE_FIELDS = (
     "JobArrayID State Reason SubmitTime StartTime EndTime TimeUsed tres-alloc Partition QOS NodeList "
     "exit_code RestartCnt PriorityLong UserName Account"
 )
-# With no width, a field is not cut. The script's path may hold the delimiter, so it comes last.
-SQUEUE = f"squeue -h -r -a -t all -O '{''.join(f'{name}:|,' for name in _QUEUE_FIELDS.split())}Command:'"
-SACCT = (
+_SACCT = (
     "sacct -nPDX --delimiter=$'\\x1f' -o JobID,State,Submit,Start,End,ElapsedRaw,AllocTRES,Partition,QOS,"
     "NodeList,ExitCode,User,Account,JobName"
 )
 _ID = re.compile(r"(\d+)(?:_(\d+)|(\+\d+)|_\[([\d,:%-]+)\])?")
+
+
+def squeue(project_field: str | None) -> str:
+    """With no width, a field is not cut. Users' text may hold a bar, so it is last and parted otherwise."""
+    fixed = "".join(f"{name}:|," for name in _QUEUE_FIELDS.split())
+    texts = "".join(f"{name}:\\x1f," for name in ("Name", project_field) if name)
+    return f"squeue -h -r -a -t all -O $'{fixed}{texts}Command:'"
+
+
+def sacct(project_field: str | None = None) -> str:
+    return f"{_SACCT},{project_field}" if project_field else _SACCT
 
 
 def queue_rows(text: str) -> Iterator[Sighting]:
@@ -33,6 +42,7 @@ def queue_rows(text: str) -> Iterator[Sighting]:
             continue
         word, reason, submit, start, end, used, tres = fields[1:8]
         queue, qos, hosts, status, restarts, priority = fields[8:14]
+        *texts, command = fields[16].split("\x1f")
         # A state that a later release adds is taken as live, since not knowing must not end a job.
         state, cause = STATES.get(word, (State.RUNNING if hosts else State.PENDING, None))
         waiting = state is State.PENDING
@@ -62,13 +72,14 @@ def queue_rows(text: str) -> Iterator[Sighting]:
                 restarts=int(restarts) if restarts.isdecimal() else 0,
                 user=fields[14],
                 account=fields[15],
-                mark=fields[16].strip(),
+                name=texts[0] if texts else "",
+                project=texts[1].removeprefix("(null)") if len(texts) > 1 else None,
+                mark=command.strip(),
             ),
         )
 
 
 def accounting_rows(text: str) -> Iterator[Sighting]:
-    """With one field more than SACCT asks for, that field stands for the account."""
     for line in text.split("\n"):
         fields = line.split("\x1f")
         match = _ID.fullmatch(fields[0])
@@ -76,6 +87,10 @@ def accounting_rows(text: str) -> Iterator[Sighting]:
             continue
         words, submit, start, end, elapsed, tres = fields[1:7]
         queue, qos, hosts, status, user, account, name = fields[7:14]
+        # For some seconds, a job that starts at once has only a placeholder, with no queue or QOS. An
+        # array's task then looks like a job of its own, or like the whole array.
+        if not queue and name == "allocation":
+            continue
         word = words.partition(" ")[0].rstrip("+")
         ran = _epoch(start) is not None and not hosts.startswith("None")
         state, cause = STATES.get(word, (State.RUNNING if ran else State.PENDING, None))
@@ -98,7 +113,8 @@ def accounting_rows(text: str) -> Iterator[Sighting]:
                 exit_code=int(code or 0) if state.final and ran else None,
                 signal=int(signal or 0) or None,
                 user=user,
-                account=fields[14] if len(fields) > 14 else account,
+                account=account,
+                project=fields[14] if len(fields) > 14 else None,
                 name=name,
             ),
         )
