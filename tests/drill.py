@@ -181,7 +181,7 @@ def drill(bed, folder, seed, count, rounds):
             assert (job["state"], job["gpu_seconds"]) == (
                 STATES[last_state[job["scheduler_id"]]],
                 billed[job["scheduler_id"]],
-            ), job
+            ), (job["runs"], bed.admin("sacct", "-PDl", "-j", job["scheduler_id"]))
         assert service.client.usage()["total"]["gpu_seconds"] == billed.total()
         endings = {(job["id"], f"job.{job['state']}") for job in jobs}
         until(
