@@ -170,6 +170,14 @@ def _merge(
         if run.attempt == job.attempt:
             current.setdefault(run.part, {})[run.start] = run
     latest: dict[str, Sighting] = {}
+    # Accounting goes on counting a run until it hears of the end, so only its finished runs add time.
+    so_far: dict[tuple[str, int | None], int] = {(run.part, run.start): run.seconds for run in job.runs}
+    history = [
+        seen
+        if seen.end or seen.state.final
+        else replace(seen, seconds=so_far.get((seen.part, seen.start), 0))
+        for seen in history
+    ]
     for part in {seen.part for seen in history if seen.start is not None}:
         current.pop(part, None)
     for seen in (*history, *queue):

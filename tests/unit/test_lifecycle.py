@@ -48,6 +48,13 @@ def test_the_queue_outranks_accounting_and_every_requeued_run_is_billed():
     assert (job.state, billing.gpu_seconds(job.runs)) == (State.RUNNING, 210)
 
 
+def test_accounting_that_has_not_heard_of_an_end_adds_no_time():
+    running, lagging = observe(PLACED, [seen(State.RUNNING, 10)]), [seen(State.RUNNING, 500)]
+    requeued = observe(running, [seen(State.PENDING, start=None, restarts=1)], lagging)
+    ended = observe(running, history=lagging, records=[seen(State.SUCCEEDED, 12, end=1012)])
+    assert [billing.gpu_seconds(job.runs) for job in (requeued, ended)] == [20, 24]
+
+
 def test_a_job_is_lost_only_after_nothing_has_been_known_for_a_while():
     missing = observe(observe(PLACED, [seen(State.RUNNING, 10)]), history=[])
     assert observe(missing, history=[], now=5060).state is State.RUNNING

@@ -57,6 +57,12 @@ def test_every_state_in_squeues_manual_is_mapped():
     assert (unknown.state, unknown.mark) == (State.RUNNING, "/a|b.sh")
 
 
+def test_a_slow_squeue_bills_no_time_that_a_running_job_may_not_have_had():
+    row = "7|{}|None|1|90|103|0:13|cpu=1|q|normal|n1|0|0|1|me|lab|/a.sh"
+    text = "\n".join(["101", row.format("RUNNING"), row.format("COMPLETED"), "103\n"])
+    assert [seen.seconds for seen in slurm.timed_queue_rows(text)] == [11, 13]
+
+
 def test_an_accounting_row_may_stand_for_several_tasks():
     row = "9_[2-3,5%2]|CANCELLED by 61001|1|None|5|0||q|normal|None assigned|0:0|me|lab|name".replace(
         "|", "\x1f"

@@ -181,9 +181,9 @@ run() {  # TASK STARTED CARDS LOCKS
     status=$?
     trap '' USR1 USR2 TERM
     kill 0  # the ticker and its sleep
-    now end
     [[ -n $state ]] || { ((status)) && state=FAILED || state=COMPLETED; }
     lock_queue
+    now end  # under the lock, so that no listing has shown it running later
     until record_end "$task" "$state" "$started" "$end" "$status"; do  # a full disk must not lose it
         flock -u 9 && sleep 5 && flock 9
     done

@@ -24,6 +24,7 @@ _ERRANDS = {Errand.RELEASE: "scontrol release", Errand.HOLD: "scontrol uhold", E
 _TOO_LATE = re.compile("already (finished|complet)|Invalid job id|no longer pending", re.IGNORECASE)
 _NEVER_PASSED_ON = {"wait", "quiet", "hold", "parsable"}
 _LOG_OPTIONS = {"output", "error", "input", "open-mode"}
+_NOW = "date +%s"
 _IDS_PER_COMMAND = 10_000  # keeps one argument under the kernel's 128 KiB
 
 
@@ -60,7 +61,7 @@ class Slurm(Scheduler):
         commands = [f"{squeue} -u {quote(users)}"]
         if watch and watch.accounts:
             commands.append(f"{squeue} -A {quote(','.join(watch.accounts))}")
-        listed = rows.queue_rows(self._run(" && ".join(commands)).checked("squeue"))
+        listed = rows.timed_queue_rows(self._run(" && ".join([_NOW, *commands, _NOW])).checked("squeue"))
         return self._counted({(seen.id, seen.part): seen for seen in listed}.values())
 
     def history(self, ids: Sequence[str]) -> list[Sighting] | None:

@@ -34,6 +34,18 @@ def sacct(project_field: str | None = None) -> str:
     return f"{_SACCT},{project_field}" if project_field else _SACCT
 
 
+def timed_queue_rows(text: str) -> Iterator[Sighting]:
+    """From a listing between two lines with the time, and as they stood at the first.
+
+    squeue counts a running job's time up to the moment of printing, by when the job may have ended.
+    """
+    lines = text.strip().split("\n")
+    took = max(0, (_epoch(lines[-1]) or 0) - (_epoch(lines[0]) or 0))
+    for seen in queue_rows(text):
+        late = took and seen.state is State.RUNNING
+        yield replace(seen, seconds=max(0, seen.seconds - took)) if late else seen
+
+
 def queue_rows(text: str) -> Iterator[Sighting]:
     for line in text.split("\n"):
         fields = line.split("|", 16)
