@@ -118,6 +118,11 @@ class Scheduler(ABC):
         return self.cluster.parallel_submits
 
     @property
+    def bills_apart(self) -> bool:
+        """Whether the site bills from records that may come to differ from what its queue showed."""
+        return False
+
+    @property
     def environment(self) -> str:
         """Shell text that must run before this scheduler's hooks submit anything."""
         return ""

@@ -70,6 +70,19 @@ def test_a_mixed_workload_equals_sacct_to_the_second(launch, bed, shared):
     assert [job["owner"] for job in service.client.jobs(scheduler_id=earlier)] == ["bob"]
 
 
+def test_the_ledger_follows_accounting_where_it_differs_from_what_the_queue_showed(launch, bed):
+    service = launch({"c": bed.cluster()})
+    job = service.ended(service.submit("sleep 1", gpus=2))
+    service.kill("worker")
+    number = job["scheduler_id"]
+    until(lambda: bed.billed(number) == job["gpu_seconds"])
+    later = f"UPDATE slurm_acct_db.testbed_job_table SET time_start = time_start - 7 WHERE id_job = {number}"
+    bed.admin("mariadb", "--no-defaults", f"--socket={bed.dir}/run/mariadb.sock", "-e", later)
+    assert bed.billed(number) == job["gpu_seconds"] + 14
+    service.start("worker").job_when(job["id"], lambda now: now["gpu_seconds"] == job["gpu_seconds"] + 14)
+    assert service.client.usage()["total"]["gpu_seconds"] == job["gpu_seconds"] + 14
+
+
 def test_a_job_by_hand_has_its_name_and_project_before_accounting_knows_it(launch, bed):
     service = launch({"c": bed.cluster(watch={"accounts": ["lab"]}, project_option="comment")}).surveyed()
     with bed.program("sacct", "#!/bin/sh\n"):

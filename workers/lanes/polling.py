@@ -16,6 +16,7 @@ from workers.lanes import endings, submitting
 from workers.lanes.context import Turn
 
 CONFIRM_SECONDS = 86400  # for how long accounting is asked about a job that ended without it
+SETTLE_SECONDS = 10  # by then, a controller that still answers has passed an ending on to accounting
 CLOCK_SLACK_SECONDS = 86400
 
 
@@ -57,10 +58,12 @@ def poll(turn: Turn, thorough: bool) -> list[Sighting]:
     rows = scheduler.queue(watched=turn.leads)
     listing = Listing(rows, scheduler.place.user)
     queued = {job.id: listing.of(job) for job in jobs}
+    settled = time.time() - SETTLE_SECONDS
     untold = [
         job
         for job in jobs
-        if lifecycle.needs_history(job, queued[job.id]) and (thorough or not job.state.final)
+        if lifecycle.needs_history(job, queued[job.id])
+        and (not job.state.final or (thorough and (job.observed_at or 0) < settled))
     ]
     past = _history(scheduler, untold)
     unsettled = [
@@ -79,13 +82,22 @@ def poll(turn: Turn, thorough: bool) -> list[Sighting]:
             return replace(job, provisional=now - (job.ended_at or 0) < CONFIRM_SECONDS)
         if own and not scheduler.exact_times:
             queue, history = _sharpened(queue, own), history and _sharpened(history, own)
-        return lifecycle.observe(job, queue, history, [] if queue or _all_final(history) else own, rates, now)
+        if job.state.final:
+            return lifecycle.observe(job, [], history, [], rates, now)
+        job = lifecycle.observe(job, queue, history, [] if queue or _all_final(history) else own, rates, now)
+        return awaiting_bill(job, queue, scheduler)
 
     endings.store_observations(turn, jobs, observed, sample=thorough)
     _settle_held_copies(turn, rows, jobs)
     turn.pace.unsure = False
     turn.status = replace(turn.status, polled_at=now)
     return rows
+
+
+def awaiting_bill(job: Job, queue: Sequence[Sighting], scheduler: Scheduler) -> Job:
+    """Usage that rests on the queue's word is checked against accounting once the job is over."""
+    unconfirmed = job.state.final and queue and job.runs and scheduler.bills_apart
+    return replace(job, provisional=True) if unconfirmed else job
 
 
 def _history(scheduler: Scheduler, jobs: Sequence[Job]) -> Mapping[str, list[Sighting]]:

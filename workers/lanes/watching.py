@@ -9,7 +9,7 @@ from cardhour.jobs.sighting import Sighting
 from cardhour.schedulers.interface import Mark
 from cardhour.store.jobs import CHUNK
 from cardhour.store.step import Step
-from workers.lanes import submitting
+from workers.lanes import polling, submitting
 from workers.lanes.context import Turn
 
 OVERLAP_SECONDS = 3600  # accounting may hear of a job late
@@ -80,7 +80,7 @@ def _store(turn: Turn, new: Sequence[Sighting], queue: Sequence[Sighting]) -> No
             scheduler_id=seen.id,
         )
         job = lifecycle.observe(job, live, None if history is None else past, [], turn.cluster.rates, now)
-        turn.store.jobs.add(step, job, None)
+        turn.store.jobs.add(step, polling.awaiting_bill(job, live, turn.scheduler), None)
     turn.store.commit(step)
 
 

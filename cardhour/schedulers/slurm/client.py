@@ -34,6 +34,10 @@ class Slurm(Scheduler):
     submitted = re.compile(r"^(?:Submitted batch job )?(\d+)(?:;\S+)?$", re.MULTILINE)
     refusals = REFUSALS
 
+    @property
+    def bills_apart(self) -> bool:
+        return self._bills_cards
+
     def header(self, options: Sequence[Option], log: str | None) -> list[Option]:
         dropped = _NEVER_PASSED_ON | _LOG_OPTIONS if log else _NEVER_PASSED_ON
         own = [Option("output", log), Option("open-mode", "append")] if log else []
