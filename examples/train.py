@@ -5,6 +5,7 @@ import os
 
 import torch
 import torch.distributed as dist
+import torch.distributed.nn  # if first imported later, it would hold on to the process group for good
 
 parser = argparse.ArgumentParser()
 parser.add_argument("--lr", type=float, default=0.1)
@@ -32,9 +33,12 @@ for epoch in range(1, options.epochs + 1):
 ranks = torch.tensor([rank], device=device)
 if world > 1:
     dist.all_reduce(ranks)
-    dist.destroy_process_group()
 slope = next(model.parameters()).item()
 print(
     f"rank {rank} of {world} on {os.uname().nodename}: sum of ranks {ranks.item()}, slope {slope:.6f}\n",
     end="",
 )
+if world > 1:
+    # Left alive by these, the process group's threads can abort a Python that is shutting down.
+    del model, loss
+    dist.destroy_process_group()

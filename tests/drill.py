@@ -165,7 +165,7 @@ def drill(bed, folder, seed, count, rounds):
             states = {name: state for name, state, _ in bed.accounting(*period)}
             return wanted <= states.keys() and not {"PENDING", "RUNNING"} & set(states.values())
 
-        until(accounted, 120)
+        until(accounted, 120, lambda: [row for row in bed.accounting(*period) if row[1] not in STATES])
         until(lambda: not any(job.provisional for job in service.store.jobs.many(accepted)))
         rows = [row for row in bed.accounting(*period) if row[0] not in known]
         jobs = list(service.client.jobs(limit=1000))
@@ -181,7 +181,7 @@ def drill(bed, folder, seed, count, rounds):
             assert (job["state"], job["gpu_seconds"]) == (
                 STATES[last_state[job["scheduler_id"]]],
                 billed[job["scheduler_id"]],
-            ), (job["runs"], bed.admin("sacct", "-PDl", "-j", job["scheduler_id"]))
+            ), (job["runs"], bed.admin("sacct", "-PD", "-o", "ALL", "-j", job["scheduler_id"]))
         assert service.client.usage()["total"]["gpu_seconds"] == billed.total()
         endings = {(job["id"], f"job.{job['state']}") for job in jobs}
         until(

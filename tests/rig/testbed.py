@@ -121,9 +121,10 @@ class Testbed:
         """Rows of (id, state, GPU seconds), worked out here with none of Cardhour's code."""
         rows = []
         for line in self.admin(
-            "sacct", "-nPDXa", "-o", "JobID,State,ElapsedRaw,AllocTRES,Partition", *arguments
+            "sacct", "-nPDXa", "-o", "JobID,State,ElapsedRaw,AllocTRES,Partition,End", *arguments
         ).splitlines():
-            name, state, elapsed, tres, partition = line.split("|")
+            name, state, elapsed, tres, partition, end = line.split("|")
+            state = "RUNNING" if end == "Unknown" and state != "PENDING" else state  # Elapsed still grows
             state = state if partition else "PENDING"  # a placeholder, until the job's own record arrives
             cards = sum(map(int, re.findall(r"gres/(?:gpu|dcu)=(\d+)", tres)))
             rows.append((name, state.split()[0], cards * int(elapsed)))

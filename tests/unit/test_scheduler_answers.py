@@ -72,6 +72,11 @@ def test_an_accounting_row_may_stand_for_several_tasks():
     ]
 
 
+def test_a_run_is_not_over_in_accounting_until_it_has_an_end():
+    row = "52|COMPLETED|1|2|Unknown|12|gres/gpu=1|q|normal|gpu1|0:0|me|lab|name".replace("|", "\x1f")
+    assert [seen.state for seen in slurm.accounting_rows(row)] == [State.RUNNING]
+
+
 def test_accountings_placeholders_are_no_jobs():
     """As Slurm 22.05.8 printed them: 9 is really task 7_0. The last is an salloc that was given no name."""
     text = """8|PENDING|1|2|Unknown|0|||Unknown|gpu1|0:0|me|lab|allocation

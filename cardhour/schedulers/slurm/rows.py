@@ -106,6 +106,8 @@ def accounting_rows(text: str) -> Iterator[Sighting]:
         word = words.partition(" ")[0].rstrip("+")
         ran = _epoch(start) is not None and not hosts.startswith("None")
         state, cause = STATES.get(word, (State.RUNNING if ran else State.PENDING, None))
+        if ran and state.final and _epoch(end) is None:  # the state came first, and Elapsed still grows
+            state, cause = State.RUNNING, None
         code, _, signal = status.partition(":")
         yield from _each_part(
             match,
