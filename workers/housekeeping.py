@@ -16,13 +16,18 @@ EVERY_SECONDS = 5
 def tidy(worker: Worker, _: str, lease: Lease) -> float:
     store, server, now = worker.store, worker.settings.server, time.time()
     store.batches.finish_unrolling()
-    store.events.trim(now - server.keep_events_days * 86400)
-    store.webhooks.forget_settled(now - server.keep_events_days * 86400)
+    store.events.trim(_days_before(now, server.keep_events_days))
+    store.webhooks.forget_settled(_days_before(now, server.keep_events_days))
     # An event or a delivery that is still owed needs its job.
     undispatched = store.events.after(store.events.dispatched() or events.START, 1)
     needed = [store.webhooks.backlog()[1], *(event.at for event in undispatched)]
-    _expire(store, min([now - server.keep_jobs_days * 86400, *(at - 86400 for at in needed if at)]))
+    _expire(store, min([_days_before(now, server.keep_jobs_days), *(at - 86400 for at in needed if at)]))
     return now + EVERY_SECONDS
+
+
+def _days_before(now: float, days: float) -> float:
+    """No earlier than 1970, where ids begin, since a huge number is how people say "for ever"."""
+    return max(0, now - days * 86400)
 
 
 def _expire(store: Store, before: float) -> None:

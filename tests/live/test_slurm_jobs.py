@@ -263,6 +263,8 @@ def submissions(bed):
 
 
 def test_a_poll_is_one_command_and_writes_no_unchanged_job(launch, bed, shared):
+    (shared / "polls").touch()
+    (shared / "polls").chmod(0o666)  # other logins' polls are noted too
     with bed.program("squeue", f'#!/bin/sh\necho "$*" >>{shared}/polls; exec /usr/bin/squeue "$@"\n'):
         # Watching root tells this service's polls from those of others on the testbed.
         service = launch({"c": bed.cluster(poll_seconds=3600, watch={"users": ["root"]})}).surveyed()

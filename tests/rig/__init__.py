@@ -1,7 +1,14 @@
 """Real parts for tests and benchmarks to start: the Slurm testbed, sshd, Cardhour, a webhook receiver."""
 
+import os
+import random
 import socket
 import time
+from itertools import cycle
+
+# Each test process goes through a range of its own, so a port that is not yet bound is not given twice.
+_LOWEST = 10000 + 2500 * (int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 8)
+_SLOTS = cycle(random.SystemRandom().sample(range(_LOWEST, _LOWEST + 2500, 10), 250))
 
 
 def until(condition, seconds=60, what=None):
@@ -15,11 +22,9 @@ def until(condition, seconds=60, what=None):
 
 
 def free_port(count=1):
-    """The first of `count` free ports, below the range that the kernel hands to clients."""
-    import random
-
+    """The first of `count` free ports, at most ten, below the range that the kernel hands to clients."""
     while True:
-        first = random.SystemRandom().randrange(10000, 20000 - count)
+        first = next(_SLOTS)
         try:
             for port in range(first, first + count):
                 socket.create_server(("127.0.0.1", port)).close()
