@@ -16,8 +16,9 @@ EVERY_SECONDS = 5
 def tidy(worker: Worker, _: str, lease: Lease) -> float:
     store, server, now = worker.store, worker.settings.server, time.time()
     store.batches.finish_unrolling()
-    store.events.trim(_days_before(now, server.keep_events_days))
-    store.webhooks.forget_settled(_days_before(now, server.keep_events_days))
+    oldest_event = _days_before(now, server.keep_events_days)
+    store.events.trim(oldest_event)
+    store.webhooks.forget_settled(oldest_event)
     # An event or a delivery that is still owed needs its job.
     undispatched = store.events.after(store.events.dispatched() or events.START, 1)
     needed = [store.webhooks.backlog()[1], *(event.at for event in undispatched)]

@@ -18,6 +18,7 @@ from workers.shells import LOGIN, Closed, Opened
 
 CONNECT_SECONDS = 15
 KEEP_ALIVE_SECONDS = 30
+_BROKEN = (paramiko.SSHException, OSError, EOFError)
 
 
 class LoginRefused(Unreachable):
@@ -36,7 +37,7 @@ class Ssh:
         try:
             channel = self._hops[-1].transport.open_session(timeout=CONNECT_SECONDS)
             channel.exec_command(f"bash -c '{LOGIN}'")  # means the same to an account whose shell is tcsh
-        except (paramiko.SSHException, OSError, EOFError) as error:
+        except _BROKEN as error:
             self.close()
             raise Closed(f"The connection to {self._cluster.host} was lost: {error}") from error
         return Opened(channel, lambda: _close_quietly(channel), lambda: _noise(channel))
@@ -180,12 +181,12 @@ def _with_includes(file: Path) -> str:
 
 
 def _noise(channel: paramiko.Channel) -> bytes:
-    with suppress(OSError, EOFError, paramiko.SSHException):
+    with suppress(*_BROKEN):
         if channel.recv_stderr_ready():
             return channel.recv_stderr(2**20)
     return b""
 
 
 def _close_quietly(thing: Any) -> None:
-    with suppress(OSError, EOFError, paramiko.SSHException):  # it was broken already
+    with suppress(*_BROKEN):  # it was broken already
         thing.close()

@@ -30,6 +30,10 @@ class Token(Struct, frozen=True, omit_defaults=True):
     def allows(self, project: str | None) -> bool:
         return self.projects is None or project in self.projects
 
+    @property
+    def sees_requests(self) -> bool:
+        return self.role is not Role.VIEWER
+
     def sees(self, owner: str, project: str | None) -> bool:
         return (self.role is not Role.USER or owner == self.user) and self.allows(project)
 

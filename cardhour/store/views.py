@@ -15,7 +15,7 @@ from cardhour.units import rfc3339
 
 
 def show_jobs(store: Store, jobs: Sequence[Job], token: Token, live: bool = True) -> list[dict[str, Any]]:
-    requests = [None] * len(jobs) if token.role is Role.VIEWER else store.jobs.requests(jobs)
+    requests = store.jobs.requests(jobs) if token.sees_requests else [None] * len(jobs)
     lanes = {
         lane: store.clusters.status(lane)
         for lane in {job.lane for job in jobs if live and not job.state.final}

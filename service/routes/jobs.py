@@ -57,8 +57,8 @@ def shown(job_id: str, status: int = 200) -> Response:
     if not (found and token.sees(found[0].owner, found[0].project)):
         raise no_job(job_id)
     job, request, lane = found
-    view = show_job(job, None if token.role is Role.VIEWER else request, lane)
-    if job.kind == "session" and token.role is not Role.VIEWER:
+    view = show_job(job, request if token.sees_requests else None, lane)
+    if job.kind == "session" and token.sees_requests:
         view["attach"] = _attach(job)
     return answer(view, status, **({"Location": f"/v1/jobs/{job.id}"} if status == 202 else {}))
 

@@ -24,7 +24,6 @@ from service.routing import Blueprint
 
 routes = Blueprint("usage", __name__, url_prefix="/v1")
 _FILTERS = ("owner", "project", "cluster", "queue", "gpu_type")
-_FIGURES = ("gpu_seconds", "gpu_hours", "card_hours")
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
 
 
@@ -85,7 +84,7 @@ def usage(asked: dict[str, Any]) -> Response:
         if amounts["seconds"]
     ]
     if asked["format"] == "csv":
-        return _csv([*by, *_FIGURES], items)
+        return _csv([*by, *_figures(total)], items)
     return answer({"items": items, "next": None, "total": _figures(total), "timezone": str(zone)})
 
 

@@ -156,9 +156,8 @@ def _settle_held_copies(turn: Turn, rows: Sequence[Sighting], jobs: Sequence[Job
         adopted = submitting.record(turn, [job], {job.id: placement})[0]
         if adopted.handle != placement.handle or adopted.state.final:
             strays.append(placement.handle)
-    if strays:
-        forgotten = {one.handle for one in submitting.forgotten(turn, {handle.id for handle in strays})}
-        strays = [handle for handle in strays if handle not in forgotten]
+    forgotten = {one.handle for one in submitting.forgotten(turn, {handle.id for handle in strays})}
+    strays = [handle for handle in strays if handle not in forgotten]
     if strays:
         turn.save()  # fails if the lease was lost, since another worker may then have recorded them
         turn.scheduler.tell(Errand.CANCEL, strays)

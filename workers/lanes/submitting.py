@@ -122,6 +122,8 @@ def _submit(turn: Turn, batch: list[Submission]) -> dict[int, Outcome]:
 
 def forgotten(turn: Turn, scheduler_ids: Collection[str]) -> list[Placement]:
     """Attempts that were released, of which a restored store knows nothing yet. They will be adopted."""
+    if not scheduler_ids:
+        return []
     found = handover.released(turn.scheduler, scheduler_ids)
     jobs = {job.id: job for job in turn.store.jobs.many([one.job for one in found])}
     return [

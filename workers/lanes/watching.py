@@ -39,9 +39,8 @@ def take_on_external_jobs(turn: Turn, queue: Sequence[Sighting]) -> None:
         if name not in ours
         and (name not in counted or (seen.submitted or 0) - counted[name] > ID_REUSE_SECONDS)
     ]
-    if new:
-        ours = {one.handle.id for one in submitting.forgotten(turn, {seen.id for seen in new})}
-        new = [seen for seen in new if seen.id not in ours]
+    forgotten = {one.handle.id for one in submitting.forgotten(turn, {seen.id for seen in new})}
+    new = [seen for seen in new if seen.id not in forgotten]
     for start in range(0, len(new), CHUNK):
         _store(turn, new[start : start + CHUNK], queue)
     if past is not None:
