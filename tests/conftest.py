@@ -8,6 +8,7 @@ import pytest
 from hypothesis import settings
 
 from tests.rig import lsf, testbed
+from tests.rig import released as released_code
 from tests.rig.receiver import Receiver
 from tests.rig.service import Service, host_cluster
 
@@ -63,6 +64,14 @@ def lsf_state(bed):
     (bed.bin / "state").mkdir()
     (bed.bin / "state").chmod(0o777)
     return bed.bin / "state"
+
+
+@pytest.fixture(scope="session")
+def released(tmp_path_factory):
+    """A folder with the released code. On PYTHONPATH, it takes the place of today's."""
+    if reason := released_code.why_not():
+        pytest.skip(reason)
+    return released_code.unpack(tmp_path_factory.mktemp("released"))
 
 
 @pytest.fixture
