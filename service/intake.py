@@ -10,9 +10,9 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
-from cardhour import addresses, billing
+from cardhour import addresses
 from cardhour.errors import Conflict, Forbidden, Invalid, TooMany, did_you_mean
-from cardhour.jobs import ids
+from cardhour.jobs import billing, ids
 from cardhour.jobs.model import Finding, Job, State
 from cardhour.jobs.request import JobRequest
 from cardhour.jobs.view import show_findings

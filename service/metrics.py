@@ -14,7 +14,7 @@ from prometheus_client.core import (
 )
 from prometheus_client.registry import Collector
 
-from cardhour import billing
+from cardhour.jobs import billing
 from cardhour.jobs.model import FINAL, Lane
 from cardhour.store.bookkeeping import BUCKETS, USAGE_LABELS
 from cardhour.survey import Survey, gpu_counts

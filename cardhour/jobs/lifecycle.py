@@ -6,8 +6,8 @@ from enum import Enum
 
 from msgspec.structs import replace
 
-from cardhour import billing
 from cardhour.errors import Conflict
+from cardhour.jobs import billing
 from cardhour.jobs.model import Cards, Cause, Finding, Handle, Job, Run, State
 from cardhour.jobs.sighting import Sighting
 from cardhour.settings import Rates

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from cardhour import billing
+from cardhour.jobs import billing
 from cardhour.jobs.model import Finding, Job, Run, State
 from cardhour.jobs.request import JobRequest
 from cardhour.jobs.sighting import expand_hosts

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from cardhour import billing
 from cardhour.errors import did_you_mean
+from cardhour.jobs import billing
 from cardhour.scripts.dialect import Resources
 from cardhour.scripts.findings import Findings
 from cardhour.survey import Queue, Shape, Site

@@ -5,8 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from cardhour import billing
-from cardhour.jobs import arrays
+from cardhour.jobs import arrays, billing
 from cardhour.jobs.model import Finding
 from cardhour.jobs.request import JobRequest
 from cardhour.jobs.view import show_findings

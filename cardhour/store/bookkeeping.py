@@ -8,8 +8,7 @@ import time
 from collections.abc import Iterator
 from zoneinfo import ZoneInfo
 
-from cardhour import billing
-from cardhour.jobs import lifecycle
+from cardhour.jobs import billing, lifecycle
 from cardhour.jobs.model import Job, State
 from cardhour.store import duties, events, keys
 from cardhour.store.keys import JOIN

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 from msgspec import Struct
 
-from cardhour import billing
+from cardhour.jobs import billing
 from cardhour.store import events, keys
 from cardhour.store.base import Database
 from cardhour.store.keys import JOIN

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from cardhour import billing
+from cardhour.jobs import billing
 from cardhour.jobs.model import Batch, Job, State
 from cardhour.jobs.view import show_job
 from cardhour.store import Store

@@ -6,9 +6,8 @@ from typing import Any
 from flask import Response, g
 from msgspec.structs import replace
 
-from cardhour import billing
 from cardhour.errors import Conflict, NotFound
-from cardhour.jobs import ids, lifecycle
+from cardhour.jobs import billing, ids, lifecycle
 from cardhour.jobs.model import Batch, Job, State
 from cardhour.jobs.view import show_findings
 from cardhour.store.tokens import Role

@@ -11,8 +11,8 @@ from typing import Any, Literal
 from flask import Response, g
 from marshmallow import ValidationError, fields, validate
 
-from cardhour import billing
 from cardhour.errors import Invalid, NotFound
+from cardhour.jobs import billing
 from cardhour.jobs.fields import Count, Line, Strict, choice
 from cardhour.store import duties
 from cardhour.store.ledger import Project

@@ -8,8 +8,8 @@ from datetime import datetime
 import pytest
 from msgspec.structs import replace
 
-from cardhour.billing import UNIT_RATE
 from cardhour.jobs import ids
+from cardhour.jobs.billing import UNIT_RATE
 from cardhour.jobs.model import Cards, Job, Run, State
 from cardhour.store.step import Step
 from tests.rig import until

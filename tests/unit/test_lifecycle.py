@@ -5,8 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from cardhour import billing
-from cardhour.jobs import lifecycle
+from cardhour.jobs import billing, lifecycle
 from cardhour.jobs.model import Cards, Cause, Handle, Job, Retry, State
 from cardhour.jobs.sighting import Sighting
 from cardhour.settings import Rates
