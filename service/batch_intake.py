@@ -15,7 +15,7 @@ from cardhour.jobs.fields import Count, Flag, Line, Scalar, Strict, check_url
 from cardhour.jobs.model import Batch, Job
 from cardhour.jobs.request import JobRequest
 from cardhour.jobs.schema import JobRequestSchema
-from cardhour.jobs.templates import Parameters, Template
+from cardhour.scripts.templates import Parameters, Template
 from cardhour.store.jobs import CHUNK
 from cardhour.store.step import Step
 from service.intake import Intake, Once, check_webhook

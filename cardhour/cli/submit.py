@@ -18,7 +18,7 @@ from cardhour.cli.job_files import DATA_SUFFIXES, Entry, read_jobs, read_rows
 from cardhour.cli.output import config_option, json_option, print_findings, print_json, say, with_client
 from cardhour.client import ApiError, Client, Json
 from cardhour.errors import CardhourError, Invalid
-from cardhour.jobs.placeholders import PLACEHOLDER
+from cardhour.scripts.placeholders import PLACEHOLDER
 
 _SCRIPT_SUFFIXES = (".sh", ".bash", ".slurm", ".sbatch", ".lsf", ".bsub", ".job", ".txt")
 

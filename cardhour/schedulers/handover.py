@@ -7,11 +7,11 @@ from collections.abc import Collection, Iterator, Sequence
 from shlex import quote
 from typing import NamedTuple
 
+from cardhour.directives.dialect import Option
 from cardhour.jobs.model import Handle, Job
 from cardhour.jobs.request import JobRequest
 from cardhour.schedulers.interface import Mark, Outcome, Result, Scheduler, last_words
 from cardhour.scripts.body import shell_path
-from cardhour.scripts.dialect import Option
 from cardhour.scripts.plan import Plan
 
 _DISK_FAULT = re.compile("No space|quota|Read-only|Input/output|Stale file|File too large", re.IGNORECASE)

@@ -11,11 +11,11 @@ from collections.abc import Sequence
 from enum import Enum
 from typing import ClassVar, NamedTuple, Protocol
 
+from cardhour.directives.dialect import Dialect, Option
 from cardhour.errors import Unreachable
 from cardhour.jobs.lifecycle import Errand
 from cardhour.jobs.model import Handle
 from cardhour.jobs.sighting import Sighting
-from cardhour.scripts.dialect import Dialect, Option
 from cardhour.settings import Cluster
 from cardhour.survey import Survey
 

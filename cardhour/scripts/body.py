@@ -4,9 +4,9 @@ import re
 import shlex
 from shlex import quote
 
+from cardhour.directives.dialect import Dialect, Resources
+from cardhour.directives.findings import Findings
 from cardhour.jobs.request import JobRequest
-from cardhour.scripts.dialect import Dialect, Resources
-from cardhour.scripts.findings import Findings
 from cardhour.survey import Site
 
 _STEPS = 'source "$CARDHOUR_RUNTIME/steps.sh"'

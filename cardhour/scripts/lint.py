@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from cardhour.scripts.dialect import Resources
-from cardhour.scripts.findings import Findings, quoted
+from cardhour.directives.dialect import Resources
+from cardhour.directives.findings import Findings, quoted
 from cardhour.scripts.lookalikes import DASHES
 from cardhour.scripts.repair import Line
 

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from cardhour.scripts.dialect import Dialect
+from cardhour.directives.dialect import Dialect
 
 DASHES = "‐‑‒–—―−﹣－"
 INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200c\u200d\u2060\ufeff\u00ad"))

@@ -5,14 +5,14 @@ from typing import Any
 
 from msgspec import Struct
 
+from cardhour.directives.dialect import Dialect, Option, Resources, parts_of
+from cardhour.directives.findings import Findings, quoted
 from cardhour.jobs import arrays, billing
 from cardhour.jobs.model import Finding
 from cardhour.jobs.request import JobRequest
 from cardhour.jobs.view import show_findings
 from cardhour.schedulers import DIALECTS
 from cardhour.scripts import body
-from cardhour.scripts.dialect import Dialect, Option, Resources, parts_of
-from cardhour.scripts.findings import Findings, quoted
 from cardhour.scripts.lint import lint, lint_characters
 from cardhour.scripts.reading import Reading, outside_here_documents, read_script
 from cardhour.scripts.repair import DEFAULT_SHEBANG, Line

@@ -5,10 +5,10 @@ import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from cardhour.directives.dialect import Dialect, Option
+from cardhour.directives.findings import INTERACTIVE, Findings, quoted
 from cardhour.schedulers import DIALECTS
 from cardhour.scripts import repair
-from cardhour.scripts.dialect import Dialect, Option
-from cardhour.scripts.findings import INTERACTIVE, Findings, quoted
 from cardhour.scripts.lookalikes import INVISIBLE, mend_options
 from cardhour.scripts.repair import Line
 

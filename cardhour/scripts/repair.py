@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 
 from cardhour import text as texts
-from cardhour.scripts.findings import Findings, quoted
+from cardhour.directives.findings import Findings, quoted
 
 DEFAULT_SHEBANG = "#!/bin/bash"
 DIRECTIVE = r"[#＃](?:SBATCH|BSUB)"

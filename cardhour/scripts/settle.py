@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from msgspec.structs import asdict, replace
 
+from cardhour.directives import fit
+from cardhour.directives.dialect import NEXT_PART, Dialect, Option, Resources, parts_of
+from cardhour.directives.findings import Findings, quoted
 from cardhour.jobs.model import Finding
 from cardhour.jobs.sighting import expand_hosts
 from cardhour.schedulers import DIALECTS
-from cardhour.scripts import fit
-from cardhour.scripts.dialect import NEXT_PART, Dialect, Option, Resources, parts_of
-from cardhour.scripts.findings import Findings, quoted
 from cardhour.scripts.lint import lint_logs
 from cardhour.scripts.reading import read_directive
 from cardhour.survey import Site

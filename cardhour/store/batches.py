@@ -9,7 +9,7 @@ from functools import lru_cache
 import msgspec
 
 from cardhour.jobs.model import Batch
-from cardhour.jobs.templates import Template
+from cardhour.scripts.templates import Template
 from cardhour.store import keys
 from cardhour.store.base import Database
 from cardhour.store.keys import JOIN

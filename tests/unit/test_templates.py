@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from marshmallow import ValidationError
 
-from cardhour.jobs.templates import Template
+from cardhour.scripts.templates import Template
 
 VALUES = st.lists(
     st.sampled_from([*"'\"\\$`;&|*~# \n\t(){}!=a中", "$(echo x)", "EOF", "{{v}}"]), max_size=8

@@ -5,12 +5,12 @@ import time
 from collections.abc import Iterator, Sequence
 from shlex import quote
 
+from cardhour.directives.dialect import Option
 from cardhour.jobs.lifecycle import Errand
 from cardhour.jobs.model import Cards, Cause, Handle, State
 from cardhour.jobs.sighting import Sighting
 from cardhour.schedulers.host.dialect import QUEUE, HostDialect
 from cardhour.schedulers.interface import Refusal, Result, Scheduler
-from cardhour.scripts.dialect import Option
 from cardhour.survey import Gpus, Node, Queue, Survey, with_nodes
 
 _STATES = {

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from cardhour.directives.dialect import Dialect, Option, Resources
+from cardhour.directives.findings import Findings, quoted
 from cardhour.jobs import arrays
-from cardhour.scripts.dialect import Dialect, Option, Resources
-from cardhour.scripts.findings import Findings, quoted
 from cardhour.survey import Site
 
 QUEUE = "host"

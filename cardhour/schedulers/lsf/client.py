@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from cardhour.directives.dialect import Option
 from cardhour.errors import Unreachable
 from cardhour.jobs.lifecycle import Errand
 from cardhour.jobs.model import Handle
@@ -11,7 +12,6 @@ from cardhour.schedulers.interface import Answer, Refusal, Result, Scheduler, la
 from cardhour.schedulers.lsf import clock, rows, survey
 from cardhour.schedulers.lsf.clock import Clock
 from cardhour.schedulers.lsf.dialect import LsfDialect
-from cardhour.scripts.dialect import Option
 from cardhour.survey import Survey
 
 _ERRANDS = {Errand.RELEASE: "bresume", Errand.HOLD: "bstop", Errand.CANCEL: "bkill"}

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from cardhour.directives.dialect import Dialect, Option, Resources, named_script
+from cardhour.directives.findings import Findings, quoted
 from cardhour.jobs import arrays
 from cardhour.jobs.sighting import expand_hosts
 from cardhour.schedulers.lsf import options as bsub
-from cardhour.scripts.dialect import Dialect, Option, Resources, named_script
-from cardhour.scripts.findings import Findings, quoted
 from cardhour.survey import Site
 from cardhour.units import parse_megabytes
 

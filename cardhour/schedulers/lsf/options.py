@@ -4,9 +4,9 @@ import re
 import shlex
 from collections.abc import Sequence
 
+from cardhour.directives.dialect import Option
+from cardhour.directives.findings import INTERACTIVE, Findings, quoted
 from cardhour.errors import nearest
-from cardhour.scripts.dialect import Option
-from cardhour.scripts.findings import INTERACTIVE, Findings, quoted
 
 _WITH_VALUE = """
     a alloc_flags app b C c clusters csm cwd D data datachk datagrp E e env eo Ep eptl ext F f freq G g gpu

@@ -7,6 +7,7 @@ from shlex import quote
 
 from msgspec.structs import replace
 
+from cardhour.directives.dialect import Option
 from cardhour.errors import Unreachable
 from cardhour.jobs import arrays
 from cardhour.jobs.lifecycle import Errand
@@ -16,7 +17,6 @@ from cardhour.schedulers.interface import Answer, Scheduler, last_words
 from cardhour.schedulers.slurm import rows, survey
 from cardhour.schedulers.slurm.dialect import SlurmDialect
 from cardhour.schedulers.slurm.states import REFUSALS
-from cardhour.scripts.dialect import Option
 from cardhour.survey import Survey
 
 _CLEAN = 'unset "${!SQUEUE_@}" "${!SACCT_@}" "${!SINFO_@}" "${!SCANCEL_@}"; export SLURM_TIME_FORMAT=%s\n'

@@ -8,13 +8,13 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from cardhour.directives import fit
+from cardhour.directives.dialect import Dialect, Option, Resources, named_script
+from cardhour.directives.findings import INTERACTIVE, Findings, quoted
 from cardhour.jobs import arrays
 from cardhour.jobs.sighting import expand_hosts
 from cardhour.schedulers.slurm import options as sbatch
 from cardhour.schedulers.slurm import values
-from cardhour.scripts import fit
-from cardhour.scripts.dialect import Dialect, Option, Resources, named_script
-from cardhour.scripts.findings import INTERACTIVE, Findings, quoted
 from cardhour.survey import Site
 
 T = TypeVar("T")

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
+from cardhour.directives.dialect import NEXT_PART, Option
+from cardhour.directives.findings import INTERACTIVE, Findings, quoted
 from cardhour.errors import nearest
-from cardhour.scripts.dialect import NEXT_PART, Option
-from cardhour.scripts.findings import INTERACTIVE, Findings, quoted
 
 _WITH_VALUE = """
     account acctg-freq array batch bb bbf begin chdir cluster-constraint clusters comment constraint

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from cardhour.directives.dialect import Resources
+from cardhour.directives.findings import Findings
 from cardhour.errors import did_you_mean
 from cardhour.jobs import billing
-from cardhour.scripts.dialect import Resources
-from cardhour.scripts.findings import Findings
 from cardhour.survey import Queue, Shape, Site
 from cardhour.units import format_duration
 

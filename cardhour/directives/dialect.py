@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from cardhour.scripts.findings import Findings, quoted
+from cardhour.directives.findings import Findings, quoted
 from cardhour.survey import Site
 
 NEXT_PART = "hetjob"  # the option that begins another part of a heterogeneous job

@@ -8,9 +8,9 @@ from marshmallow import ValidationError
 
 from cardhour import text as texts
 from cardhour.errors import did_you_mean
-from cardhour.jobs.placeholders import PLACEHOLDER, Quoting, shell_quotings
 from cardhour.jobs.request import JobRequest
 from cardhour.jobs.schema import RequestFieldsSchema, build
+from cardhour.scripts.placeholders import PLACEHOLDER, Quoting, shell_quotings
 
 Parameters = Mapping[str, str]
 Filler = Callable[[Parameters], Any]
