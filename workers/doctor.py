@@ -11,12 +11,12 @@ from redis import RedisError
 
 from cardhour import settings as settings_file
 from cardhour.errors import CardhourError, did_you_mean
+from cardhour.folders import handover, logs
 from cardhour.jobs import ids
 from cardhour.jobs.lifecycle import Errand
 from cardhour.jobs.model import Handle, Job, Lane, State
 from cardhour.jobs.request import JobRequest
 from cardhour.jobs.sighting import Sighting
-from cardhour.schedulers import folders, handover
 from cardhour.schedulers.interface import Answer, Result, Scheduler
 from cardhour.scripts.plan import plan
 from cardhour.settings import NO_REDIS, Settings
@@ -215,7 +215,7 @@ class _Trial:
     def _log(self) -> str:
         if (
             self._word.encode()
-            not in folders.read_log(self._scheduler, self._job, "stdout", "", 0, None, 4096).data
+            not in logs.read_log(self._scheduler, self._job, "stdout", "", 0, None, 4096).data
         ):
             raise CardhourError(
                 f"Its output is not in {self._scheduler.place.folder(self._job.id)}. Check `root`."

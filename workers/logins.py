@@ -4,8 +4,8 @@ import threading
 import time
 from collections.abc import Callable
 
-from cardhour import runtime
 from cardhour.errors import Unreachable
+from cardhour.folders import runtime
 from cardhour.jobs.model import Lane
 from cardhour.schedulers import SCHEDULERS
 from cardhour.schedulers.interface import Answer, Scheduler

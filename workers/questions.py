@@ -7,8 +7,9 @@ import structlog
 
 from cardhour import messages
 from cardhour.errors import CardhourError, NotFound, Unreachable
+from cardhour.folders import logs, records
+from cardhour.folders import logs as job_logs
 from cardhour.jobs.model import Job, Lane
-from cardhour.schedulers import folders
 from cardhour.schedulers.interface import Scheduler
 from cardhour.store import Store
 from workers.files import Files
@@ -62,17 +63,17 @@ def _log(
     job = _job(store, job_id)
     request = store.jobs.request(job)
     margin = max((len(secret.encode()) for secret in request.secrets.values()), default=0)
-    piece = folders.read_log(scheduler, job, stream, task, offset, lines, most, margin)
+    piece = logs.read_log(scheduler, job, stream, task, offset, lines, most, margin)
     skipped = min(margin, piece.start)  # read as well, since a secret may lie across either end
     return {"start": piece.start, "size": piece.size}, request.masked(piece.data)[skipped : skipped + most]
 
 
 def _log_sizes(store: Store, scheduler: Scheduler, logs: list[tuple[str, str, str]]) -> Answered:
-    return folders.log_sizes(scheduler, logs), b""
+    return job_logs.log_sizes(scheduler, logs), b""
 
 
 def _gpus(store: Store, scheduler: Scheduler, job_id: str, most: int) -> Answered:
-    return folders.gpu_samples(scheduler, _job(store, job_id), most), b""
+    return records.gpu_samples(scheduler, _job(store, job_id), most), b""
 
 
 def _files(

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from itertools import chain, zip_longest
 
+from cardhour.folders.handover import Ready, Submission, pack_key
 from cardhour.jobs import lifecycle
 from cardhour.jobs.model import State
-from cardhour.schedulers.handover import Ready, Submission, pack_key
 from cardhour.scripts.plan import plan
 from workers.lanes.context import Turn
 

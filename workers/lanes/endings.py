@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
+from cardhour.folders import logs, records
+from cardhour.folders.records import Use
 from cardhour.insight.checks import read_check
 from cardhour.insight.diagnosis import diagnose
 from cardhour.jobs import lifecycle
 from cardhour.jobs.model import Cause, GpuUse, Job, State
 from cardhour.jobs.sighting import expand_hosts
-from cardhour.schedulers import folders
-from cardhour.schedulers.folders import Use
 from cardhour.store import keys
 from cardhour.store.step import Step
 from cardhour.units import format_duration
@@ -23,7 +23,7 @@ _LOGS_AT_ONCE = 100
 
 def store_observations(turn: Turn, jobs: Sequence[Job], observed: Callable[[Job], Job], sample: bool) -> None:
     sampled = [job for job in jobs if job.state is State.RUNNING and (job.gpus or job.kind == "session")]
-    use = folders.gpu_use(turn.scheduler, [job for job in sampled if not job.external]) if sample else None
+    use = records.gpu_use(turn.scheduler, [job for job in sampled if not job.external]) if sample else None
 
     def updated(job: Job) -> Job:
         job = observed(job)
@@ -50,7 +50,7 @@ def _store_with_logs(turn: Turn, changes: Sequence[tuple[Job, Job]], updated: Ca
     ended = [new for _, new in changes]
     runs = [next((run for run in reversed(job.runs) if run.state is job.state), None) for job in ended]
     tasks = [run.part if run and run.part.isdecimal() else "" for run in runs]
-    tails = folders.log_tails(turn.scheduler, list(zip(ended, tasks, strict=True)))
+    tails = logs.log_tails(turn.scheduler, list(zip(ended, tasks, strict=True)))
     dcu_queues = {q.name for q in turn.site.queues if any(shape.accelerator == "dcu" for shape in q.shapes)}
     found, kept = {}, {}
     for job, request, run, task, tail in zip(

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from cardhour.folders import handover
 from cardhour.jobs import lifecycle
 from cardhour.jobs.lifecycle import Errand
 from cardhour.jobs.model import Handle, Job
-from cardhour.schedulers import handover
 from workers.lanes.context import Turn
 
 UNWRITABLE_SECONDS = 10

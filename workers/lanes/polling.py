@@ -5,12 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
+from cardhour.folders import records
+from cardhour.folders.handover import Placement
 from cardhour.jobs import lifecycle
 from cardhour.jobs.lifecycle import Errand
 from cardhour.jobs.model import Handle, Job, State
 from cardhour.jobs.sighting import Sighting
-from cardhour.schedulers import folders
-from cardhour.schedulers.handover import Placement
 from cardhour.schedulers.interface import Mark, Scheduler
 from workers.lanes import endings, submitting
 from workers.lanes.context import Turn
@@ -73,11 +73,11 @@ def poll(turn: Turn, thorough: bool) -> list[Sighting]:
         unsettled += [
             job for job in jobs if any(seen.start for seen in queued[job.id] or past.get(job.id) or ())
         ]
-    records = folders.records(scheduler, [job for job in unsettled if not job.external])
+    recorded = records.records(scheduler, [job for job in unsettled if not job.external])
     now = time.time()
 
     def observed(job: Job) -> Job:
-        queue, history, own = queued[job.id], past.get(job.id), records.get(job.id, [])
+        queue, history, own = queued[job.id], past.get(job.id), recorded.get(job.id, [])
         if job.state.final and not _all_final(history):
             return replace(job, provisional=now - (job.ended_at or 0) < CONFIRM_SECONDS)
         if own and not scheduler.exact_times:

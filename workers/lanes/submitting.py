@@ -7,10 +7,10 @@ from contextlib import ExitStack, suppress
 from msgspec.structs import replace
 
 from cardhour.errors import Unreachable
+from cardhour.folders import handover
+from cardhour.folders.handover import Placement, Submission
 from cardhour.jobs import lifecycle
 from cardhour.jobs.model import Handle, Job
-from cardhour.schedulers import handover
-from cardhour.schedulers.handover import Placement, Submission
 from cardhour.schedulers.interface import Outcome, Result
 from cardhour.store import duties
 from workers import surveying

@@ -7,8 +7,8 @@ import structlog
 from msgspec.structs import replace
 
 from cardhour.errors import Unreachable
+from cardhour.folders import records
 from cardhour.jobs.model import Lane
-from cardhour.schedulers import folders
 from cardhour.store.duties import Lease
 from workers.lanes import errands, polling, submitting, watching
 from workers.lanes.context import Turn
@@ -82,7 +82,7 @@ def _tell(turn: Turn) -> None:
 
 def _confirm_news(turn: Turn) -> bool:
     """Poll ahead of time if a job has recorded a start or an end. Returns whether it did."""
-    pace, news = turn.pace, folders.news(turn.scheduler)
+    pace, news = turn.pace, records.news(turn.scheduler)
     if news != pace.news:
         pace.news = news
         pace.confirmations = max(pace.confirmations, CONFIRMATIONS if news.startswith("end") else 1)

@@ -14,7 +14,7 @@ from cardhour.scripts.body import shell_path
 
 @cache
 def _files(scheduler: str) -> dict[str, str]:
-    folders = (files("cardhour.runtime"), files(f"cardhour.schedulers.{scheduler}"))
+    folders = (files("cardhour.folders.runtime"), files(f"cardhour.schedulers.{scheduler}"))
     found = {
         file.name: file.read_text()
         for folder in folders
