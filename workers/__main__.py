@@ -10,11 +10,11 @@ from cardhour.errors import CardhourError
 def main(action: str = "worker", options: str = "{}") -> int:
     try:
         if action == "init":
-            from workers.first_contact import init
+            from workers.setting_up.first_contact import init
 
             return init(**json.loads(options))
         if action == "doctor":
-            from workers.doctor import doctor
+            from workers.setting_up.doctor import doctor
 
             return doctor(**json.loads(options))
         from workers.app import serve

@@ -18,8 +18,10 @@ from cardhour.jobs.model import Lane
 from cardhour.settings import Settings
 from cardhour.store import duties
 from cardhour.store.duties import Lease, LeaseLost
-from workers import delivery, dispatch, housekeeping, questions, surveying
+from workers import housekeeping, surveying
+from workers.deliveries import delivery, dispatch
 from workers.lanes.turn import take_turn
+from workers.questions import answering
 from workers.worker import Worker
 
 TICK_SECONDS = 0.1
@@ -76,7 +78,7 @@ def serve(settings: Settings) -> int:
     def question(
         cluster: str, login: str, asked: str, arguments: dict[str, Any], channel: str, data: bool
     ) -> None:
-        questions.answer(worker, Lane(cluster, login), asked, arguments, channel, data)
+        answering.answer(worker, Lane(cluster, login), asked, arguments, channel, data)
 
     def stop(*_: object) -> None:
         """Any step may be cut short, so there is nothing to wait for. Leases are given back to save time."""
@@ -98,7 +100,7 @@ def serve(settings: Settings) -> int:
     signals.setup_logging.connect(lambda **_: None, weak=False)  # so that Celery leaves ours alone
     # Threads, since tasks wait on the network and share connections. Each kind of slow work has a
     # bound of its own, and there are threads for all of them at once, so none can starve another.
-    threads = 8 + delivery.MOST_AT_ONCE + (2 + questions.MOST_WAITING) * len(worker.connections)
+    threads = 8 + delivery.MOST_AT_ONCE + (2 + answering.MOST_WAITING) * len(worker.connections)
     app.worker_main(
         [
             *("--quiet", "worker", "--pool=threads", f"--concurrency={threads}", f"--hostname={name}"),

@@ -10,7 +10,7 @@ from cardhour.schedulers.interface import Answer, Scheduler
 from cardhour.settings import Settings
 from cardhour.store import Store
 from cardhour.store.duties import Lease
-from workers.logins import Connection
+from workers.connections.logins import Connection
 
 
 class Worker:

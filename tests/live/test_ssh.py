@@ -13,7 +13,7 @@ from cardhour.jobs.model import Lane
 from tests.conftest import need
 from tests.rig import free_port, listening, until
 from tests.rig.service import toml
-from workers.logins import Connection
+from workers.connections.logins import Connection
 
 PASSWORD = "open sesame"
 

@@ -7,8 +7,8 @@ from contextlib import suppress
 import pytest
 
 from cardhour.addresses import refusal
-from workers.delivery import GIVE_UP_SECONDS, wait_after
-from workers.posting import post
+from workers.deliveries.delivery import GIVE_UP_SECONDS, wait_after
+from workers.deliveries.posting import post
 
 LOOPBACK = ["127.0.0.1/32"]
 

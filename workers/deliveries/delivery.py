@@ -16,8 +16,8 @@ from cardhour.store.step import Step
 from cardhour.store.tokens import Role, Token
 from cardhour.store.views import show_events
 from cardhour.store.webhooks import Delivery, Subscription, Try
-from workers import notices
-from workers.posting import Reply, post
+from workers.deliveries import notices
+from workers.deliveries.posting import Reply, post
 from workers.worker import Slots, Worker
 
 MOST_AT_ONCE = 128  # receivers, in one worker

@@ -22,8 +22,8 @@ from cardhour.scripts.plan import plan
 from cardhour.settings import NO_REDIS, Settings
 from cardhour.store import Store
 from cardhour.survey import Survey, gpu_counts, site_of
-from workers import notices
-from workers.logins import Connection
+from workers.connections.logins import Connection
+from workers.deliveries import notices
 
 TRIAL_SECONDS = 300
 

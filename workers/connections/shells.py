@@ -17,7 +17,7 @@ from typing import NamedTuple, Protocol
 from cardhour.errors import Unreachable
 from cardhour.schedulers.interface import Answer, last_words
 
-_SERVE = (files("workers") / "serve.sh").read_text()
+_SERVE = (files("workers.connections") / "serve.sh").read_text()
 MOST_ANSWER_BYTES = 256 * 2**20
 # A profile, and whatever it leaves running, may print at any time. All that goes to standard error, and
 # the output is set aside for serve.sh to take back.

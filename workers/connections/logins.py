@@ -10,8 +10,8 @@ from cardhour.jobs.model import Lane
 from cardhour.schedulers import SCHEDULERS
 from cardhour.schedulers.interface import Answer, Scheduler
 from cardhour.settings import Settings
-from workers.shells import Closed, KeptShell, open_local
-from workers.ssh import LoginRefused, Ssh
+from workers.connections.shells import Closed, KeptShell, open_local
+from workers.connections.ssh import LoginRefused, Ssh
 
 SHELL_SECONDS = 3600  # then it is replaced, so that a changed profile takes effect
 MOST_QUESTIONS = 4  # with the lane's and the survey's shells, well under sshd's ten channels

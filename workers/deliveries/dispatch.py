@@ -14,7 +14,7 @@ from cardhour.store.events import Event
 from cardhour.store.step import Step
 from cardhour.store.views import sees_batch
 from cardhour.store.webhooks import FINAL_EVENTS, Delivery, Subscription, new_delivery
-from workers import notices
+from workers.deliveries import notices
 from workers.worker import Worker
 
 EVENTS_AT_ONCE = 500

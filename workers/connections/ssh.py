@@ -13,8 +13,8 @@ import paramiko
 
 from cardhour.errors import Unreachable
 from cardhour.settings import Cluster, Login
-from workers.host_keys import KnownHosts
-from workers.shells import LOGIN, Closed, Opened
+from workers.connections.host_keys import KnownHosts
+from workers.connections.shells import LOGIN, Closed, Opened
 
 CONNECT_SECONDS = 15
 KEEP_ALIVE_SECONDS = 30

@@ -12,8 +12,8 @@ from cardhour import settings, text
 from cardhour.errors import CardhourError
 from cardhour.jobs.model import Lane
 from cardhour.schedulers import SCHEDULERS
-from workers.host_keys import UntrustedKey
-from workers.logins import Connection
+from workers.connections.host_keys import UntrustedKey
+from workers.connections.logins import Connection
 
 
 def init(target: str, name: str | None, yes: bool, **given: Any) -> int:

@@ -12,7 +12,7 @@ from cardhour.folders import logs as job_logs
 from cardhour.jobs.model import Job, Lane
 from cardhour.schedulers.interface import Scheduler
 from cardhour.store import Store
-from workers.files import Files
+from workers.questions.files import Files
 from workers.worker import Slots, Worker
 
 MOST_WAITING = 64  # for one login, in one worker

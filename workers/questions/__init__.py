@@ -1,0 +1,1 @@
+"""Answering the API, which holds no SSH key, about logs, samples and files."""

@@ -1,0 +1,1 @@
+"""`cardhour init` and `cardhour doctor`, which need SSH but no running service."""
