@@ -15,7 +15,6 @@ from cardhour.errors import Conflict, Forbidden, Invalid, TooMany, did_you_mean
 from cardhour.jobs import billing, ids
 from cardhour.jobs.model import Finding, Job, State
 from cardhour.jobs.request import JobRequest
-from cardhour.jobs.view import show_findings
 from cardhour.scripts.plan import Plan, plan
 from cardhour.store import keys
 from cardhour.store.ledger import Account
@@ -23,6 +22,7 @@ from cardhour.store.step import Step
 from cardhour.store.tokens import Token
 from cardhour.survey import Site, gpu_counts
 from cardhour.units import parse_duration
+from cardhour.views.jobs import show_findings
 from service.context import Service
 
 

@@ -10,7 +10,6 @@ from cardhour.directives.findings import Findings, quoted
 from cardhour.jobs import arrays, billing
 from cardhour.jobs.model import Finding
 from cardhour.jobs.request import JobRequest
-from cardhour.jobs.view import show_findings
 from cardhour.schedulers import DIALECTS
 from cardhour.scripts import body
 from cardhour.scripts.lint import lint, lint_characters
@@ -19,6 +18,7 @@ from cardhour.scripts.repair import DEFAULT_SHEBANG, Line
 from cardhour.scripts.settle import Settled, settle
 from cardhour.survey import Site
 from cardhour.units import parse_duration, parse_megabytes
+from cardhour.views.jobs import show_findings
 
 
 class Plan(Struct, frozen=True, kw_only=True):

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from cardhour.errors import Conflict, NotFound
 from cardhour.jobs import billing, ids, lifecycle
 from cardhour.jobs.model import Batch, Job, State
-from cardhour.jobs.view import show_findings
 from cardhour.store.tokens import Role
-from cardhour.store.views import sees_batch, show_batch
+from cardhour.views.jobs import show_findings
+from cardhour.views.stored import sees_batch, show_batch
 from service import answers, queries
 from service.access import actor, caller
 from service.batch_intake import BatchRequestSchema, Member, draft_jobs, read_batch, store_batch

@@ -12,7 +12,7 @@ from cardhour.errors import Gone
 from cardhour.jobs.fields import Count, Line, Strict, matching
 from cardhour.store import events
 from cardhour.store.tokens import Token
-from cardhour.store.views import show_events
+from cardhour.views.stored import show_events
 from service import answers
 from service.access import caller, find_token
 from service.context import Service, answer, service

@@ -15,14 +15,14 @@ from cardhour.jobs.fields import Line, Moment, Several, choice
 from cardhour.jobs.model import Job, State
 from cardhour.jobs.request import JobRequest
 from cardhour.jobs.schema import JobRequestSchema, RequestFieldsSchema, build
-from cardhour.jobs.view import show_job
 from cardhour.schedulers import SCHEDULERS
 from cardhour.scripts.body import shell_path
 from cardhour.scripts.plan import plan
 from cardhour.store import duties
 from cardhour.store.tokens import Role
-from cardhour.store.views import show_jobs
 from cardhour.survey import Site
+from cardhour.views.jobs import show_job
+from cardhour.views.stored import show_jobs
 from service import answers, queries
 from service.access import actor, caller, no_job, own_job, visible_job
 from service.context import answer, page, service

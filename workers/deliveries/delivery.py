@@ -14,8 +14,8 @@ from cardhour.store import keys
 from cardhour.store.duties import Lease
 from cardhour.store.step import Step
 from cardhour.store.tokens import Role, Token
-from cardhour.store.views import show_events
 from cardhour.store.webhooks import Delivery, Subscription, Try
+from cardhour.views.stored import show_events
 from workers.deliveries import notices
 from workers.deliveries.posting import Reply, post
 from workers.worker import Slots, Worker

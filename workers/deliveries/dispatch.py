@@ -12,8 +12,8 @@ from cardhour.store import Store, events, keys
 from cardhour.store.duties import Lease
 from cardhour.store.events import Event
 from cardhour.store.step import Step
-from cardhour.store.views import sees_batch
 from cardhour.store.webhooks import FINAL_EVENTS, Delivery, Subscription, new_delivery
+from cardhour.views.stored import sees_batch
 from workers.deliveries import notices
 from workers.worker import Worker
 

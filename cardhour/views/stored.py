@@ -7,11 +7,11 @@ from msgspec.structs import replace
 
 from cardhour.jobs import billing
 from cardhour.jobs.model import Batch, Job, State
-from cardhour.jobs.view import show_job
 from cardhour.store import Store
 from cardhour.store.events import Event
 from cardhour.store.tokens import Role, Token
 from cardhour.units import rfc3339
+from cardhour.views.jobs import show_job
 
 
 def show_jobs(store: Store, jobs: Sequence[Job], token: Token, live: bool = True) -> list[dict[str, Any]]:

@@ -1,0 +1,1 @@
+"""What the outside world is shown, over HTTP and in webhooks."""
