@@ -43,12 +43,12 @@ def service() -> Service:
     return found
 
 
-def answer(data: Any, status: int = 200, **headers: str) -> Response:
+def respond(data: Any, status: int = 200, **headers: str) -> Response:
     return Response(_encode(data), status, headers, content_type="application/json")
 
 
 def page(items: list[Any], following: str | None, **more: Any) -> Response:
-    return answer({"items": items, "next": following, **more})
+    return respond({"items": items, "next": following, **more})
 
 
 def page_of(

@@ -1,4 +1,4 @@
-"""Letting many requests wait at the cost of one: a single reader of events, and shared answers."""
+"""Letting many requests wait at the cost of one: a single reader of events, and shared results."""
 
 import threading
 import time
@@ -81,20 +81,20 @@ class Listener:
 
 
 class Shared:
-    """Requests that want the same thing at about the same time get one answer between them."""
+    """Requests that want the same thing at about the same time get one result between them."""
 
     def __init__(self) -> None:
-        self._answers: dict[Hashable, tuple[float, Future[Any]]] = {}
+        self._results: dict[Hashable, tuple[float, Future[Any]]] = {}
         self._lock = threading.Lock()
 
     def get(self, key: Hashable, seconds: float, make: Callable[[], T]) -> T:
         now = time.monotonic()
         with self._lock:
-            until, future = self._answers.get(key, (0, Future[T]()))
+            until, future = self._results.get(key, (0, Future[T]()))
             if mine := not until or (future.done() and until < now):
-                self._answers = {k: v for k, v in self._answers.items() if v[0] >= now or not v[1].done()}
+                self._results = {k: v for k, v in self._results.items() if v[0] >= now or not v[1].done()}
                 future = Future[T]()
-                self._answers[key] = (now + seconds, future)
+                self._results[key] = (now + seconds, future)
         if mine:
             try:
                 future.set_result(make())

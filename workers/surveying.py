@@ -44,8 +44,8 @@ def read_cluster(worker: Worker, name: str) -> None:
             f"The scheduler's description of the cluster was not understood: {error!r}"
         ) from error
     if cluster.balance_command:
-        answer = scheduler.shell(f"{{ {cluster.balance_command}\n}} 2>&1 | tail -c 4000")
-        found = replace(found, balance=re.sub(r"\x1b\[[\d;]*m", "", answer.out).strip())
+        output = scheduler.shell(f"{{ {cluster.balance_command}\n}} 2>&1 | tail -c 4000")
+        found = replace(found, balance=re.sub(r"\x1b\[[\d;]*m", "", output.out).strip())
     worker.store.clusters.save_survey(name, found)
 
 
@@ -53,11 +53,11 @@ def _read_environments(worker: Worker, name: str) -> None:
     cluster = worker.settings.clusters[name]
     scheduler = worker.scheduler(Lane(name, cluster.lead))
     setup = "\n".join([":", *cluster.setup])
-    answer = scheduler.shell(
+    output = scheduler.shell(
         f"export CARDHOUR_RUNTIME={quote(scheduler.place.runtime)}\n{{ {setup}\n}} &>/dev/null\n"
         'source "$CARDHOUR_RUNTIME/steps.sh"; list_environments'
     )
-    parts = sections(answer.out)
+    parts = sections(output.out)
     modules = re.findall(
         r"^(\w[^\s(]*[^\s(:/])(?:\(.*\))?(?: <.*>)? *$", parts.get("modules", ""), re.MULTILINE
     )

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from cardhour.errors import Unreachable
 from cardhour.jobs.model import Lane
-from cardhour.schedulers.interface import Answer, Scheduler
+from cardhour.schedulers.interface import Output, Scheduler
 from cardhour.settings import Settings
 from cardhour.store import Store
 from cardhour.store.duties import Lease
@@ -41,10 +41,10 @@ class Worker:
             if lease:
                 self.leases.discard(lease)
 
-    def _count(self, lane: Lane, text: str, answer: Answer | None, seconds: float) -> None:
+    def _count(self, lane: Lane, text: str, output: Output | None, seconds: float) -> None:
         self.store.health.count("ssh", lane.cluster, "commands")
         self.store.health.count("ssh", lane.cluster, "microseconds", amount=int(seconds * 1e6))
-        self.store.health.count("ssh", lane.cluster, "failures", amount=answer is None)
+        self.store.health.count("ssh", lane.cluster, "failures", amount=output is None)
 
 
 class Slots:

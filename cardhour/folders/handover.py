@@ -76,7 +76,7 @@ def submit(
             f"else echo {number} unwritten >&3; fi"
         )
     seconds = max(1, int(cluster.command_seconds / 2))
-    answer = scheduler.shell(
+    output = scheduler.shell(
         f"{scheduler.environment}export CARDHOUR_RUNTIME={quote(place.runtime)}; SECONDS=0\n"
         f'source "$CARDHOUR_RUNTIME/submit.sh" || exit\n'
         f"grep -hsF -f - {lists} | sed 's/^/released /' | grep . && exit\n"
@@ -85,7 +85,7 @@ def submit(
         + f'\n}}\nall=(); write_all 3>&1; submit_all {scheduler.parallel_submits} {seconds} "${{all[@]}}"',
         "".join(f"{job.id} {job.attempt} \n" for job in jobs).encode(),
     )
-    return _read(scheduler, answer.checked("Submitting"))
+    return _read(scheduler, output.checked("Submitting"))
 
 
 def note_released(scheduler: Scheduler, jobs: Sequence[Job]) -> str | None:
@@ -97,22 +97,22 @@ def note_released(scheduler: Scheduler, jobs: Sequence[Job]) -> str | None:
             line = f"{job.id} {job.attempt} {job.handle.id} {index} {job.pack_size} .\n"
             lines.setdefault(_release_list(scheduler, job.id), []).append(line)
     appends = [f"printf '\\n%s' {quote(''.join(text))} >>{quote(path)}" for path, text in lines.items()]
-    answer = scheduler.shell("LC_ALL=C; " + " && ".join(appends))
-    if _DISK_FAULT.search(answer.err):
-        return _unwritable(answer.err)
-    answer.checked(f"Writing to {scheduler.place.root}")
+    output = scheduler.shell("LC_ALL=C; " + " && ".join(appends))
+    if _DISK_FAULT.search(output.err):
+        return _unwritable(output.err)
+    output.checked(f"Writing to {scheduler.place.root}")
     return None
 
 
 def released(scheduler: Scheduler, scheduler_ids: Collection[str]) -> list[Placement]:
     """The attempts that were let run under these ids in the last month, whatever the store says."""
     place = scheduler.place
-    answer = scheduler.shell(
+    output = scheduler.shell(
         f"mapfile -t lists < <(find {quote(place.root)}/released -name '{place.installation}-*' -mtime -31)\n"
         """grep -hF -f - /dev/null "${lists[@]}" | sed 's/^/released /'""",
         "".join(f" {name} \n" for name in scheduler_ids).encode(),
     )
-    return [one for one in _read(scheduler, answer.out)[1] if one.handle.id in scheduler_ids]
+    return [one for one in _read(scheduler, output.out)[1] if one.handle.id in scheduler_ids]
 
 
 def _unwritable(complaint: str) -> str:
@@ -262,7 +262,7 @@ def _launch(scheduler: Scheduler, ready: Ready, native_logs: bool) -> str:
         f"export CARDHOUR_RUNTIME={quote(place.runtime)} "
         f"CARDHOUR_ATTEMPT={job.attempt} CARDHOUR_GPUS={plan.gpus}\n"
         f"attempt={job.attempt} program={'.cardhour/setup.sh' if plan.setup else 'job.sh'} "
-        f"news={quote(place.news)}\n"
+        f"activity_file={quote(place.activity_file)}\n"
         f"workdir={_workdir(ready, folder)} {paths}\n"
         f"sample_seconds={scheduler.cluster.sample_seconds if plan.gpus or session else 0} "
         f"watch_terminals={'1' * session} forward_term={'1' * warned}\n"

@@ -20,9 +20,9 @@ class LogPiece(NamedTuple):
 def log_sizes(scheduler: Scheduler, logs: Sequence[tuple[str, str, str]]) -> list[int]:
     """For each job id, stream and task."""
     paths = [_log(scheduler, *log) for log in logs]
-    answer = scheduler.shell(f"stat -Lc '%s %n' -- {' '.join(paths)}").out
+    output = scheduler.shell(f"stat -Lc '%s %n' -- {' '.join(paths)}").out
     sizes = {
-        quote(path): int(size) for size, _, path in (line.partition(" ") for line in answer.splitlines())
+        quote(path): int(size) for size, _, path in (line.partition(" ") for line in output.splitlines())
     }
     return [sizes.get(path, 0) for path in paths]
 
@@ -59,13 +59,13 @@ def read_log(
     start = f"$((size + {offset}))" if offset < 0 else str(offset)
     if lines is not None:
         start = f'$((size - $(tail -n {lines} "$f" | wc -c)))'
-    answer = scheduler.shell(
+    output = scheduler.shell(
         f"f={_log(scheduler, job.id, stream, task)}; [[ -f $f ]] || {{ echo 0 0; exit; }}\n"
         f'size=$(stat -Lc %s "$f") || exit; start={start}; ((start > 0)) || start=0; echo "$start $size"\n'
         f'dd if="$f" iflag=skip_bytes,count_bytes skip=$((start > {margin} ? start - {margin} : 0)) '
         f"count={most + 2 * margin} bs=256K status=none"
     )
-    answer.checked("Reading the log")
-    head, _, data = answer.data.partition(b"\n")
+    output.checked("Reading the log")
+    head, _, data = output.data.partition(b"\n")
     first, size = map(int, head.split())
     return LogPiece(data, first, size)

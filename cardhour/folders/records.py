@@ -17,10 +17,10 @@ class Use(NamedTuple):
     idle_seconds: int
 
 
-def news(scheduler: Scheduler) -> str:
+def latest_activity(scheduler: Scheduler) -> str:
     """Changes whenever a job starts or ends. Reading it starts no process."""
     return scheduler.shell(
-        f'read -r line 2>/dev/null <{quote(scheduler.place.news)}; echo "$line"'
+        f'read -r line 2>/dev/null <{quote(scheduler.place.activity_file)}; echo "$line"'
     ).out.strip()
 
 
@@ -105,9 +105,9 @@ def _lines(
         f"while read -r id attempt; do for f in {files}; do [[ ! -f $f ]] ||\n"
         f'while read -r line; do echo "$id ${{f##*/}} $line{" $now" * stamped}"; done <"$f"; done; done; true'
     )
-    answer = scheduler.shell(text, "".join(f"{job.id} {job.attempt}\n" for job in jobs).encode())
+    output = scheduler.shell(text, "".join(f"{job.id} {job.attempt}\n" for job in jobs).encode())
     return [
         words
-        for words in map(str.split, answer.checked("Reading jobs' folders").splitlines())
+        for words in map(str.split, output.checked("Reading jobs' folders").splitlines())
         if len(words) > 2
     ]

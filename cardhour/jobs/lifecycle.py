@@ -32,7 +32,7 @@ _BY_CAUSE = {
 }
 
 
-class Errand(Enum):
+class Instruction(Enum):
     """What the scheduler has yet to be told about a job."""
 
     CANCEL = "cancel"
@@ -40,22 +40,22 @@ class Errand(Enum):
     RELEASE = "release"
 
 
-def errand(job: Job) -> Errand | None:
+def instruction_due(job: Job) -> Instruction | None:
     if not job.state.placed or job.external:
         return None
     if job.cancel:
-        return None if job.cancel_sent_at else Errand.CANCEL
+        return None if job.cancel_sent_at else Instruction.CANCEL
     if job.hold == job.held:
         return None
-    return Errand.HOLD if job.hold else Errand.RELEASE
+    return Instruction.HOLD if job.hold else Instruction.RELEASE
 
 
-def errand_done(job: Job, done: Errand, handle: Handle | None, now: float) -> Job:
+def instruction_given(job: Job, done: Instruction, handle: Handle | None, now: float) -> Job:
     if job.handle != handle or job.state.final:
         return job
-    if done is Errand.CANCEL:
+    if done is Instruction.CANCEL:
         return replace(job, cancel_sent_at=now)
-    return replace(job, held=done is Errand.HOLD)
+    return replace(job, held=done is Instruction.HOLD)
 
 
 def cancel(job: Job, reason: str, now: float) -> Job:

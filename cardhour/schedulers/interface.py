@@ -13,14 +13,14 @@ from typing import ClassVar, NamedTuple, Protocol
 
 from cardhour.directives.dialect import Dialect, Option
 from cardhour.errors import Unreachable
-from cardhour.jobs.lifecycle import Errand
+from cardhour.jobs.lifecycle import Instruction
 from cardhour.jobs.model import Handle
 from cardhour.jobs.sighting import Sighting
 from cardhour.settings import Cluster
 from cardhour.survey import Survey
 
 
-class Answer(NamedTuple):
+class Output(NamedTuple):
     status: int
     data: bytes
     err: str
@@ -38,7 +38,7 @@ class Answer(NamedTuple):
 
 
 class Shell(Protocol):
-    def __call__(self, text: str, stdin: bytes = b"") -> Answer:
+    def __call__(self, text: str, stdin: bytes = b"") -> Output:
         """Run bash text in the login's environment. Raises Unreachable if no whole answer comes."""
 
 
@@ -55,7 +55,8 @@ class Place(NamedTuple):
         return f"{self.root}/jobs/{job_id}"
 
     @property
-    def news(self) -> str:
+    def activity_file(self) -> str:
+        """Every job overwrites it as it starts and ends. Running jobs know it by this path."""
         return f"{self.root}/news/{self.installation}-{self.cluster}"
 
 
@@ -145,7 +146,7 @@ class Scheduler(ABC):
         return Outcome(Result.UNSURE, words)
 
     @abstractmethod
-    def tell(self, errand: Errand, handles: Sequence[Handle]) -> None:
+    def tell(self, instruction: Instruction, handles: Sequence[Handle]) -> None:
         """Release, hold or cancel. A job that is already past that is no fault."""
 
     @abstractmethod

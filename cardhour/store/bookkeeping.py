@@ -73,7 +73,7 @@ def _places(job: Job) -> Iterator[tuple[str, str]]:
             yield keys.lane_set("ready", lane), f"{job.owner}{JOIN}{job.batch or ''}{JOIN}{job.id}"
     elif job.state.placed or job.provisional:
         yield keys.lane_set("followed", lane), job.id
-        if lifecycle.errand(job):
+        if lifecycle.instruction_due(job):
             yield keys.lane_set("errands", lane), job.id
 
 

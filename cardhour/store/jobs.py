@@ -125,7 +125,7 @@ class Jobs:
             raise AssertionError(f"job {old.id} is {old.state}, which is final")
         step.revisions[old.id] = str(old.rev)
         bookkeeping.book(step, old, new, self._db.zone)
-        if wake and (new.state is State.ACCEPTED or lifecycle.errand(new)):
+        if wake and (new.state is State.ACCEPTED or lifecycle.instruction_due(new)):
             step.wake(duties.lane(new.lane))
 
     def forget(self, step: Step, job: Job) -> None:

@@ -15,7 +15,7 @@ from cardhour.views.stored import sees_batch, show_batch
 from service import answers, queries
 from service.access import actor, caller
 from service.batch_intake import BatchRequestSchema, Member, draft_jobs, read_batch, store_batch
-from service.context import answer, page, service
+from service.context import page, respond, service
 from service.intake import Intake, Once
 from service.routing import Blueprint, body
 
@@ -32,7 +32,7 @@ def _visible(batch_id: str) -> Batch:
 def _shown(batch: Batch, status: int = 200) -> Response:
     g.noted = {"batch": batch.id}
     view = show_batch(service().store, batch) | {"job_ids": ids.members(batch.id, batch.size)}
-    return answer(view, status, **({"Location": f"/v1/batches/{batch.id}"} if status == 202 else {}))
+    return respond(view, status, **({"Location": f"/v1/batches/{batch.id}"} if status == 202 else {}))
 
 
 def _jobs(batch: Batch) -> list[Job]:
@@ -59,7 +59,7 @@ def preview(asked: dict[str, Any]) -> Response:
     batch, jobs, _ = read_batch(intake, asked)
     findings = list(dict.fromkeys(finding for job in jobs for finding in job.findings))[:50]
     most = None if intake.unbounded else billing.card_hours(intake.costs.total())
-    return answer({"size": batch.size, "max_card_hours": most, "findings": show_findings(findings)})
+    return respond({"size": batch.size, "max_card_hours": most, "findings": show_findings(findings)})
 
 
 @routes.route("")

@@ -9,7 +9,7 @@ from cardhour.jobs.model import Lane
 from cardhour.survey import Environments, Node, Queue, Survey, gpu_counts
 from cardhour.units import rfc3339
 from service import answers, queries
-from service.context import answer, page_of, service
+from service.context import page_of, respond, service
 from service.routing import Blueprint
 
 routes = Blueprint("clusters", __name__, url_prefix="/v1/clusters")
@@ -54,7 +54,7 @@ def list_clusters(limit: int, cursor: str | None = None) -> Response:
 @routes.response(200, answers.Cluster)
 def get_cluster(name: str) -> Response:
     """Read a cluster"""
-    return answer(_cluster(name))
+    return respond(_cluster(name))
 
 
 @routes.route("/<name>/queues")
@@ -105,4 +105,4 @@ def environments(name: str) -> Response:
         {"name": path.rpartition("/envs/")[2] if "/envs/" in path else path, "path": path}
         for path in found.conda
     ]
-    return answer({"modules": found.modules, "conda": conda, **_age(found.at)})
+    return respond({"modules": found.modules, "conda": conda, **_age(found.at)})

@@ -15,7 +15,7 @@ from cardhour.store.tokens import Token
 from cardhour.views.stored import show_events
 from service import answers
 from service.access import caller, find_token
-from service.context import Service, answer, service
+from service.context import Service, respond, service
 from service.routing import Blueprint
 from service.waiting import ANYTHING
 
@@ -64,7 +64,7 @@ def list_events(limit: int, cursor: str | None = None, last: str | None = None) 
         if len(items) > limit or len(found) < limit + 100:
             break
     more = len(items) > limit or len(found) == limit + 100
-    return answer(
+    return respond(
         {
             "items": items[:limit],
             "next": cursor if more else None,

@@ -15,7 +15,7 @@ from cardhour.jobs.schema import PATH_LENGTH
 from cardhour.store.tokens import Role
 from service import answers, queries
 from service.access import actor
-from service.context import answer, page, service
+from service.context import page, respond, service
 from service.problems import problem
 from service.routing import Blueprint
 
@@ -73,13 +73,13 @@ def read(
     ask = _asker(name, path)
     if upload:
         with suppress(NotFound):
-            return answer(
+            return respond(
                 {"path": path, "received": ask("stat", upload=upload)[0]["size"], "complete": False}
             )
-        return answer({"path": path, "received": 0, "complete": False})
+        return respond({"path": path, "received": 0, "complete": False})
     entry = ask("stat")[0]
     if stat:
-        return answer(entry)
+        return respond(entry)
     if entry["type"] == "directory":
         items = ask("list", after=cursor, limit=limit + 1)[0]
         return page(items[:limit], items[limit - 1]["name"] if len(items) > limit else None)
@@ -139,7 +139,7 @@ def write(
             ask("write", data=data, upload=partial, offset=offset, last=complete, executable=executable)
             offset += len(data)
             if ended:
-                return answer({"path": path, "received": offset, "complete": complete})
+                return respond({"path": path, "received": offset, "complete": complete})
     except (CardhourError, BadRequest):
         if not upload and offset:
             with suppress(CardhourError):

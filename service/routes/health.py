@@ -7,7 +7,7 @@ from cardhour.errors import Forbidden
 from cardhour.store.tokens import Role
 from service import answers
 from service.access import caller
-from service.context import answer, service
+from service.context import respond, service
 from service.metrics import Figures
 from service.problems import problem
 from service.routing import Blueprint
@@ -20,7 +20,7 @@ OPEN = ("/healthz", "/readyz")
 @routes.response(200, answers.Health)
 def healthz() -> Response:
     """This process answers"""
-    return answer({"status": "ok"})
+    return respond({"status": "ok"})
 
 
 @routes.route("/readyz")
@@ -30,7 +30,7 @@ def readyz() -> Response:
     store = service().store
     store.open()
     faults = store.health.redis_faults() + ["No worker is running. Start one."] * (not store.health.workers())
-    return problem(503, " ".join(faults)) if faults else answer({"status": "ok"})
+    return problem(503, " ".join(faults)) if faults else respond({"status": "ok"})
 
 
 @routes.route("/metrics")

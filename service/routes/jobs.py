@@ -25,7 +25,7 @@ from cardhour.views.jobs import show_job
 from cardhour.views.stored import show_jobs
 from service import answers, queries
 from service.access import actor, caller, no_job, own_job, visible_job
-from service.context import answer, page, service
+from service.context import page, respond, service
 from service.intake import Intake, Once
 from service.routing import Blueprint, body
 
@@ -60,7 +60,7 @@ def shown(job_id: str, status: int = 200) -> Response:
     view = show_job(job, request if token.sees_requests else None, lane)
     if job.kind == "session" and token.sees_requests:
         view["attach"] = _attach(job)
-    return answer(view, status, **({"Location": f"/v1/jobs/{job.id}"} if status == 202 else {}))
+    return respond(view, status, **({"Location": f"/v1/jobs/{job.id}"} if status == 202 else {}))
 
 
 def accepted(
@@ -89,12 +89,12 @@ def preview(asked: tuple[str | None, JobRequest]) -> Response:
     """Show the script that would run, its findings and the most it could cost"""
     (scheduler, request), intake = asked, Intake(service(), actor())
     if scheduler and not request.cluster:
-        return answer(plan(request, Site(scheduler=scheduler)).shown(scheduler, None))  # type: ignore[arg-type]
+        return respond(plan(request, Site(scheduler=scheduler)).shown(scheduler, None))  # type: ignore[arg-type]
     cluster, made = intake.planned(request)
     actual = intake.site(cluster).scheduler
     if scheduler not in (None, actual):
         raise Invalid({"scheduler": [f"Cluster '{cluster}' is {actual}. Give only one of the two fields."]})
-    return answer(made.shown(actual, cluster))
+    return respond(made.shown(actual, cluster))
 
 
 @routes.route("/jobs")

@@ -19,7 +19,7 @@ from cardhour.scripts.plan import plan
 from cardhour.units import rfc3339
 from service import answers
 from service.access import own_job
-from service.context import Service, answer, service
+from service.context import Service, respond, service
 from service.routing import Blueprint
 
 routes = Blueprint("output", __name__, url_prefix="/v1/jobs/<job_id>")
@@ -212,7 +212,7 @@ def progress(job_id: str, task: int | None = None) -> Response:
         for log in logs
     ]
     found = sorted(map(read_progress, texts or [""]), key=lambda one: len(one["points"]))
-    return answer(found[0] | {name: value for name, value in found[-1].items() if value is not None})
+    return respond(found[0] | {name: value for name, value in found[-1].items() if value is not None})
 
 
 @routes.route("/gpus")
@@ -226,4 +226,4 @@ def gpus(job_id: str) -> Response:
         for host, at, gpu, percent, memory in sorted(rows, key=lambda row: (row[1], row[0], row[2]))
     ]
     use = job.gpu_use
-    return answer({"percent": use and use.percent, "idle": use and use.idle_reported, "items": items})
+    return respond({"percent": use and use.percent, "idle": use and use.idle_reported, "items": items})

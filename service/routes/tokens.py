@@ -10,7 +10,7 @@ from cardhour.store.tokens import Role, Token
 from cardhour.units import rfc3339
 from service import answers, queries
 from service.access import administrator, caller
-from service.context import answer, page_of, service
+from service.context import page_of, respond, service
 from service.routing import Blueprint
 
 routes = Blueprint("tokens", __name__, url_prefix="/v1")
@@ -44,7 +44,7 @@ def create(
     _unlimited_administrator()
     token, secret = service().store.tokens.create(user, Role(role), name, projects)
     g.noted = {"made": token.id, "for": user, "role": role}
-    return answer(_shown(token) | {"token": secret}, 201)
+    return respond(_shown(token) | {"token": secret}, 201)
 
 
 @routes.route("/tokens")
@@ -70,4 +70,4 @@ def revoke(token_id: str) -> Response:
 @routes.response(200, answers.Token)
 def me() -> Response:
     """Describe the token that asks"""
-    return answer(_shown(caller()))
+    return respond(_shown(caller()))

@@ -19,7 +19,7 @@ from cardhour.store.ledger import Project
 from cardhour.store.tokens import Role
 from service import answers, queries
 from service.access import administrator, caller
-from service.context import answer, page_of, service
+from service.context import page_of, respond, service
 from service.routing import Blueprint
 
 routes = Blueprint("usage", __name__, url_prefix="/v1")
@@ -85,7 +85,7 @@ def usage(asked: dict[str, Any]) -> Response:
     ]
     if asked["format"] == "csv":
         return _csv([*by, *_figures(total)], items)
-    return answer({"items": items, "next": None, "total": _figures(total), "timezone": str(zone)})
+    return respond({"items": items, "next": None, "total": _figures(total), "timezone": str(zone)})
 
 
 def _csv(columns: list[str], items: Iterable[dict[str, Any]]) -> Response:
@@ -131,7 +131,7 @@ def _project_name(name: str) -> str:
 @routes.response(200, answers.Project)
 def get_project(name: str) -> Response:
     """Read a project's budget and balance"""
-    return answer(service().store.ledger.account(_project_name(name)).shown())
+    return respond(service().store.ledger.account(_project_name(name)).shown())
 
 
 @routes.route("/projects/<path:name>", methods=["PUT"])
@@ -144,4 +144,4 @@ def set_budget(name: str, budget_card_hours: float | None, period: Literal["tota
     budget = None if budget_card_hours is None else round(budget_card_hours * billing.UNITS_PER_CARD_HOUR)
     store.ledger.set_project(_project_name(name), Project(budget, period))
     store.duties.wake([duties.DISPATCH])
-    return answer(store.ledger.account(name).shown())
+    return respond(store.ledger.account(name).shown())

@@ -18,7 +18,7 @@ from cardhour.store.webhooks import FINAL_EVENTS, Delivery, Subscription, new_de
 from cardhour.units import rfc3339
 from service import answers, queries
 from service.access import actor
-from service.context import answer, page, page_of, service
+from service.context import page, page_of, respond, service
 from service.intake import check_webhook
 from service.routing import Blueprint
 
@@ -104,7 +104,7 @@ def subscribe(asked: dict[str, Any]) -> Response:
         **_checked(asked),
     )
     store.webhooks.add(made)
-    return answer(_shown(made, with_secret=True), 201, Location=f"/v1/webhooks/{made.id}")
+    return respond(_shown(made, with_secret=True), 201, Location=f"/v1/webhooks/{made.id}")
 
 
 @routes.route("")
@@ -124,7 +124,7 @@ def get_webhook(webhook_id: str) -> Response:
 
     The id `own` gives the `secret` that signs the webhooks of your own jobs and batches.
     """
-    return answer(_shown(_visible(webhook_id)))
+    return respond(_shown(_visible(webhook_id)))
 
 
 @routes.route("/<webhook_id>", methods=["PATCH"])
@@ -134,7 +134,7 @@ def change(asked: dict[str, Any], webhook_id: str) -> Response:
     """Change, pause or resume a subscription"""
     subscription, changes = _subscribed(webhook_id), _checked(asked)
     revived = {"gone": False} if "url" in asked or asked.get("paused") is False else {}
-    return answer(_shown(_change(subscription, lambda one: replace(one, **changes, **revived))))
+    return respond(_shown(_change(subscription, lambda one: replace(one, **changes, **revived))))
 
 
 @routes.route("/<webhook_id>", methods=["DELETE"])
@@ -156,7 +156,7 @@ def rotate(webhook_id: str, overlap_seconds: int) -> Response:
             one, secret=new_secret(), old_secret=one.secret, old_secret_until=time.time() + overlap_seconds
         )
 
-    return answer(_shown(_change(_visible(webhook_id), rotated), with_secret=True))
+    return respond(_shown(_change(_visible(webhook_id), rotated), with_secret=True))
 
 
 @routes.route("/<webhook_id>/ping", methods=["POST"])
@@ -194,7 +194,7 @@ def redeliver(webhook_id: str, delivery_id: str) -> Response:
 
 def _sent(delivery: Delivery) -> Response:
     service().store.webhooks.send(delivery)
-    return answer(_delivery(delivery), 202)
+    return respond(_delivery(delivery), 202)
 
 
 def _delivery(one: Delivery) -> dict[str, Any]:

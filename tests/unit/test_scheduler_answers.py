@@ -9,7 +9,7 @@ import pytest
 from cardhour.errors import Unreachable
 from cardhour.jobs.model import Cards, Cause, State
 from cardhour.schedulers import SCHEDULERS
-from cardhour.schedulers.interface import Answer, Result
+from cardhour.schedulers.interface import Output, Result
 from cardhour.schedulers.lsf import clock as lsf_clock
 from cardhour.schedulers.lsf import rows as lsf
 from cardhour.schedulers.slurm import rows as slurm
@@ -230,7 +230,7 @@ def test_a_run_that_lists_no_cards_had_none_only_where_cards_are_accounted(kinds
     config = f"AccountingStorageTRES   = {accounted}\nGresTypes               = {kinds}\n"
 
     def shell(text, stdin=b""):
-        return Answer(0, (config if "show config" in text else row).encode(), "")
+        return Output(0, (config if "show config" in text else row).encode(), "")
 
     (seen,) = SCHEDULERS["slurm"](shell, None, Cluster(scheduler="slurm")).history(["7"])
     assert seen.cards == cards

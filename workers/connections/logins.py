@@ -8,7 +8,7 @@ from cardhour.errors import Unreachable
 from cardhour.folders import runtime
 from cardhour.jobs.model import Lane
 from cardhour.schedulers import SCHEDULERS
-from cardhour.schedulers.interface import Answer, Scheduler
+from cardhour.schedulers.interface import Output, Scheduler
 from cardhour.settings import Settings
 from workers.connections.shells import Closed, KeptShell, open_local
 from workers.connections.ssh import LoginRefused, Ssh
@@ -17,7 +17,7 @@ SHELL_SECONDS = 3600  # then it is replaced, so that a changed profile takes eff
 MOST_QUESTIONS = 4  # with the lane's and the survey's shells, well under sshd's ten channels
 REFUSED_SECONDS = 600
 
-Observer = Callable[[Lane, str, Answer | None, float], None]  # the command, its answer if any, its time
+Observer = Callable[[Lane, str, Output | None, float], None]  # the command, its output if any, its time
 
 
 class Connection:
@@ -38,20 +38,20 @@ class Connection:
         self._scheduler: Scheduler | None = None
         self.questions = threading.BoundedSemaphore(MOST_QUESTIONS)
 
-    def __call__(self, text: str, stdin: bytes = b"") -> Answer:
-        began, answer = time.monotonic(), None
+    def __call__(self, text: str, stdin: bytes = b"") -> Output:
+        began, output = time.monotonic(), None
         try:
             try:
-                answer = self._run(text, stdin)
+                output = self._run(text, stdin)
             except Closed:
                 self._drop_idle()
-                answer = self._run(text, stdin)
+                output = self._run(text, stdin)
         except Unreachable:
             self.close()  # a frozen connection does not end by itself
             raise
         finally:
-            self._observer(self._lane, text, answer, time.monotonic() - began)
-        return answer
+            self._observer(self._lane, text, output, time.monotonic() - began)
+        return output
 
     def scheduler(self, installation: str) -> Scheduler:
         with self._preparing:
@@ -80,17 +80,17 @@ class Connection:
         for shell in shells:
             shell.close()
 
-    def _run(self, text: str, stdin: bytes) -> Answer:
+    def _run(self, text: str, stdin: bytes) -> Output:
         try:
             shell = self._idle.pop()
         except IndexError:
             shell = self._open()
-        answer = shell.run(text, stdin)
+        output = shell.run(text, stdin)
         if time.monotonic() - shell.started < SHELL_SECONDS:
             self._idle.append(shell)
         else:
             shell.close()
-        return answer
+        return output
 
     def _open(self) -> KeptShell:
         with self._opening:

@@ -15,7 +15,7 @@ from shlex import quote
 from typing import NamedTuple, Protocol
 
 from cardhour.errors import Unreachable
-from cardhour.schedulers.interface import Answer, last_words
+from cardhour.schedulers.interface import Output, last_words
 
 _SERVE = (files("workers.connections") / "serve.sh").read_text()
 MOST_ANSWER_BYTES = 256 * 2**20
@@ -52,12 +52,12 @@ class KeptShell:
         self.started = time.monotonic()
         self._exchange(f"_nonce={self._nonce}\n{opened.preamble}\n{_SERVE}".encode())  # and skips the banners
 
-    def run(self, text: str, stdin: bytes) -> Answer:
+    def run(self, text: str, stdin: bytes) -> Output:
         script = text.encode()
         received = self._exchange(f"{len(script)} {len(stdin)}\n".encode() + script + stdin)
         data, _, rest = received.rpartition(f"\n{self._nonce} ".encode())
         status, _, errors = rest.partition(b"\n")
-        return Answer(int(status), bytes(data), errors.decode(errors="replace"))
+        return Output(int(status), bytes(data), errors.decode(errors="replace"))
 
     def _exchange(self, request: bytes) -> bytearray:
         deadline, end = time.monotonic() + self._seconds, f"\n{self._nonce} end\n".encode()

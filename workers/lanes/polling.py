@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from cardhour.folders import records
 from cardhour.folders.handover import Placement
 from cardhour.jobs import lifecycle
-from cardhour.jobs.lifecycle import Errand
+from cardhour.jobs.lifecycle import Instruction
 from cardhour.jobs.model import Handle, Job, State
 from cardhour.jobs.sighting import Sighting
 from cardhour.schedulers.interface import Mark, Scheduler
@@ -160,4 +160,4 @@ def _settle_held_copies(turn: Turn, rows: Sequence[Sighting], jobs: Sequence[Job
     strays = [handle for handle in strays if handle not in forgotten]
     if strays:
         turn.save()  # fails if the lease was lost, since another worker may then have recorded them
-        turn.scheduler.tell(Errand.CANCEL, strays)
+        turn.scheduler.tell(Instruction.CANCEL, strays)

@@ -14,7 +14,7 @@ from cardhour.jobs.model import Handle, Job
 from cardhour.schedulers.interface import Outcome, Result
 from cardhour.store import duties
 from workers import surveying
-from workers.lanes import choosing, errands
+from workers.lanes import choosing, instructing
 from workers.lanes.context import Turn
 
 MOST_JOBS = 2000  # in one round trip
@@ -53,7 +53,7 @@ def submit_ready(turn: Turn) -> None:
             if result is Result.UNSURE:
                 raise Unreachable(text)
             if result is Result.UNWRITABLE:
-                errands.wait_for_disk(turn, text)
+                instructing.wait_for_disk(turn, text)
             elif result is Result.FULL:
                 window = min(window, _met_limit(turn, batch[number], text))
         if time.time() < pace.submit_at:
@@ -116,7 +116,7 @@ def _submit(turn: Turn, batch: list[Submission]) -> dict[int, Outcome]:
         turn.pace.poll_at = 0
     if not (outcomes or earlier):
         raise Unreachable("The cluster was too slow to take any job.")
-    errands.run(turn, placed)
+    instructing.run(turn, placed)
     return outcomes
 
 

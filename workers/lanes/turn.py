@@ -10,7 +10,7 @@ from cardhour.errors import Unreachable
 from cardhour.folders import records
 from cardhour.jobs.model import Lane
 from cardhour.store.duties import Lease
-from workers.lanes import errands, polling, submitting, watching
+from workers.lanes import instructing, polling, submitting, watching
 from workers.lanes.context import Turn
 from workers.worker import Worker
 
@@ -76,13 +76,13 @@ def _work(turn: Turn) -> None:
 
 
 def _tell(turn: Turn) -> None:
-    errands.run(turn)
+    instructing.run(turn)
     submitting.submit_ready(turn)
 
 
 def _confirm_news(turn: Turn) -> bool:
     """Poll ahead of time if a job has recorded a start or an end. Returns whether it did."""
-    pace, news = turn.pace, records.news(turn.scheduler)
+    pace, news = turn.pace, records.latest_activity(turn.scheduler)
     if news != pace.news:
         pace.news = news
         pace.confirmations = max(pace.confirmations, CONFIRMATIONS if news.startswith("end") else 1)

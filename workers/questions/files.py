@@ -106,10 +106,10 @@ class Files:
         return str(real)
 
     def _run(self, text: str, path: str, stdin: bytes = b"") -> bytes:
-        answer = self._shell(f"export LC_ALL=C\n{text}", stdin)
-        if answer.status == 0:
-            return answer.data
-        words = last_words(answer.err).rpartition("': ")[2]
+        output = self._shell(f"export LC_ALL=C\n{text}", stdin)
+        if output.status == 0:
+            return output.data
+        words = last_words(output.err).rpartition("': ")[2]
         if "No such file" in words:
             raise NotFound(f"{path} does not exist.")
         advice = " Delete it with recursive=true." if "not empty" in words else ""

@@ -13,11 +13,11 @@ from cardhour import settings as settings_file
 from cardhour.errors import CardhourError, did_you_mean
 from cardhour.folders import handover, logs
 from cardhour.jobs import ids
-from cardhour.jobs.lifecycle import Errand
+from cardhour.jobs.lifecycle import Instruction
 from cardhour.jobs.model import Handle, Job, Lane, State
 from cardhour.jobs.request import JobRequest
 from cardhour.jobs.sighting import Sighting
-from cardhour.schedulers.interface import Answer, Result, Scheduler
+from cardhour.schedulers.interface import Output, Result, Scheduler
 from cardhour.scripts.plan import plan
 from cardhour.settings import NO_REDIS, Settings
 from cardhour.store import Store
@@ -31,25 +31,25 @@ TRIAL_SECONDS = 300
 class Report:
     def __init__(self, as_json: bool) -> None:
         self.checks: list[dict[str, Any]] = []
-        self.answers: list[str] = []
+        self.outputs: list[str] = []
         self._as_json = as_json
 
     def check(self, name: str, test: Callable[[], str], raw: bool = False) -> bool:
-        self.answers.clear()
+        self.outputs.clear()
         try:
             ok, detail = True, test()
         except (CardhourError, RedisError, OSError) as error:
             ok, detail = False, str(error)
-        shown = "\n".join(self.answers[-3:]) if raw else ""
+        shown = "\n".join(self.outputs[-3:]) if raw else ""
         self.checks.append({"name": name, "ok": ok, "detail": detail} | ({"raw": shown} if raw else {}))
         if not self._as_json:
             print(f"{'ok  ' if ok else 'FAIL'}  {name}: {detail}", flush=True)
             print("".join(f"        | {line}\n" for line in shown.splitlines()[:80]), end="")
         return ok
 
-    def hear(self, lane: Lane, text: str, answer: Answer | None, seconds: float) -> None:
-        if answer and (said := (answer.out + answer.err).strip()):
-            self.answers.append(said.replace("\x1f", "|"))
+    def hear(self, lane: Lane, text: str, output: Output | None, seconds: float) -> None:
+        if output and (said := (output.out + output.err).strip()):
+            self.outputs.append(said.replace("\x1f", "|"))
 
 
 def doctor(cluster: str | None, submit: bool, as_json: bool) -> int:
@@ -168,7 +168,7 @@ class _Trial:
                     break
         finally:
             if self._handle.id:
-                report.check(f"{name} leave nothing queued", lambda: self._tell(Errand.CANCEL), raw=True)
+                report.check(f"{name} leave nothing queued", lambda: self._tell(Instruction.CANCEL), raw=True)
 
     def _submit(self) -> str:
         request = JobRequest(command=f"echo {self._word}", name="cardhour-doctor", time_limit="2m")
@@ -192,10 +192,10 @@ class _Trial:
         return seen.word
 
     def _release(self) -> str:
-        return self._tell(Errand.RELEASE)
+        return self._tell(Instruction.RELEASE)
 
-    def _tell(self, errand: Errand) -> str:
-        self._scheduler.tell(errand, [self._handle])
+    def _tell(self, instruction: Instruction) -> str:
+        self._scheduler.tell(instruction, [self._handle])
         return "done"
 
     def _ended(self) -> str:

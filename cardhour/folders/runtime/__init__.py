@@ -26,8 +26,8 @@ def _files(scheduler: str) -> dict[str, str]:
 
 def locate(shell: Shell, cluster: str, installation: str, root: str, scheduler: str) -> Place:
     version = hashlib.sha256(repr(_files(scheduler)).encode()).hexdigest()[:12]
-    answer = shell(f"id -un; printf '%s' {shell_path(root.rstrip('/'))}").checked("Finding the home folder")
-    user, _, absolute = answer.partition("\n")
+    output = shell(f"id -un; printf '%s' {shell_path(root.rstrip('/'))}").checked("Finding the home folder")
+    user, _, absolute = output.partition("\n")
     return Place(cluster, installation, user, absolute, f"{absolute}/runtime/{version}")
 
 

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Runs a job's script, and records its start and end in its folder.
 # shellcheck disable=SC2154
-# The script that reads this file sets: attempt program workdir stdin stdout stderr news
+# The script that reads this file sets: attempt program workdir stdin stdout stderr activity_file
 # sample_seconds watch_terminals forward_term; and unpack.sh sets packed.
 # shellcheck source=/dev/null
 source "$CARDHOUR_RUNTIME/hooks.sh"
@@ -17,7 +17,7 @@ suffix=${index:+.$index}
 
 record() {
     printf '%s %(%s)T %s\n' "$1" -1 "$2" >>"$own/record.$attempt$suffix"
-    echo "$1 $CARDHOUR_JOB_ID $attempt$suffix $RANDOM" >"$news"
+    echo "$1 $CARDHOUR_JOB_ID $attempt$suffix $RANDOM" >"$activity_file"
 } 2>/dev/null
 
 give_up() {

@@ -1,11 +1,11 @@
 # shellcheck shell=bash
-# Submitting many scripts in one round trip. Each answer is one line: NUMBER STATUS WORDS.
+# Submitting many scripts in one round trip. Each is reported in one line: NUMBER STATUS WORDS.
 # shellcheck source=/dev/null
 source "$CARDHOUR_RUNTIME/hooks.sh"
 
-answer() {
+report() {
     local words=${3//$'\n'/$'\x1f'}
-    # Short enough for one write, so that parallel answers never mix.
+    # Short enough for one write, so that parallel reports never mix.
     ((${#words} > 1000)) && words=${words: -1000}
     printf '%s %s %s\n' "$1" "$2" "$words"
 }
@@ -21,7 +21,7 @@ submit_all() {
             cd -- "${all[at + 1]}" || break
             words=$(submit_held "${all[at + 2]}" "${all[at + 3]}" "$seconds" 2>&1 </dev/null)
             status=$?
-            answer "${all[at]}" "$status" "$words"
+            report "${all[at]}" "$status" "$words"
             ((status == 0)) || break
         done &
     done

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from shlex import quote
 
 from cardhour.directives.dialect import Option
-from cardhour.jobs.lifecycle import Errand
+from cardhour.jobs.lifecycle import Instruction
 from cardhour.jobs.model import Cards, Cause, Handle, State
 from cardhour.jobs.sighting import Sighting
 from cardhour.schedulers.host.dialect import QUEUE, HostDialect
@@ -49,8 +49,8 @@ class Host(Scheduler):
     def header(self, options: Sequence[Option], log: str | None) -> list[Option]:
         return [option for option in options if option.name in ("gpus", "seconds", "array", "exclusive")]
 
-    def tell(self, errand: Errand, handles: Sequence[Handle]) -> None:
-        self._queue(errand.value, [self.shown_id(handle) for handle in handles])
+    def tell(self, instruction: Instruction, handles: Sequence[Handle]) -> None:
+        self._queue(instruction.value, [self.shown_id(handle) for handle in handles])
 
     def queue(self, watched: bool) -> list[Sighting]:
         return list(self._rows(self._queue("list")))
@@ -84,8 +84,8 @@ class Host(Scheduler):
         return f"bash {entry}"
 
     def _detect(self) -> list[str]:
-        answer = self.shell(f"bash {quote(self.place.runtime)}/detect.sh")
-        facts = answer.checked("Counting the GPUs").split()[-6:]
+        output = self.shell(f"bash {quote(self.place.runtime)}/detect.sh")
+        facts = output.checked("Counting the GPUs").split()[-6:]
         if self.cluster.gpus is not None:
             facts[1] = str(self.cluster.gpus)
         self._queue(f"configure {facts[1]} {self.cluster.max_running}")

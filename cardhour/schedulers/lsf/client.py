@@ -5,16 +5,16 @@ from collections.abc import Sequence
 
 from cardhour.directives.dialect import Option
 from cardhour.errors import Unreachable
-from cardhour.jobs.lifecycle import Errand
+from cardhour.jobs.lifecycle import Instruction
 from cardhour.jobs.model import Handle
 from cardhour.jobs.sighting import Sighting
-from cardhour.schedulers.interface import Answer, Refusal, Result, Scheduler, last_words, sections
+from cardhour.schedulers.interface import Output, Refusal, Result, Scheduler, last_words, sections
 from cardhour.schedulers.lsf import clock, rows, survey
 from cardhour.schedulers.lsf.clock import Clock
 from cardhour.schedulers.lsf.dialect import LsfDialect
 from cardhour.survey import Survey
 
-_ERRANDS = {Errand.RELEASE: "bresume", Errand.HOLD: "bstop", Errand.CANCEL: "bkill"}
+_COMMANDS = {Instruction.RELEASE: "bresume", Instruction.HOLD: "bstop", Instruction.CANCEL: "bkill"}
 _HARMLESS = re.compile(
     "is being|already finished|No matching job|is not found|not suspended|has not started|in progress"
     "|Please wait|Still trying",
@@ -55,14 +55,16 @@ class Lsf(Scheduler):
         kept = [option for option in options if option.name not in _NEVER_PASSED_ON]
         return [Option("o", f"{folder}/lsf-report.txt"), *kept]
 
-    def tell(self, errand: Errand, handles: Sequence[Handle]) -> None:
+    def tell(self, instruction: Instruction, handles: Sequence[Handle]) -> None:
         ids = "\n".join(map(self.shown_id, handles)).encode()
         # One finished job makes these exit 255, at which xargs would give up.
-        each = f"""sh -c '{_ERRANDS[errand]} "$@" || exit 1' -"""
-        answer = self.shell(f"timeout {self._patience} xargs {each} 2>&1", ids)
-        faults = [line for line in answer.out.splitlines() if line.strip() and not _HARMLESS.search(line)]
-        if answer.status and (faults or answer.status != 123):
-            raise Unreachable(f"{_ERRANDS[errand]} failed: {last_words(chr(10).join(faults) or answer.out)}")
+        each = f"""sh -c '{_COMMANDS[instruction]} "$@" || exit 1' -"""
+        output = self.shell(f"timeout {self._patience} xargs {each} 2>&1", ids)
+        faults = [line for line in output.out.splitlines() if line.strip() and not _HARMLESS.search(line)]
+        if output.status and (faults or output.status != 123):
+            raise Unreachable(
+                f"{_COMMANDS[instruction]} failed: {last_words(chr(10).join(faults) or output.out)}"
+            )
 
     def queue(self, watched: bool) -> list[Sighting]:
         bjobs = f"lsf bjobs -a -json{' -u all' if watched and self.cluster.watch else ''} -o"
@@ -93,7 +95,7 @@ class Lsf(Scheduler):
     def _patience(self) -> int:
         return max(1, int(self.cluster.command_seconds / 2))
 
-    def _run(self, text: str) -> Answer:
+    def _run(self, text: str) -> Output:
         """`lsf COMMAND` gives up where LSF's own clients would wait for ever."""
         return self.shell(f'export LC_ALL=C; lsf() {{ timeout {self._patience} "$@"; }}\n{text}')
 

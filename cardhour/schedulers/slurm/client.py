@@ -10,17 +10,21 @@ from msgspec.structs import replace
 from cardhour.directives.dialect import Option
 from cardhour.errors import Unreachable
 from cardhour.jobs import arrays
-from cardhour.jobs.lifecycle import Errand
+from cardhour.jobs.lifecycle import Instruction
 from cardhour.jobs.model import Handle
 from cardhour.jobs.sighting import Sighting
-from cardhour.schedulers.interface import Answer, Scheduler, last_words
+from cardhour.schedulers.interface import Output, Scheduler, last_words
 from cardhour.schedulers.slurm import rows, survey
 from cardhour.schedulers.slurm.dialect import SlurmDialect
 from cardhour.schedulers.slurm.states import REFUSALS
 from cardhour.survey import Survey
 
 _CLEAN = 'unset "${!SQUEUE_@}" "${!SACCT_@}" "${!SINFO_@}" "${!SCANCEL_@}"; export SLURM_TIME_FORMAT=%s\n'
-_ERRANDS = {Errand.RELEASE: "scontrol release", Errand.HOLD: "scontrol uhold", Errand.CANCEL: "scancel"}
+_COMMANDS = {
+    Instruction.RELEASE: "scontrol release",
+    Instruction.HOLD: "scontrol uhold",
+    Instruction.CANCEL: "scancel",
+}
 _TOO_LATE = re.compile("already (finished|complet)|Invalid job id|no longer pending", re.IGNORECASE)
 _NEVER_PASSED_ON = {"wait", "quiet", "hold", "parsable"}
 _LOG_OPTIONS = {"output", "error", "input", "open-mode"}
@@ -43,7 +47,7 @@ class Slurm(Scheduler):
         own = [Option("output", log), Option("open-mode", "append")] if log else []
         return own + [option for option in options if option.name not in dropped]
 
-    def tell(self, errand: Errand, handles: Sequence[Handle]) -> None:
+    def tell(self, instruction: Instruction, handles: Sequence[Handle]) -> None:
         tasks: dict[str, list[int]] = {}
         ids = [handle.id for handle in handles if handle.index is None]
         for handle in handles:
@@ -52,11 +56,11 @@ class Slurm(Scheduler):
         ids += [f"{base}_[{arrays.compress(indexes)}]" for base, indexes in tasks.items()]
         # Each id is a request of its own to the controller, so a long list is shared out.
         share = f"-P {self.parallel_submits} -n {max(16, -(-len(ids) // self.parallel_submits))}"
-        answer = self._run(f"xargs {share} {_ERRANDS[errand]} 2>&1", "\n".join(ids).encode())
-        faults = [line for line in answer.out.splitlines() if not _TOO_LATE.search(line)]
+        output = self._run(f"xargs {share} {_COMMANDS[instruction]} 2>&1", "\n".join(ids).encode())
+        faults = [line for line in output.out.splitlines() if not _TOO_LATE.search(line)]
         # scancel exits 0 even when it reached nobody.
-        if (answer.status and (faults or not answer.out)) or any("error" in line for line in faults):
-            raise Unreachable(f"{_ERRANDS[errand]} failed: {last_words(chr(10).join(faults))}")
+        if (output.status and (faults or not output.out)) or any("error" in line for line in faults):
+            raise Unreachable(f"{_COMMANDS[instruction]} failed: {last_words(chr(10).join(faults))}")
 
     def queue(self, watched: bool) -> list[Sighting]:
         watch = self.cluster.watch if watched else None
@@ -90,8 +94,8 @@ class Slurm(Scheduler):
 
     def _accounting(self, commands: list[str]) -> list[Sighting] | None:
         patience = max(1, int(self.cluster.command_seconds / 3))
-        answer = self._run(" && ".join(f"timeout {patience} {command}" for command in commands))
-        return None if answer.status else self._counted(rows.accounting_rows(answer.out))
+        output = self._run(" && ".join(f"timeout {patience} {command}" for command in commands))
+        return None if output.status else self._counted(rows.accounting_rows(output.out))
 
     def _counted(self, listed: Iterable[Sighting]) -> list[Sighting]:
         """Where a site bills for its cards, a run that lists none was billed for none, whatever it asked.
@@ -110,5 +114,5 @@ class Slurm(Scheduler):
     def _bills_cards(self) -> bool:
         return survey.accounts_for_cards(self._run("scontrol show config").checked("scontrol"))
 
-    def _run(self, text: str, stdin: bytes = b"") -> Answer:
+    def _run(self, text: str, stdin: bytes = b"") -> Output:
         return self.shell(_CLEAN + text, stdin)

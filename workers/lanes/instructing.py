@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from cardhour.folders import handover
 from cardhour.jobs import lifecycle
-from cardhour.jobs.lifecycle import Errand
+from cardhour.jobs.lifecycle import Instruction
 from cardhour.jobs.model import Handle, Job
 from workers.lanes.context import Turn
 
@@ -18,23 +18,23 @@ UNWRITABLE_SECONDS = 10
 def run(turn: Turn, jobs: Sequence[Job] | None = None) -> None:
     """For these jobs as they were just stored, or for all of the lane's."""
     jobs = turn.store.jobs.of_lane("errands", turn.lane) if jobs is None else jobs
-    for errand in Errand:
-        if due := [job for job in jobs if lifecycle.errand(job) is errand]:
-            _run(turn, errand, due)
+    for instruction in Instruction:
+        if due := [job for job in jobs if lifecycle.instruction_due(job) is instruction]:
+            _run(turn, instruction, due)
 
 
-def _run(turn: Turn, errand: Errand, jobs: list[Job]) -> None:
+def _run(turn: Turn, instruction: Instruction, jobs: list[Job]) -> None:
     pace = turn.pace
-    if errand is Errand.RELEASE:
+    if instruction is Instruction.RELEASE:
         if time.time() < pace.submit_at:
             return
         if fault := handover.note_released(turn.scheduler, jobs):
             wait_for_disk(turn, fault)
             return
-    turn.scheduler.tell(errand, _handles(jobs))
+    turn.scheduler.tell(instruction, _handles(jobs))
     told, now = {job.id: job.handle for job in jobs}, time.time()
-    turn.change(jobs, lambda job: lifecycle.errand_done(job, errand, told[job.id], now))
-    if errand is Errand.CANCEL:  # a job that never started writes no news
+    turn.change(jobs, lambda job: lifecycle.instruction_given(job, instruction, told[job.id], now))
+    if instruction is Instruction.CANCEL:  # a job that never started records no activity
         pace.confirmations, pace.cancelling = max(pace.confirmations, 2), True
 
 
