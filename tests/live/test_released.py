@@ -134,10 +134,6 @@ def test_jobs_that_are_live_during_an_upgrade_each_end_once(launch, released, be
     waiting = service.post("/v1/batches", 202, template=template, matrix={"n": [1, 2]})["job_ids"]
     service.reaches(running, "running")
     service.reaches(held, "pending")
-    bed.admin(
-        "scontrol", "update", f"job={service.reaches(stuck, 'pending')['scheduler_id']}", "TimeLimit=9-0"
-    )
-    bed.admin("scontrol", "update", f"job={service.job(stuck)['scheduler_id']}", "StartTime=now")
     until(lambda: service.metric("cardhour_jobs_stuck") == 1)
     script = service.http.get(f"/v1/jobs/{running}/script").text
 
