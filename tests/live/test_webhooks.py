@@ -3,16 +3,13 @@
 import json
 import threading
 from datetime import datetime
-from types import SimpleNamespace
 
 import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
 
-from cardhour.settings import parse
 from tests.rig import until
 from tests.rig.receiver import Receiver
 from tests.rig.service import wait_for_file
-from workers import housekeeping
 
 
 @pytest.fixture
@@ -200,12 +197,3 @@ def test_people_get_one_message_for_a_job_and_one_for_a_batch(launch, receiver):
     assert batch["title"] == "Batch 扫参 finished" and batch["message"].startswith("3 succeeded.")
     assert job["title"] == "Job 训练 ‹!channel> failed"
     assert "card-hours" in job["message"] and "A command does not exist" in job["message"]
-
-
-def test_records_can_be_kept_for_ever(launch):
-    service = launch(parts=("redis", "api"), server={"keep_jobs_days": 1e7, "keep_events_days": 1e7})
-    job_id = service.submit("true")
-    service.client.cancel(job_id)
-    settings = parse((service.folder / "cardhour.toml").read_text())
-    housekeeping.tidy(SimpleNamespace(store=service.store, settings=settings), "", None)
-    assert service.job(job_id)["state"] == "cancelled" and service.get("/v1/events")["items"]

@@ -1,0 +1,48 @@
+"""A lane's turn, on a real `host` queue."""
+
+import pytest
+
+from cardhour.store import duties, keys
+from cardhour.store.duties import LeaseLost
+from tests.rig.lab import LANE
+from workers.lanes.turn import take_turn
+
+
+def test_one_turn_submits_records_and_releases(lab):
+    job_id = lab.submit("true")
+    lab.turn()
+    job = lab.job(job_id)
+    assert (job["scheduler_id"], job["held"]) == ("1", False)
+    assert lab.ended(job_id)["state"] == "succeeded"
+
+
+def test_a_turn_whose_lease_has_gone_stores_nothing(lab):
+    job_id, duty = lab.submit("true"), duties.lane(LANE)
+    lease = lab.store.duties.claim(duty)
+    lab.redis.delete(keys.lease(duty))
+    with pytest.raises(LeaseLost):
+        take_turn(lab.worker, LANE.key, lease)
+    assert lab.job(job_id)["state"] == "accepted"
+
+
+def test_owners_take_turns_for_the_room_that_there_is(make_lab):
+    lab = make_lab(cluster={"max_queued": 2})
+    first = [lab.submit("true", hold=True) for _ in range(3)]
+    later = lab.as_user("ana").post("/v1/jobs", json={"command": "true", "hold": True}).json["id"]
+    lab.turn()
+    states = [lab.job(job_id)["state"] for job_id in (*first, later)]
+    assert states == ["pending", "accepted", "accepted", "pending"]
+
+
+def test_a_cancel_is_told_to_the_scheduler_and_then_seen(lab):
+    job_id = lab.submit("true", hold=True)
+    lab.turn()
+    assert lab.post(f"/v1/jobs/{job_id}/cancel")["state"] == "pending"
+    assert lab.ended(job_id)["reason"] == "Cancelled by admin."
+
+
+def test_a_job_waits_for_its_prerequisites_and_ends_with_one_that_fails(lab):
+    good, bad = lab.submit("true"), lab.submit("false", name="prepare")
+    follows, doomed = lab.submit("true", after=[good]), lab.submit("true", after=[good, bad])
+    assert lab.ended(follows)["state"] == "succeeded"
+    assert lab.ended(doomed)["reason"] == f"Its prerequisite prepare ({bad}) did not succeed: failed."
