@@ -2,24 +2,25 @@
 
 import secrets
 import time
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar, cast
 from urllib.parse import quote
 
 import msgspec
 from celery import Celery
 from kombu.exceptions import OperationalError
 
-from cardhour import errors
+from cardhour.errors import Unreachable
 from cardhour.jobs.model import Lane
-from cardhour.store import Store, connection, keys
+from cardhour.questions import Answer, AnyQuestion, Envelope, Question, SendData
+from cardhour.store import Store, connection
 
 DUTY, QUESTION = "cardhour.duty", "cardhour.question"
 QUEUES = {DUTY: "cardhour-duties", QUESTION: "cardhour-questions"}
 ANSWER_SECONDS = 30
-_RELAYED = {
-    kind.__name__: kind for kind in (errors.Unreachable, errors.NotFound, errors.Forbidden, errors.Conflict)
-}
+R = TypeVar("R")
+_decode_reply: Callable[[bytes], Answer | SendData] = msgspec.msgpack.Decoder(Answer | SendData).decode
 
 
 def celery_app(url: str) -> Celery:
@@ -67,46 +68,43 @@ class Messages:
             for duty in duties:
                 self._app.send_task(DUTY, [duty], expires=10)
 
-    def ask(self, lane: Lane, question: str, data: bytes = b"", **arguments: Any) -> tuple[Any, bytes]:
-        """Have a worker do something on a cluster, and wait for its answer and any bytes with it.
-
-        Bytes travel by Pub/Sub, which Redis neither keeps nor writes to its log.
-        """
+    def ask(self, lane: Lane, question: Question[R], data: bytes = b"") -> R:
+        """Have a worker do something on a cluster. Returns its result, or raises its error."""
         if not self._store.health.workers():
-            raise errors.Unreachable("No worker is running, and only workers reach clusters. Start one.")
-        channel = f"{keys.LIVE}answer:{secrets.token_hex(12)}"
-        with self._store.raw.pubsub() as listener:
-            listener.subscribe(channel)
-            listener.get_message(timeout=5)
-            message = [lane.cluster, lane.login, question, arguments, channel, bool(data)]
-            self._app.send_task(QUESTION, message, expires=ANSWER_SECONDS)
+            raise Unreachable("No worker is running, and only workers reach clusters. Start one.")
+        envelope = Envelope(lane, cast(AnyQuestion, question), secrets.token_hex(12), has_data=bool(data))
+        with self._store.channels.listening(envelope.channel) as receive:
+            self._app.send_task(QUESTION, [msgspec.json.encode(envelope).decode()], expires=ANSWER_SECONDS)
             deadline = time.monotonic() + ANSWER_SECONDS
             while (left := deadline - time.monotonic()) > 0:
-                if not (reply := listener.get_message(timeout=left)):
+                message = receive(left)
+                if message is None:
                     continue
-                kind, answer, payload = msgspec.msgpack.decode(reply["data"])
-                if kind == "ready":
-                    self._store.raw.publish(f"{channel}:data", data)
-                elif kind in _RELAYED:
-                    raise _RELAYED[kind](answer)
-                else:
-                    return answer, payload
-        raise errors.Unreachable(f"Cluster '{lane.cluster}' did not answer within {ANSWER_SECONDS} s.")
+                reply = _decode_reply(message)
+                if not isinstance(reply, SendData):
+                    return question.read(reply)
+                self._store.channels.send(_data_channel(envelope), data)
+        raise Unreachable(f"Cluster '{lane.cluster}' did not answer within {ANSWER_SECONDS} s.")
 
     def queue_lengths(self) -> dict[str, int]:
-        return {queue: self._store.redis.llen(queue) for queue in QUEUES.values()}
+        return {queue: self._store.health.broker_queue_length(queue) for queue in QUEUES.values()}
 
 
-def reply(store: Store, channel: str, kind: str, answer: Any = None, payload: bytes = b"") -> None:
-    store.raw.publish(channel, msgspec.msgpack.encode([kind, answer, payload]))
+def send_answer(store: Store, envelope: Envelope, answer: Answer) -> None:
+    store.channels.send(envelope.channel, msgspec.msgpack.encode(answer))
 
 
-def fetch_data(store: Store, channel: str) -> bytes:
-    """The worker's side of a question that comes with bytes."""
-    with store.raw.pubsub() as listener:
-        listener.subscribe(f"{channel}:data")
-        listener.get_message(timeout=5)
-        reply(store, channel, "ready")
-        if message := listener.get_message(timeout=10):
-            return bytes(message["data"])
-    raise errors.Unreachable("The data did not reach the worker. Send it again.")
+def fetch_data(store: Store, envelope: Envelope) -> bytes:
+    """The bytes that go with a question. They are sent only now, so that waiting questions cost no memory."""
+    if not envelope.has_data:
+        return b""
+    with store.channels.listening(_data_channel(envelope)) as receive:
+        store.channels.send(envelope.channel, msgspec.msgpack.encode(SendData()))
+        data = receive(10)
+    if data is None:
+        raise Unreachable("The data did not reach the worker. Send it again.")
+    return data
+
+
+def _data_channel(envelope: Envelope) -> str:
+    return f"{envelope.channel}:data"

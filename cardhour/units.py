@@ -3,6 +3,7 @@
 import math
 import re
 from datetime import UTC, datetime
+from typing import overload
 
 LONGEST_SECONDS = 366 * 86400
 
@@ -44,6 +45,10 @@ def parse_megabytes(text: str) -> int:
     return math.ceil(float(match[1]) * _MEGABYTES[match[2]])
 
 
+@overload
+def rfc3339(epoch: float) -> str: ...
+@overload
+def rfc3339(epoch: None) -> None: ...
 def rfc3339(epoch: float | None) -> str | None:
     if epoch is None:
         return None

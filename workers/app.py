@@ -14,7 +14,6 @@ from celery import signals
 from redis import RedisError
 
 from cardhour import logs, messages
-from cardhour.jobs.model import Lane
 from cardhour.settings import Settings
 from cardhour.store import duties
 from cardhour.store.duties import Lease, LeaseLost
@@ -75,10 +74,8 @@ def serve(settings: Settings) -> int:
             log.warning("redis unavailable", duty=which, error=str(error))
 
     @app.task(name=messages.QUESTION)
-    def question(
-        cluster: str, login: str, asked: str, arguments: dict[str, Any], channel: str, data: bool
-    ) -> None:
-        answering.answer(worker, Lane(cluster, login), asked, arguments, channel, data)
+    def question(message: str) -> None:
+        answering.answer(worker, message)
 
     def stop(*_: object) -> None:
         """Any step may be cut short, so there is nothing to wait for. Leases are given back to save time."""

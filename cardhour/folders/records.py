@@ -1,5 +1,6 @@
 """Reading what jobs record in their folders: their starts and ends, and their GPU use."""
 
+import re
 from collections.abc import Sequence
 from shlex import quote
 from typing import NamedTuple
@@ -15,6 +16,14 @@ class Use(NamedTuple):
     age: int
     percent: int
     idle_seconds: int
+
+
+class GpuSample(NamedTuple):
+    at: int
+    host: str
+    gpu: int
+    percent: int
+    megabytes: int | None
 
 
 def latest_activity(scheduler: Scheduler) -> str:
@@ -81,16 +90,17 @@ def gpu_use(scheduler: Scheduler, jobs: Sequence[Job]) -> dict[str, dict[str, Us
     return found
 
 
-def gpu_samples(scheduler: Scheduler, job: Job, most: int) -> list[tuple[str, int, int, int, int | None]]:
-    """Host, time, card, percent and megabytes: the last `most` lines of each host."""
+def gpu_samples(scheduler: Scheduler, job: Job, most: int) -> list[GpuSample]:
+    """The last `most` of each host."""
     own = quote(scheduler.place.folder(job.id) + "/.cardhour")
     command = f'cd {own} && for f in gpus.*; do tail -n {most} "$f" | sed "s/^/${{f#gpus.}} /"; done'
-    rows = [line.split() for line in scheduler.shell(command).out.splitlines()]
-    return [
-        (row[0], int(row[1]), int(row[2]), int(row[3]), int(row[4]) if row[4].isdecimal() else None)
-        for row in rows
-        if len(row) == 5 and "".join(row[1:4]).isdecimal()
-    ]
+    samples = []
+    for line in scheduler.shell(command).out.splitlines():
+        if match := re.fullmatch(r"(\S+) (\d+) (\d+) (\d+) (\S+)", line):
+            host, at, gpu, percent, memory = match.groups()
+            megabytes = int(memory) if memory.isdecimal() else None
+            samples.append(GpuSample(int(at), host, int(gpu), int(percent), megabytes))
+    return samples
 
 
 def _lines(

@@ -5,6 +5,7 @@ from zoneinfo import ZoneInfo
 from cardhour.settings import Settings
 from cardhour.store.base import Database
 from cardhour.store.batches import Batches
+from cardhour.store.channels import Channels
 from cardhour.store.clusters import Clusters
 from cardhour.store.duties import Duties
 from cardhour.store.events import Events
@@ -20,6 +21,7 @@ class Store(Database):
         super().__init__(url, zone)
         self.batches = Batches(self)
         self.jobs = Jobs(self, self.batches)
+        self.channels = Channels(self)
         self.clusters = Clusters(self)
         self.duties = Duties(self)
         self.events = Events(self)

@@ -31,6 +31,10 @@ class Health:
     def workers(self) -> int:
         return int(self._redis.zcount(keys.WORKERS, time.time() - WORKER_SILENCE_SECONDS, "+inf"))
 
+    def broker_queue_length(self, queue: str) -> int:
+        """Celery keeps each of its queues as a list in the same Redis."""
+        return int(self._redis.llen(queue))
+
     def count(self, *series: str, amount: int = 1) -> None:
         """Kept in this process until `flush`, so that counting costs a request nothing."""
         with self._lock:

@@ -100,5 +100,9 @@ def pause(receiver: str) -> str:
     return f"{LIVE}pause:{receiver}"
 
 
+def channel(name: str) -> str:
+    return f"{LIVE}channel:{name}"
+
+
 def announced(duty: str) -> str:
     return f"{LIVE}announced:{duty}"

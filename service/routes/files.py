@@ -1,9 +1,8 @@
 """Files on a cluster. They pass through a worker in pieces, so their size costs no memory."""
 
 import secrets
-from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Any
+from itertools import chain
 from urllib.parse import quote
 
 from flask import Response, g, request
@@ -11,8 +10,11 @@ from werkzeug.exceptions import BadRequest, ClientDisconnected
 
 from cardhour.errors import CardhourError, Conflict, Invalid, NotFound
 from cardhour.jobs.fields import Count, Flag, Line, Strict, matching
+from cardhour.jobs.model import Lane
 from cardhour.jobs.schema import PATH_LENGTH
+from cardhour.questions import DeleteFile, DescribeFile, ListFolder, ReadFile, Target, WriteFile
 from cardhour.store.tokens import Role
+from cardhour.views.files import File, Upload
 from service import answers, queries
 from service.access import actor
 from service.context import page, respond, service
@@ -46,11 +48,11 @@ class DeleteQuery(Located):
     recursive = Flag(load_default=False)
 
 
-def _asker(name: str, path: str) -> Callable[..., tuple[Any, bytes]]:
-    token, app = actor(), service()
-    lane, user = app.lane(name, token.user), None if token.role is Role.ADMIN else token.user
+def _locate(cluster: str, path: str) -> tuple[Lane, Target]:
+    token = actor()
     g.noted = {"file": path}
-    return lambda action, **more: app.messages.ask(lane, "files", user=user, action=action, path=path, **more)
+    user = None if token.role is Role.ADMIN else token.user
+    return service().lane(cluster, token.user), Target(path, user)
 
 
 @routes.route("")
@@ -70,45 +72,47 @@ def read(
 
     A download takes `Range` and `If-Range`.
     """
-    ask = _asker(name, path)
+    lane, target = _locate(name, path)
+    ask = service().messages.ask
     if upload:
-        with suppress(NotFound):
-            return respond(
-                {"path": path, "received": ask("stat", upload=upload)[0]["size"], "complete": False}
-            )
-        return respond({"path": path, "received": 0, "complete": False})
-    entry = ask("stat")[0]
+        try:
+            received = ask(lane, DescribeFile(target, upload)).size
+        except NotFound:
+            received = 0
+        return respond(Upload(path=path, received=received, complete=False))
+    entry = ask(lane, DescribeFile(target))
     if stat:
         return respond(entry)
-    if entry["type"] == "directory":
-        items = ask("list", after=cursor, limit=limit + 1)[0]
-        return page(items[:limit], items[limit - 1]["name"] if len(items) > limit else None)
-    if entry["type"] != "file":
+    if entry.type == "directory":
+        items = ask(lane, ListFolder(target, after=cursor, most=limit + 1))
+        return page(items[:limit], items[limit - 1].name if len(items) > limit else None)
+    if entry.type != "file":
         raise Conflict(f"{path} is neither a file nor a folder.")
-    size, tag = entry["size"], f'"{entry["version"]}"'
+    return _download(lane, target, entry)
+
+
+def _download(lane: Lane, target: Target, entry: File) -> Response:
+    ask, tag = service().messages.ask, f'"{entry.version}"'
     headers = {
         "ETag": tag,
         "Accept-Ranges": "bytes",
-        "Content-Disposition": f"attachment; filename*=UTF-8''{quote(entry['name'], '')}",
+        "Content-Disposition": f"attachment; filename*=UTF-8''{quote(entry.name, '')}",
     }
-    ranged = request.range if request.headers.get("If-Range", tag) == tag else None
-    if ranged and not ranged.range_for_length(size):
-        return problem(416, f"The file has {size} bytes. Ask for one range within them.")
-    start, end = (ranged and ranged.range_for_length(size)) or (0, size)
-    if ranged:
-        headers["Content-Range"] = f"bytes {start}-{end - 1}/{size}"
+    status, start, end = 200, 0, entry.size
+    if request.range and request.headers.get("If-Range", tag) == tag:
+        bounds = request.range.range_for_length(entry.size)
+        if bounds is None:
+            return problem(416, f"The file has {entry.size} bytes. Ask for one range within them.")
+        status, (start, end) = 206, bounds
+        headers["Content-Range"] = f"bytes {start}-{end - 1}/{entry.size}"
+    headers["Content-Length"] = str(end - start)
 
     def piece(offset: int) -> bytes:
-        return ask("read", offset=offset, most=min(PIECE_BYTES, end - offset), version=entry["version"])[1]
+        return ask(lane, ReadFile(target, offset, min(PIECE_BYTES, end - offset), entry.version))
 
-    def pieces(first: bytes) -> Iterator[bytes]:
-        yield first
-        yield from map(piece, range(start + PIECE_BYTES, end, PIECE_BYTES))
-
-    headers["Content-Length"] = str(end - start)
-    return Response(
-        pieces(piece(start)), 206 if ranged else 200, headers, content_type="application/octet-stream"
-    )
+    first = piece(start)  # before the response begins, so that a fault can still be its status
+    rest = map(piece, range(start + PIECE_BYTES, end, PIECE_BYTES))
+    return Response(chain([first], rest), status, headers, content_type="application/octet-stream")
 
 
 @routes.route("", methods=["PUT"])
@@ -122,7 +126,9 @@ def write(
 
     The file appears only when all of it has come. Missing folders are made.
     """
-    ask, request.max_content_length = _asker(name, path), 2**60
+    lane, target = _locate(name, path)
+    ask = service().messages.ask
+    request.max_content_length = 2**60
     if not upload and (offset or size not in (None, request.content_length)):
         raise Invalid({"upload": ["Name the upload, so that its parts can find each other."]})
     partial = upload or secrets.token_hex(8)
@@ -136,14 +142,14 @@ def write(
             if ended and expected and offset + len(data) < expected:
                 raise BadRequest("The body ended early.")
             complete = ended and size in (None, offset + len(data))
-            ask("write", data=data, upload=partial, offset=offset, last=complete, executable=executable)
+            ask(lane, WriteFile(target, partial, offset, last=complete, executable=executable), data)
             offset += len(data)
             if ended:
-                return respond({"path": path, "received": offset, "complete": complete})
+                return respond(Upload(path=path, received=offset, complete=complete))
     except (CardhourError, BadRequest):
         if not upload and offset:
             with suppress(CardhourError):
-                ask("delete", recursive=False, upload=partial)
+                ask(lane, DeleteFile(target, upload=partial))
         raise
 
 
@@ -162,5 +168,6 @@ def _read_piece() -> bytes:
 @routes.response(204)
 def delete(name: str, path: str, recursive: bool) -> Response:
     """Delete a file, a link or a folder"""
-    _asker(name, path)("delete", recursive=recursive)
+    lane, target = _locate(name, path)
+    service().messages.ask(lane, DeleteFile(target, recursive))
     return Response(status=204)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from msgspec.structs import replace
 
 from cardhour.folders import logs, records
+from cardhour.folders.logs import Log
 from cardhour.folders.records import Use
 from cardhour.insight.checks import read_check
 from cardhour.insight.diagnosis import diagnose
@@ -19,6 +20,7 @@ from workers.lanes.context import Turn
 
 KEPT_BYTES = 4096  # of each stream of a failed job
 _LOGS_AT_ONCE = 100
+_STREAMS = ("stdout", "stderr")
 
 
 def store_observations(turn: Turn, jobs: Sequence[Job], observed: Callable[[Job], Job], sample: bool) -> None:
@@ -50,12 +52,14 @@ def _store_with_logs(turn: Turn, changes: Sequence[tuple[Job, Job]], updated: Ca
     ended = [new for _, new in changes]
     runs = [next((run for run in reversed(job.runs) if run.state is job.state), None) for job in ended]
     tasks = [run.part if run and run.part.isdecimal() else "" for run in runs]
-    tails = logs.log_tails(turn.scheduler, list(zip(ended, tasks, strict=True)))
+    wanted = [
+        Log(job.id, stream, task) for job, task in zip(ended, tasks, strict=True) for stream in _STREAMS
+    ]
+    tails = logs.tails(turn.scheduler, wanted)
     dcu_queues = {q.name for q in turn.site.queues if any(shape.accelerator == "dcu" for shape in q.shapes)}
     found, kept = {}, {}
-    for job, request, run, task, tail in zip(
-        ended, turn.store.jobs.requests(ended), runs, tasks, tails, strict=True
-    ):
+    for job, request, run, task in zip(ended, turn.store.jobs.requests(ended), runs, tasks, strict=True):
+        tail = [tails[Log(job.id, stream, task)] for stream in _STREAMS]
         out, err = (request.masked(data).decode(errors="replace").replace("\0", "") for data in tail)
         found[job.id] = {"report": read_check(out) if job.kind == "check" else None, "diagnosis": None}
         if job.state in (State.FAILED, State.TIMED_OUT):

@@ -1,15 +1,16 @@
-"""Answering the API, which holds no SSH key, about logs, samples and files."""
+"""Answering one question."""
 
-from collections.abc import Callable
-from typing import Any
+from typing import assert_never
 
+import msgspec
 import structlog
 
-from cardhour import messages
+from cardhour import messages, questions
 from cardhour.errors import CardhourError, NotFound, Unreachable
 from cardhour.folders import logs, records
-from cardhour.folders import logs as job_logs
-from cardhour.jobs.model import Job, Lane
+from cardhour.folders.logs import LogPiece
+from cardhour.jobs.model import Job
+from cardhour.questions import Answer, AnyQuestion, Envelope, Failure, Result, Target
 from cardhour.schedulers.interface import Scheduler
 from cardhour.store import Store
 from workers.questions.files import Files
@@ -19,87 +20,76 @@ MOST_WAITING = 64  # for one login, in one worker
 _waiting = Slots(2**31, MOST_WAITING)
 log = structlog.get_logger()
 
-Answered = tuple[Any, bytes]
 
-
-def answer(
-    worker: Worker, lane: Lane, question: str, arguments: dict[str, Any], channel: str, data: bool
-) -> None:
+def answer(worker: Worker, message: str) -> None:
+    envelope = msgspec.json.decode(message, type=Envelope)
+    outcome: Answer
     try:
-        with _waiting.taking(lane.key) as free:
-            if not free:
-                raise Unreachable(f"Too many requests are waiting for '{lane.cluster}'. Try again shortly.")
-            scheduler = worker.scheduler(lane)
-            with worker.connections[lane].questions:
-                if data:
-                    arguments["data"] = messages.fetch_data(worker.store, channel)
-                result = _QUESTIONS[question](worker.store, scheduler, **arguments)
-        messages.reply(worker.store, channel, "answer", *result)
+        outcome = _wait_and_answer(worker, envelope)
     except CardhourError as error:
-        kind = "Unreachable" if isinstance(error, Unreachable) else type(error).__name__
-        messages.reply(worker.store, channel, kind, str(error))
+        outcome = Failure.of(error)
     except Exception:
-        log.exception("question failed", question=question)
-        messages.reply(worker.store, channel, "Unreachable", "The cluster's answer was not understood.")
+        log.exception("question failed", question=type(envelope.question).__name__)
+        outcome = Failure.of(Unreachable("The cluster's output was not understood."))
+    messages.send_answer(worker.store, envelope, outcome)
+
+
+def _wait_and_answer(worker: Worker, envelope: Envelope) -> Result:
+    lane = envelope.lane
+    with _waiting.taking(lane.key) as free:
+        if not free:
+            raise Unreachable(f"Too many requests are waiting for '{lane.cluster}'. Try again shortly.")
+        scheduler = worker.scheduler(lane)
+        with worker.connections[lane].questions:
+            data = messages.fetch_data(worker.store, envelope)
+            return _result(worker.store, scheduler, envelope.question, data)
+
+
+def _result(store: Store, scheduler: Scheduler, question: AnyQuestion, data: bytes) -> Result:
+    match question:
+        case questions.ReadLog():
+            return question.result(_read_log(store, scheduler, question))
+        case questions.MeasureLogs():
+            return question.result(logs.sizes(scheduler, question.logs))
+        case questions.ReadGpuSamples():
+            return question.result(records.gpu_samples(scheduler, _job(store, question.job), question.most))
+        case questions.DescribeFile():
+            return question.result(_files(store, scheduler, question.target).describe(question))
+        case questions.ListFolder():
+            return question.result(_files(store, scheduler, question.target).list(question))
+        case questions.ReadFile():
+            return question.result(_files(store, scheduler, question.target).read(question))
+        case questions.WriteFile():
+            _files(store, scheduler, question.target).write(question, data)
+            return question.result(None)
+        case questions.DeleteFile():
+            _files(store, scheduler, question.target).delete(question)
+            return question.result(None)
+        case _:
+            assert_never(question)
 
 
 def _job(store: Store, job_id: str) -> Job:
-    if not (job := store.jobs.get(job_id)):
+    job = store.jobs.get(job_id)
+    if job is None:
         raise NotFound(f"Job {job_id} has expired.")
     return job
 
 
-def _log(
-    store: Store,
-    scheduler: Scheduler,
-    job_id: str,
-    stream: str,
-    task: str,
-    offset: int,
-    lines: int | None,
-    most: int,
-) -> Answered:
-    """A negative offset counts from the end."""
-    job = _job(store, job_id)
-    request = store.jobs.request(job)
+def _read_log(store: Store, scheduler: Scheduler, question: questions.ReadLog) -> LogPiece:
+    """A margin is read as well, since a secret may lie across either end of the piece."""
+    request = store.jobs.request(_job(store, question.log.job))
     margin = max((len(secret.encode()) for secret in request.secrets.values()), default=0)
-    piece = logs.read_log(scheduler, job, stream, task, offset, lines, most, margin)
-    skipped = min(margin, piece.start)  # read as well, since a secret may lie across either end
-    return {"start": piece.start, "size": piece.size}, request.masked(piece.data)[skipped : skipped + most]
+    piece = logs.read(scheduler, question.log, question.offset, question.last_lines, question.most, margin)
+    skipped = min(margin, piece.start)
+    return piece._replace(data=request.masked(piece.data)[skipped : skipped + question.most])
 
 
-def _log_sizes(store: Store, scheduler: Scheduler, logs: list[tuple[str, str, str]]) -> Answered:
-    return job_logs.log_sizes(scheduler, logs), b""
-
-
-def _gpus(store: Store, scheduler: Scheduler, job_id: str, most: int) -> Answered:
-    return records.gpu_samples(scheduler, _job(store, job_id), most), b""
-
-
-def _files(
-    store: Store, scheduler: Scheduler, user: str | None, action: str, path: str, **arguments: Any
-) -> Answered:
-    """`user` is None for an administrator."""
-
+def _files(store: Store, scheduler: Scheduler, target: Target) -> Files:
     def may_see(job_id: str) -> bool:
-        job = store.jobs.get(job_id) if user else None
-        return job is None or job.owner == user
+        if target.user is None:
+            return True
+        job = store.jobs.get(job_id)
+        return job is None or job.owner == target.user
 
-    files = Files(scheduler, may_see)
-    if action == "read":
-        return None, files.read(path, **arguments)
-    actions: dict[str, Callable[..., Any]] = {
-        "stat": files.stat,
-        "list": files.list,
-        "write": files.write,
-        "delete": files.delete,
-    }
-    return actions[action](path, **arguments), b""
-
-
-_QUESTIONS: dict[str, Callable[..., Answered]] = {
-    "log": _log,
-    "log_sizes": _log_sizes,
-    "gpus": _gpus,
-    "files": _files,
-}
+    return Files(scheduler, may_see)

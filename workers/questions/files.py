@@ -5,12 +5,13 @@ import re
 from collections.abc import Callable
 from pathlib import PurePosixPath
 from shlex import quote
-from typing import Any
 
 from cardhour.errors import Conflict, Forbidden, NotFound
+from cardhour.questions import DeleteFile, DescribeFile, ListFolder, ReadFile, WriteFile
 from cardhour.schedulers.interface import Scheduler, last_words
 from cardhour.scripts.body import shell_path
 from cardhour.units import rfc3339
+from cardhour.views.files import File
 
 _ENTRY = r"-printf '%y %s %T@ %m %f\0'"
 _KINDS = {"f": "file", "d": "directory", "l": "link"}
@@ -22,61 +23,61 @@ class Files:
         self._shell, self._may_see_job = scheduler.shell, may_see_job
         self._roots, self._own = scheduler.cluster.file_roots, scheduler.place.root
 
-    def stat(self, path: str, upload: str | None = None) -> dict[str, Any]:
-        """With `upload`, of what has arrived so far."""
+    def describe(self, question: DescribeFile) -> File:
+        path = question.target.path
         real = self._resolve(path)
-        found = self._run(
-            f"find {quote(_partial(real, upload) if upload else real)} -maxdepth 0 {_ENTRY}", path
-        )
-        return _entry(found.rstrip(b"\0"))
+        if question.upload:
+            real = _partial(real, question.upload)
+        return _entry(self._run(f"find {quote(real)} -maxdepth 0 {_ENTRY}", path).rstrip(b"\0"))
 
-    def list(self, path: str, after: str, limit: int) -> list[dict[str, Any]]:
+    def list(self, question: ListFolder) -> list[File]:
+        path = question.target.path
         found = self._run(f"find {quote(self._resolve(path))} -mindepth 1 -maxdepth 1 {_ENTRY}", path)
-        entries = (_entry(line) for line in found.split(b"\0") if line)
-        shown = (
-            e
-            for e in entries
-            if e["name"] > after
-            and e["name"] not in (".ssh", ".cardhour")
-            and not e["name"].startswith(_PARTIAL)
-        )
-        return sorted(shown, key=lambda entry: entry["name"])[:limit]
+        entries = [_entry(line) for line in found.split(b"\0") if line]
+        shown = [entry for entry in entries if entry.name > question.after and not _is_hidden(entry.name)]
+        return sorted(shown, key=lambda entry: entry.name)[: question.most]
 
-    def read(self, path: str, offset: int, most: int, version: str) -> bytes:
-        file = quote(self._resolve(path))
+    def read(self, question: ReadFile) -> bytes:
+        file = quote(self._resolve(question.target.path))
         return self._run(
-            f"dd if={file} iflag=skip_bytes,count_bytes skip={offset} "
-            f"count={most} bs=1M status=none || exit\n"
-            f"[[ $(find {file} -printf %s-%T@) == {quote(version)} ]] || "
+            f"dd if={file} iflag=skip_bytes,count_bytes skip={question.offset} "
+            f"count={question.most} bs=1M status=none || exit\n"
+            f"[[ $(find {file} -printf %s-%T@) == {quote(question.version)} ]] || "
             f"{{ echo 'It changed meanwhile' >&2; exit 1; }}",
-            path,
+            question.target.path,
         )
 
-    def write(
-        self, path: str, upload: str, offset: int, last: bool, executable: bool, data: bytes = b""
-    ) -> None:
+    def write(self, question: WriteFile, data: bytes) -> None:
         """Pieces gather in a hidden file, which takes the name only when the last has come."""
-        real = self._resolve(path, changing=True)
-        target, partial = quote(real), quote(_partial(real, upload))
-        finish = f"{f'chmod +x {partial} && ' * executable}mv -fT {partial} {target}" if last else ":"
+        real, offset = self._resolve(question.target.path, changing=True), question.offset
+        target, partial = quote(real), quote(_partial(real, question.upload))
+        steps = [
+            f"truncate -s {offset} {partial}",
+            f"cat >>{partial}",
+            f"[[ $(stat -c %s {partial}) == {offset + len(data)} ]]",
+        ]
+        if question.last and question.executable:
+            steps.append(f"chmod +x {partial}")
+        if question.last:
+            steps.append(f"mv -fT {partial} {target}")
         self._run(
             f"[[ ! -d {target} ]] || {{ echo 'It is a folder: name the file itself' >&2; exit 1; }}\n"
             f"mkdir -p {quote(posixpath.dirname(real))} || exit; size=$(stat -c %s {partial} 2>/dev/null)\n"
             f"(({offset} <= size)) || "
             f'{{ echo "Only ${{size:-0}} bytes have arrived: go on from there" >&2; exit 1; }}\n'
-            f"truncate -s {offset} {partial} && cat >>{partial} && "
-            f"[[ $(stat -c %s {partial}) == {offset + len(data)} ]]"
-            f" && {finish}",
-            path,
+            + " && ".join(steps),
+            question.target.path,
             data,
         )
 
-    def delete(self, path: str, recursive: bool, upload: str | None = None) -> None:
+    def delete(self, question: DeleteFile) -> None:
         """A link is removed itself, not what it points to."""
-        real = self._resolve(path, changing=True, follow=bool(upload))
-        self._run(
-            f"rm {'-r' if recursive else '-d'} -- {quote(_partial(real, upload) if upload else real)}", path
-        )
+        path = question.target.path
+        real = self._resolve(path, changing=True, follow=bool(question.upload))
+        if question.upload:
+            real = _partial(real, question.upload)
+        command = "rm -r" if question.recursive else "rm -d"
+        self._run(f"{command} -- {quote(real)}", path)
 
     def _resolve(self, path: str, changing: bool = False, follow: bool = True) -> str:
         """Follow `..` and links first, then judge where that led. A relative path starts at home."""
@@ -112,23 +113,28 @@ class Files:
         words = last_words(output.err).rpartition("': ")[2]
         if "No such file" in words:
             raise NotFound(f"{path} does not exist.")
-        advice = " Delete it with recursive=true." if "not empty" in words else ""
-        raise (Forbidden if re.search("denied|not permitted", words) else Conflict)(
-            f"{path}: {words}.{advice}"
-        )
+        if re.search("denied|not permitted", words):
+            raise Forbidden(f"{path}: {words}.")
+        if "not empty" in words:
+            raise Conflict(f"{path}: {words}. Delete it with recursive=true.")
+        raise Conflict(f"{path}: {words}.")
+
+
+def _is_hidden(name: str) -> bool:
+    return name in (".ssh", ".cardhour") or name.startswith(_PARTIAL)
 
 
 def _partial(real: str, upload: str) -> str:
     return posixpath.join(posixpath.dirname(real), f"{_PARTIAL}{upload}")
 
 
-def _entry(line: bytes) -> dict[str, Any]:
+def _entry(line: bytes) -> File:
     kind, size, modified, mode, name = line.decode(errors="replace").split(" ", 4)
-    return {
-        "name": name,
-        "type": _KINDS.get(kind, "other"),
-        "size": int(size),
-        "modified_at": rfc3339(float(modified)),
-        "executable": kind == "f" and bool(int(mode, 8) & 0o100),
-        "version": f"{size}-{modified}",
-    }
+    return File(
+        name=name,
+        type=_KINDS.get(kind, "other"),
+        size=int(size),
+        modified_at=rfc3339(float(modified)),
+        executable=kind == "f" and bool(int(mode, 8) & 0o100),
+        version=f"{size}-{modified}",
+    )

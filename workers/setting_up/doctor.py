@@ -213,10 +213,8 @@ class _Trial:
         return f"{seen.word} on {seen.hosts} after {seen.seconds} s"
 
     def _log(self) -> str:
-        if (
-            self._word.encode()
-            not in logs.read_log(self._scheduler, self._job, "stdout", "", 0, None, 4096).data
-        ):
+        piece = logs.read(self._scheduler, logs.Log(self._job.id, "stdout"), 0, None, 4096)
+        if self._word.encode() not in piece.data:
             raise CardhourError(
                 f"Its output is not in {self._scheduler.place.folder(self._job.id)}. Check `root`."
             )

@@ -133,7 +133,7 @@ def _reason(record: dict[str, str], word: str, clock: Clock) -> str:
         return ""
     reason = " ".join(record.get("PEND_REASON", "").split()).rstrip(";.")
     start = clock.epoch(record.get("ESTIMATED_START_TIME", ""), future=True)
-    estimate = f" LSF expects it to start at {(rfc3339(start) or '')[:16]}Z." if start else ""
+    estimate = f" LSF expects it to start at {rfc3339(start)[:16]}Z." if start else ""
     return (f"{reason}." if reason else "Waiting in the queue.") + estimate
 
 

@@ -60,7 +60,7 @@ _REASONS = (  # matched anywhere in Slurm's reason, the first that fits
 @lru_cache(maxsize=1024)
 def pending_reason(reason: str, start: int | None) -> str:
     sentence = next((sentence for sign, sentence in _REASONS if sign in reason), "Waiting in the queue.")
-    estimate = f" Slurm expects it to start at {(rfc3339(start) or '')[:16]}Z." if start else ""
+    estimate = f" Slurm expects it to start at {rfc3339(start)[:16]}Z." if start else ""
     return (sentence if reason in ("", "None") else f"{sentence[:-1]} ({reason[:120]}).") + estimate
 
 

@@ -1,0 +1,134 @@
+"""What the API, which holds no SSH key, may ask of a worker, and the form of the answer.
+
+To add a question, declare it with the type of its result, add it to `AnyQuestion`, and answer it in
+`workers/questions/answering.py`.
+"""
+
+from typing import Generic, NoReturn, TypeVar, get_args
+
+import msgspec
+from msgspec import Struct
+
+from cardhour import errors
+from cardhour.folders.logs import Log, LogPiece
+from cardhour.folders.records import GpuSample
+from cardhour.jobs.model import Lane
+from cardhour.views.files import File
+
+R = TypeVar("R")
+_ERRORS = (
+    errors.Conflict,
+    errors.Forbidden,
+    errors.Gone,
+    errors.NotFound,
+    errors.TooLarge,
+    errors.TooMany,
+    errors.Unreachable,
+)
+
+
+class Result(Struct, frozen=True, tag=True):
+    packed: bytes
+
+
+class Failure(Struct, frozen=True, tag=True):
+    kind: str
+    message: str
+
+    @classmethod
+    def of(cls, error: errors.CardhourError) -> "Failure":
+        kind = next((kind for kind in _ERRORS if isinstance(error, kind)), errors.CardhourError)
+        return cls(kind.__name__, str(error))
+
+    def raise_again(self) -> NoReturn:
+        kind = next((kind for kind in _ERRORS if kind.__name__ == self.kind), errors.CardhourError)
+        raise kind(self.message)
+
+
+class SendData(Struct, frozen=True, tag=True):
+    """No answer yet: the worker is now listening for the bytes that go with the question."""
+
+
+Answer = Result | Failure
+
+
+class Question(Struct, Generic[R], frozen=True, tag=True):
+    def result(self, value: R) -> Result:
+        return Result(msgspec.msgpack.encode(value))
+
+    def read(self, answer: Answer) -> R:
+        """The result, or else raises the worker's error."""
+        if isinstance(answer, Failure):
+            answer.raise_again()
+        (declared,) = type(self).__orig_bases__  # type: ignore[attr-defined]
+        value: R = msgspec.msgpack.decode(answer.packed, type=get_args(declared)[0])
+        return value
+
+
+class ReadLog(Question[LogPiece], frozen=True):
+    log: Log
+    offset: int  # a negative one counts from the end
+    most: int
+    last_lines: int | None = None  # in place of `offset`
+
+
+class MeasureLogs(Question[list[int]], frozen=True):
+    logs: tuple[Log, ...]
+
+
+class ReadGpuSamples(Question[list[GpuSample]], frozen=True):
+    job: str
+    most: int  # of each host
+
+
+class Target(Struct, frozen=True):
+    """A path on a cluster, and who wants it."""
+
+    path: str
+    user: str | None  # None for an administrator
+
+
+class DescribeFile(Question[File], frozen=True):
+    target: Target
+    upload: str | None = None  # describe what has arrived of it
+
+
+class ListFolder(Question[list[File]], frozen=True):
+    target: Target
+    after: str
+    most: int
+
+
+class ReadFile(Question[bytes], frozen=True):
+    target: Target
+    offset: int
+    most: int
+    version: str
+
+
+class WriteFile(Question[None], frozen=True):
+    """Comes with the bytes of one piece."""
+
+    target: Target
+    upload: str
+    offset: int
+    last: bool
+    executable: bool
+
+
+class DeleteFile(Question[None], frozen=True):
+    target: Target
+    recursive: bool = False
+    upload: str | None = None  # delete what has arrived of it
+
+
+AnyQuestion = (
+    ReadLog | MeasureLogs | ReadGpuSamples | DescribeFile | ListFolder | ReadFile | WriteFile | DeleteFile
+)
+
+
+class Envelope(Struct, frozen=True):
+    lane: Lane
+    question: AnyQuestion
+    channel: str  # where the answer is awaited
+    has_data: bool

@@ -1,0 +1,92 @@
+"""Reading a log as it grows.
+
+However many clients follow, a login is asked for their logs' sizes once a second, and only growth is read.
+"""
+
+import socket
+import threading
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from cardhour.errors import Unreachable
+from cardhour.folders.logs import Log
+from cardhour.jobs.model import Job, Lane, State
+from cardhour.questions import MeasureLogs, ReadLog
+from service.context import Service
+
+PIECE_BYTES = 2**20
+FOLLOW_SECONDS = 1
+
+_followers: defaultdict[Lane, Counter[Log]] = defaultdict(Counter)
+_followers_lock = threading.Lock()
+
+
+class LogReader:
+    def __init__(self, app: Service, job: Job, log: Log, position: int) -> None:
+        self._app, self._job, self._log = app, job, log
+        self._position = position
+
+    def read_up_to(self, size: int) -> Iterator[bytes]:
+        while self._position < size:
+            question = ReadLog(self._log, self._position, min(PIECE_BYTES, size - self._position))
+            ask = partial(self._app.messages.ask, self._job.lane, question)
+            data = self._app.shared.get(question, 0, ask).data
+            if not data:
+                return
+            self._position += len(data)
+            yield data
+
+    def follow(self, client: socket.socket | None) -> Iterator[bytes]:
+        """Until the job has ended, or the client has gone."""
+        with self._counted_as_follower(), self._app.listener.watching(self._job.id) as changed:
+            changed.set()
+            while not _hung_up(client):
+                if changed.wait(FOLLOW_SECONDS - time.time() % FOLLOW_SECONDS):  # all wake together
+                    changed.clear()
+                    self._job = self._app.store.jobs.get(self._job.id) or self._job
+                if self._job.state.final:
+                    if self._job.submitted_at:
+                        yield from self._read_growth()
+                    return
+                if self._job.state is not State.ACCEPTED:
+                    try:
+                        yield from self._read_growth()
+                    except Unreachable:
+                        continue  # the cluster may be back before the job ends
+
+    def _read_growth(self) -> Iterator[bytes]:
+        lane, shared = self._job.lane, self._app.shared
+        if self._job.state.final:  # sizes that others asked for a moment ago may lack its last lines
+            sizes = shared.get((self._log, "last"), FOLLOW_SECONDS, lambda: self._measure((self._log,)))
+        else:
+            sizes = shared.get(lane, FOLLOW_SECONDS / 2, lambda: self._measure(tuple(_followers[lane])))
+        size = sizes.get(self._log, self._position)
+        if size < self._position:  # a new attempt's log
+            self._position = 0
+        yield from self.read_up_to(size)
+
+    def _measure(self, logs: tuple[Log, ...]) -> dict[Log, int]:
+        sizes = self._app.messages.ask(self._job.lane, MeasureLogs(logs))
+        return dict(zip(logs, sizes, strict=True))
+
+    @contextmanager
+    def _counted_as_follower(self) -> Iterator[None]:
+        with _followers_lock:
+            _followers[self._job.lane][self._log] += 1
+        try:
+            yield
+        finally:
+            with _followers_lock:
+                _followers[self._job.lane] -= Counter([self._log])
+
+
+def _hung_up(client: socket.socket | None) -> bool:
+    try:
+        return client is not None and client.recv(1, socket.MSG_PEEK | socket.MSG_DONTWAIT) == b""
+    except BlockingIOError:
+        return False
+    except OSError:
+        return True
