@@ -86,10 +86,10 @@ def many_stored(service, bed):
             name: median(lambda route=route: service.http.get(route), 301) for name, route in routes.items()
         }
 
-    few, memory = times(), service.store.redis.info("memory")["used_memory"]
+    few, memory = times(), service.redis.info("memory")["used_memory"]
     for count in (49_000, 50_000):
         finish_sweep(service, count)
-    each = (service.store.redis.info("memory")["used_memory"] - memory) / 99_000
+    each = (service.redis.info("memory")["used_memory"] - memory) / 99_000
     ratios = "; ".join(
         f"{name} {seconds * 1000:.1f} ms, {seconds / few[name]:.2f} ×" for name, seconds in times().items()
     )

@@ -22,12 +22,12 @@ TEMPLATE = {
 
 def until_released(service, post):
     """Seconds from the POST until no job waits here, or is held there."""
-    redis = service.store.redis
+    redis = service.redis
     redis.ping()
 
     def work():
         post()
-        while redis.exists(keys.lane_set("ready", "c/"), keys.lane_set("errands", "c/")):
+        while redis.exists(keys.ready("c/"), keys.instructions("c/")):
             time.sleep(0.003)
 
     return timed(work)
@@ -61,7 +61,9 @@ def one_job(service, bed):
 def at_rest(service, bed):
     """So that no round pays for clearing up after the one before."""
     store = service.store
-    idle = not store.jobs.has_followed(Lane("c")) and not store.events.after(store.events.dispatched(), 1)
+    idle = not store.worklists.has_followed(Lane("c")) and not store.events.after(
+        store.events.dispatched(), 1
+    )
     return idle and re.search(r"DBD Agent queue size: +0\b", bed.admin("sdiag"))
 
 
@@ -104,14 +106,14 @@ def polling(service, bed):
     store, figures = service.store, []
 
     def revisions():
-        return sum(job.rev for job in store.jobs.of_lane("followed", Lane("c")))
+        return sum(job.rev for job in store.worklists.followed(Lane("c")))
 
     for more in (10, 4990):
         until_released(service, sweep_of(service, more))
         until(
             lambda: (
                 service.poll()
-                or all("BeginTime" in job.reason for job in store.jobs.of_lane("followed", Lane("c")))
+                or all("BeginTime" in job.reason for job in store.worklists.followed(Lane("c")))
             )
         )
         requests, writes = requests_served(bed), revisions()

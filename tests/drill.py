@@ -33,7 +33,7 @@ class Faults:
 
     def __init__(self, bed, service, dice):
         self.bed, self.service, self.dice = bed, service, dice
-        self.store, self.caught = service.store, 0
+        self.store, self.redis, self.caught = service.store, service.redis, 0
 
     def _kill(self, name):
         self.service.kill(name)
@@ -45,7 +45,7 @@ class Faults:
         store, lane, deadline = self.store, Lane("c"), time.monotonic() + 10
         while time.monotonic() < deadline:
             if store.clusters.pace(lane).unsure:
-                holder = (store.redis.get(keys.lease(duties.lane(lane))) or "").partition("-")[0]
+                holder = (self.redis.get(keys.lease(duties.lane(lane))) or "").partition("-")[0]
                 for name in WORKERS:
                     if str(self.service.processes[name].pid) == holder:
                         self.caught += 1

@@ -7,6 +7,7 @@ from cardhour.jobs.model import FINAL, Job
 from cardhour.store import Store, events
 from cardhour.store.duties import Lease
 from cardhour.store.jobs import CHUNK
+from cardhour.store.listing import Filter
 from cardhour.store.step import Step
 from workers.worker import Worker
 
@@ -41,7 +42,7 @@ def _expire(store: Store, before: float) -> None:
         return batches[job.batch] if job.batch else not job.provisional and (job.ended_at or 0) < before
 
     while below:
-        jobs, below = store.jobs.page([("state", FINAL)], CHUNK, below)
+        jobs, below = store.listing.page([Filter("state", FINAL)], CHUNK, below)
         step = Step()
         for job in filter(due, jobs):
             store.jobs.forget(step, job)

@@ -121,11 +121,8 @@ def _store() -> Iterator["Store"]:
     store = Store.of(loaded)
     with ExitStack() as stack:
         try:
-            try:
-                store.redis.ping()
-            except RedisError:
-                if not loaded.external_redis:
-                    stack.enter_context(running_redis(loaded))
+            if not (loaded.external_redis or store.health.redis_answers()):
+                stack.enter_context(running_redis(loaded))
             yield store
         except RedisError as error:
             raise CardhourError(f"Redis failed: {error}") from error
@@ -136,13 +133,8 @@ def _store() -> Iterator["Store"]:
 @config_option
 def backup(file: Path) -> None:
     """Write all stored data to one file. The service may go on running."""
-    from cardhour.store import backup as backups
-
     with _store() as store:
-        say(
-            f"Wrote {backups.backup(store, file):,} jobs, and all else, to {file}. "
-            "It holds secrets: keep it safe."
-        )
+        say(f"Wrote {store.back_up(file):,} jobs, and all else, to {file}. It holds secrets: keep it safe.")
 
 
 @click.command()
@@ -151,12 +143,10 @@ def backup(file: Path) -> None:
 @config_option
 def restore(file: Path, replace: bool) -> None:
     """Put a backup in place of the stored data. Stop the service first."""
-    from cardhour.store import backup as backups
-
     with _store() as store:
         if store.health.workers():
             raise CardhourError("A worker is running, or was until seconds ago. Stop the service first.")
-        say(f"Restored {backups.restore(store, file, replace):,} jobs, and all else, from {file}.")
+        say(f"Restored {store.restore(file, replace):,} jobs, and all else, from {file}.")
 
 
 COMMANDS = (init, doctor, token, backup, restore)

@@ -140,10 +140,9 @@ def _wait_until_gone(settings: Settings) -> None:
 
 
 def _wait_for_redis(settings: Settings, child: Child) -> None:
-    redis = Store.of(settings).redis
+    store = Store.of(settings)
     while child.process.poll() is None:
-        with suppress(RedisError):
-            redis.dbsize()  # fails while the data is being loaded
+        if store.health.redis_answers():
             return
         time.sleep(0.05)
     raise CardhourError(f"Redis did not start. See {settings.server.data / 'redis.log'}.")

@@ -1,8 +1,11 @@
-"""The Redis store, which holds the truth. `keys.py` lists what is in it."""
+"""The Redis store, which holds the truth. `keys.py` lists what is in it; no other package may use that."""
 
+from functools import cached_property
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from cardhour.settings import Settings
+from cardhour.store import backup
 from cardhour.store.base import Database
 from cardhour.store.batches import Batches
 from cardhour.store.channels import Channels
@@ -10,26 +13,54 @@ from cardhour.store.clusters import Clusters
 from cardhour.store.duties import Duties
 from cardhour.store.events import Events
 from cardhour.store.health import Health
+from cardhour.store.idempotency import Idempotency
 from cardhour.store.jobs import Jobs
 from cardhour.store.ledger import Ledger
+from cardhour.store.listing import Listing
+from cardhour.store.step import Step
 from cardhour.store.tokens import Tokens
 from cardhour.store.webhooks import Webhooks
+from cardhour.store.worklists import Worklists
 
 
-class Store(Database):
+class Store:
     def __init__(self, url: str, zone: ZoneInfo) -> None:
-        super().__init__(url, zone)
-        self.batches = Batches(self)
-        self.jobs = Jobs(self, self.batches)
-        self.channels = Channels(self)
-        self.clusters = Clusters(self)
-        self.duties = Duties(self)
-        self.events = Events(self)
-        self.health = Health(self)
-        self.ledger = Ledger(self)
-        self.tokens = Tokens(self)
-        self.webhooks = Webhooks(self)
+        self.url = url
+        self._db = database = Database(url, zone)
+        self.batches = Batches(database)
+        self.jobs = Jobs(database, self.batches)
+        self.channels = Channels(database)
+        self.clusters = Clusters(database)
+        self.duties = Duties(database)
+        self.events = Events(database)
+        self.health = Health(database)
+        self.idempotency = Idempotency(database)
+        self.ledger = Ledger(database)
+        self.listing = Listing(database, self.jobs)
+        self.tokens = Tokens(database)
+        self.webhooks = Webhooks(database)
+        self.worklists = Worklists(database, self.jobs)
 
     @classmethod
     def of(cls, settings: Settings) -> "Store":
         return cls(settings.redis_url, settings.zone)
+
+    def open(self) -> str:
+        """Refuse data that a later release wrote, mark the rest as ours, and return the installation's id."""
+        return self._db.open()
+
+    @cached_property
+    def installation(self) -> str:
+        return self.open()
+
+    def commit(self, step: Step) -> list[str]:
+        """Apply a step. Returns the names of the guards that stopped it; none means that it is done."""
+        return self._db.commit(step)
+
+    def back_up(self, path: Path) -> int:
+        """Returns the number of jobs."""
+        return backup.backup(self._db, path)
+
+    def restore(self, path: Path, replace: bool) -> int:
+        """Nothing changes unless the whole file is sound. Returns the number of jobs."""
+        return backup.restore(self._db, path, replace)

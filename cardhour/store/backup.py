@@ -32,7 +32,6 @@ return names
 
 
 def backup(database: Database, path: Path) -> int:
-    """Returns the number of jobs."""
     database.open()
     copy = f"{keys.LIVE}copy-{secrets.token_hex(4)}:"
     partial, jobs = path.with_name(f".{path.name}.partial"), 0
@@ -43,7 +42,8 @@ def backup(database: Database, path: Path) -> int:
                 print(json.dumps({"cardhour": keys.FORMAT}), file=lines)
                 for key, kind, lifetime in sorted(names):
                     for piece in _read(database.raw, copy + key, kind):
-                        jobs += len(piece) * (key == keys.JOBS)
+                        if key == keys.JOBS:
+                            jobs += len(piece)
                         print(json.dumps([key, kind, lifetime, piece], default=_text), file=lines)
                 print(json.dumps({"jobs": jobs}), file=lines)
             file.flush()
@@ -57,7 +57,6 @@ def backup(database: Database, path: Path) -> int:
 
 
 def restore(database: Database, path: Path, replace: bool) -> int:
-    """Nothing changes unless the whole file is sound. Returns the number of jobs."""
     redis, staging = database.raw, f"{keys.LIVE}copy-{secrets.token_hex(4)}:"
     if not replace and any(redis.exists(key) for key in (keys.JOBS, keys.USAGE, keys.TOKENS)):
         raise CardhourError("This Redis already holds Cardhour's data. Back it up, then pass --replace.")

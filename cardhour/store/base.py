@@ -1,7 +1,6 @@
 """The connection that the parts of the store share."""
 
 import secrets
-from functools import cached_property
 from importlib.resources import files
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -19,14 +18,13 @@ class NewerFormat(CardhourError):
 
 class Database:
     def __init__(self, url: str, zone: ZoneInfo) -> None:
-        self.url, self.zone = url, zone
+        self.zone = zone
         # redis-py types every reply as "awaitable or not", which helps no caller.
         self.redis: Any = connection.connect(url, text=True)
         self.raw: Any = connection.connect(url, text=False)
         self._commit = self.redis.register_script(_COMMIT)
 
     def open(self) -> str:
-        """Refuse data that a later release wrote, mark new data as ours, and return the installation's id."""
         stored, installation = self.redis.hmget(keys.META, "format", "installation")
         check_format(int(stored or keys.FORMAT), "The stored data")
         if not installation:
@@ -36,12 +34,7 @@ class Database:
                 installation = pipe.hget(keys.META, "installation").execute()[-1]
         return str(installation)
 
-    @cached_property
-    def installation(self) -> str:
-        return self.open()
-
     def commit(self, step: Step) -> list[str]:
-        """Apply a step. Returns the names of the guards that stopped it; none means that it is done."""
         failed: list[str] = self._commit(args=[step.packed()])
         return failed
 

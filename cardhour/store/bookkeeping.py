@@ -70,11 +70,11 @@ def _places(job: Job) -> Iterator[tuple[str, str]]:
             yield keys.WAITERS, f"{prerequisite}{JOIN}{job.id}"
     elif job.state is State.ACCEPTED:
         if not (job.hold and job.batch):  # held jobs would use up their batch's room
-            yield keys.lane_set("ready", lane), f"{job.owner}{JOIN}{job.batch or ''}{JOIN}{job.id}"
+            yield keys.ready(lane), f"{job.owner}{JOIN}{job.batch or ''}{JOIN}{job.id}"
     elif job.state.placed or job.provisional:
-        yield keys.lane_set("followed", lane), job.id
+        yield keys.followed(lane), job.id
         if lifecycle.instruction_due(job):
-            yield keys.lane_set("errands", lane), job.id
+            yield keys.instructions(lane), job.id
 
 
 def _gauges(job: Job) -> Iterator[tuple[tuple[str, str], int]]:

@@ -86,6 +86,11 @@ class Events:
         cursor: str | None = self._redis.hget(keys.META, "dispatched")
         return cursor
 
+    def note_dispatched(self, step: Step, before: str | None, last: str) -> None:
+        """Move that mark on. The step passes only if nobody else has moved it meanwhile."""
+        step.require("dispatched", keys.META, "dispatched", before)
+        step.put(keys.META, "dispatched", last)
+
     def trim(self, before: float) -> None:
         """Drop old events, but none that has yet to be dispatched."""
         limit = min(position(self.dispatched() or START), (int(before * 1000), 0))

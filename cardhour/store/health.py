@@ -4,7 +4,7 @@ import threading
 import time
 from collections import Counter
 
-from redis import ResponseError
+from redis import RedisError, ResponseError
 
 from cardhour.store import keys
 from cardhour.store.base import Database
@@ -19,6 +19,14 @@ class Health:
         self._db, self._redis = database, database.redis
         self._counts: Counter[str] = Counter()
         self._lock = threading.Lock()
+
+    def redis_answers(self) -> bool:
+        """False also while it is loading its data."""
+        try:
+            self._redis.dbsize()
+        except RedisError:
+            return False
+        return True
 
     def beat(self, worker: str) -> None:
         with self._redis.pipeline() as pipe:

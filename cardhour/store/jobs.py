@@ -1,28 +1,25 @@
 """Reading jobs, and the one path by which they change."""
 
-import heapq
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
 from cardhour.jobs import lifecycle
-from cardhour.jobs.model import Job, Lane, State
+from cardhour.jobs.model import Job, State
 from cardhour.jobs.request import JobRequest
 from cardhour.store import bookkeeping, duties, keys
 from cardhour.store.base import Database
 from cardhour.store.batches import Batches
 from cardhour.store.duties import Lease, LeaseLost
 from cardhour.store.keys import JOIN
-from cardhour.store.step import Step
+from cardhour.store.step import Guard, Step
 from cardhour.survey import LaneStatus
 
 CHUNK = 500  # jobs in one step: Redis serves nobody else meanwhile
-MOST_SCANNED = 20_000  # for one page of a list; beyond it the page ends early, with a cursor
 _job = msgspec.json.Decoder(Job).decode
 _request = msgspec.json.Decoder(JobRequest).decode
-_LAST = "~"  # sorts after every id
 _WHOLE = """
 local job = redis.call('HGET', KEYS[1], ARGV[1])
 if not job then return false end
@@ -75,6 +72,16 @@ class Jobs:
     def tail(self, job_id: str) -> dict[str, str]:
         """What was kept of a failed job's logs, by stream."""
         return msgspec.json.decode(self._redis.hget(keys.TAILS, job_id) or "{}", type=dict[str, str])
+
+    def keep_tail(self, step: Step, job_id: str, tail: dict[str, str]) -> None:
+        step.put(keys.TAILS, job_id, tail)
+
+    def require_unused_id(self, step: Step, job_id: str) -> None:
+        step.revisions[job_id] = "0"
+
+    def require_few_waiting(self, step: Step, owner: str, most: int) -> None:
+        """Let a step pass only if the owner has at most so many accepted jobs before it."""
+        step.require_at_most(Guard.FEW_WAITING, most, (keys.GAUGES, f"waiting{JOIN}{owner}"))
 
     def add(self, step: Step, job: Job, request: JobRequest | Mapping[str, Any] | None) -> None:
         """Put a new job into a step. `request` is its parameters if its batch has a template."""
@@ -132,83 +139,7 @@ class Jobs:
         step.revisions[job.id] = str(job.rev)
         bookkeeping.forget(step, job)
 
-    def page(
-        self, filters: Sequence[tuple[str, Sequence[str]]], limit: int, below: str | None, least: str = ""
-    ) -> tuple[list[Job], str | None]:
-        """Newest first, the jobs with `least` <= id < `below` that have one of the values of every filter.
-
-        It walks the shortest of the filters' indexes, so its cost does not follow the number of jobs.
-        """
-        below = below or _LAST
-        field, values = self._shortest(filters, below, least) if filters else ("state", list(State))
-        found: list[Job] = []
-        for _ in range(0, MOST_SCANNED, CHUNK):
-            size = limit + 1 if len(filters) < 2 else max(limit + 1, CHUNK)
-            ids = self._newest(field, values, below, least, size)
-            for job in self.many(ids):
-                if all(_matches(job, name, wanted) for name, wanted in filters):
-                    if len(found) == limit:
-                        return found, found[-1].id
-                    found.append(job)
-            if len(ids) < size:
-                return found, None
-            below = ids[-1]
-        return found, below
-
-    def _shortest(
-        self, filters: Sequence[tuple[str, Sequence[str]]], below: str, least: str
-    ) -> tuple[str, Sequence[str]]:
-        def size(field: str, values: Sequence[str]) -> int:
-            return sum(
-                self._redis.zlexcount(keys.index(field), f"[{v}{JOIN}{least}", f"({v}{JOIN}{below}")
-                for v in values
-            )
-
-        return filters[0] if len(filters) == 1 else min(filters, key=lambda pair: size(*pair))
-
-    def _newest(self, field: str, values: Sequence[str], below: str, least: str, most: int) -> list[str]:
-        # In one transaction, or a job that changes state could be missed.
-        with self._redis.pipeline() as pipe:
-            for value in values:
-                pipe.zrevrangebylex(
-                    keys.index(field), f"({value}{JOIN}{below}", f"[{value}{JOIN}{least}", 0, most
-                )
-            members = pipe.execute()
-        return heapq.nlargest(most, {member.rpartition(JOIN)[2] for listed in members for member in listed})
-
-    def of_lane(self, kind: str, lane: Lane, most: int = -1) -> list[Job]:
-        """A lane's `followed` jobs, or those with `errands`."""
-        return self.many(self._db.members(keys.lane_set(kind, lane.key), "", most))
-
-    def has_followed(self, lane: Lane) -> bool:
-        return bool(self._redis.exists(keys.lane_set("followed", lane.key)))
-
-    def placed_count(self, lane: Lane) -> int:
-        return int(self._redis.hget(keys.GAUGES, f"placed{JOIN}{lane.key}") or 0)
-
-    def ready_groups(self, lane: Lane) -> Iterator[tuple[str, str]]:
-        """Each owner and batch ("" for single jobs) that has jobs ready to be handed over."""
-        low = b"-"
-        while found := self._redis.zrangebylex(keys.lane_set("ready", lane.key), low, "+", 0, 1):
-            owner, batch, _ = found[0].split(JOIN)
-            yield owner, batch
-            low = f"({owner}{JOIN}{batch}{JOIN}{_LAST}".encode()
-
-    def ready(self, lane: Lane, owner: str, batch: str, most: int) -> list[str]:
-        return self._db.members(keys.lane_set("ready", lane.key), f"{owner}{JOIN}{batch}{JOIN}", most)
-
-    def dependants(self, ids: Sequence[str]) -> list[str]:
-        if not self._redis.exists(keys.WAITERS):
-            return []
-        return [waiter for job_id in ids for waiter in self._db.members(keys.WAITERS, job_id + JOIN)]
-
     def counted(self, cluster: str, scheduler_ids: Sequence[str]) -> dict[str, int]:
         """When each of these ids was last taken on as a job, if ever."""
         times = self._redis.hmget(keys.known(cluster), scheduler_ids) if scheduler_ids else []
         return {name: int(at) for name, at in zip(scheduler_ids, times, strict=True) if at}
-
-
-def _matches(job: Job, field: str, wanted: Sequence[str]) -> bool:
-    if field in ("state", "scheduler_id"):
-        return getattr(job, field) in wanted
-    return any(name == field and value in wanted for name, value in bookkeeping.index_values(job))

@@ -3,6 +3,7 @@
 FORMAT = 1
 PREFIX = "ch:"
 JOIN = "\0"  # between the parts of a field or a member; no user's text holds it
+LAST = "~"  # sorts after every id
 
 META = PREFIX + "meta"  # hash: format, installation, dispatched (an event id), trimmed (an event id)
 TOKENS = PREFIX + "tokens"  # hash: SHA-256 of the secret → Token
@@ -49,9 +50,19 @@ def index(field: str) -> str:
     return f"{PREFIX}by:{field}"
 
 
-def lane_set(kind: str, lane: str) -> str:
-    """Sorted sets of a lane's jobs: `ready` (owner, batch, id), `errands`, `followed` (ids)."""
-    return f"{PREFIX}{kind}:{lane}"
+def ready(lane: str) -> str:
+    """Sorted set: owner, batch and id of each job that may be handed to the scheduler."""
+    return f"{PREFIX}ready:{lane}"
+
+
+def instructions(lane: str) -> str:
+    """Sorted set: jobs that the scheduler has yet to be told to release, hold or cancel."""
+    return f"{PREFIX}errands:{lane}"
+
+
+def followed(lane: str) -> str:
+    """Sorted set: jobs that polls look for."""
+    return f"{PREFIX}followed:{lane}"
 
 
 def known(cluster: str) -> str:

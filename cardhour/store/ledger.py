@@ -11,7 +11,7 @@ from cardhour.jobs import billing
 from cardhour.store import events, keys
 from cardhour.store.base import Database
 from cardhour.store.keys import JOIN
-from cardhour.store.step import Step
+from cardhour.store.step import Guard, Step
 
 WARNING_SHARE = 0.8
 
@@ -98,11 +98,11 @@ class Ledger:
             if self._redis.hexists(keys.PROJECTS, account.name)
             else None
         )
-        step.require("budget", keys.PROJECTS, account.name, stored)
+        step.require(Guard.BUDGET, keys.PROJECTS, account.name, stored)
         if account.project.budget is not None and needed:
             spent = (keys.SPENT, f"{account.name}{JOIN}{account.month}")
             step.require_at_most(
-                "budget", account.project.budget - needed, spent, (keys.RESERVED, account.name)
+                Guard.BUDGET, account.project.budget - needed, spent, (keys.RESERVED, account.name)
             )
 
     def raise_alerts(self, account: Account, refused: bool = False) -> bool:

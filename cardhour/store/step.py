@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from enum import StrEnum
 
 import msgspec
 
@@ -9,6 +10,14 @@ from cardhour.store import keys
 
 _MOST_ARGUMENTS = 2000  # Lua's stack holds about 8,000
 _encode = msgspec.json.Encoder().encode
+
+
+class Guard(StrEnum):
+    """The names of guards whose failure a caller must tell apart."""
+
+    BUDGET = "budget"
+    FEW_WAITING = "few waiting"
+    FIRST_WITH_KEY = "first with key"
 
 
 class Step:

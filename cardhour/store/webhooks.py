@@ -12,6 +12,7 @@ from msgspec import Struct
 from cardhour.jobs.model import FINAL
 from cardhour.store import duties, keys
 from cardhour.store.base import Database
+from cardhour.store.duties import Lease, LeaseLost
 from cardhour.store.events import Event, position
 from cardhour.store.step import Step
 from cardhour.store.tokens import Role, Token
@@ -135,6 +136,22 @@ class Webhooks:
         step = Step()
         self.put(step, delivery)
         self._db.commit(step)
+
+    def record_try(self, lease: Lease, delivery: Delivery, rest_seconds: float) -> None:
+        """Store a delivery after a try, and leave its receiver alone for so long."""
+        step = Step()
+        lease.guard(step)
+        self.put(step, delivery, wake=False)
+        outcome = "delivered" if delivery.state == "delivered" else "failed"
+        step.tallies[keys.COUNTERS, f"webhook{keys.JOIN}{outcome}"] += 1
+        if rest_seconds:
+            step.run("SET", keys.pause(delivery.receiver), "1", "PX", str(int(rest_seconds * 1000) + 1))
+        if self._db.commit(step):
+            raise LeaseLost(lease.duty)
+
+    def rest_left(self, receiver: str) -> float:
+        """In seconds."""
+        return max(0, int(self._redis.pttl(keys.pause(receiver)))) / 1000
 
     def deliveries(self, names: Sequence[str]) -> list[Delivery]:
         stored = self._redis.hmget(keys.DELIVERIES, names) if names else []

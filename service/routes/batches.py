@@ -14,9 +14,10 @@ from cardhour.views.jobs import show_findings
 from cardhour.views.stored import sees_batch, show_batch
 from service import answers, queries
 from service.access import actor, caller
-from service.batch_intake import BatchRequestSchema, Member, draft_jobs, read_batch, store_batch
 from service.context import page, respond, service
-from service.intake import Intake, Once
+from service.intake.batches import BatchRequestSchema, Member, draft_jobs, read_batch, store_batch
+from service.intake.drafting import Intake
+from service.intake.once import Once
 from service.routing import Blueprint, body
 
 routes = Blueprint("batches", __name__, url_prefix="/v1/batches")
@@ -58,7 +59,7 @@ def preview(asked: dict[str, Any]) -> Response:
     intake = Intake(service(), actor())
     batch, jobs, _ = read_batch(intake, asked)
     findings = list(dict.fromkeys(finding for job in jobs for finding in job.findings))[:50]
-    most = None if intake.unbounded else billing.card_hours(intake.costs.total())
+    most = None if intake.demand.unbounded else billing.card_hours(intake.demand.costs.total())
     return respond({"size": batch.size, "max_card_hours": most, "findings": show_findings(findings)})
 
 

@@ -19,6 +19,7 @@ from cardhour.schedulers import SCHEDULERS
 from cardhour.scripts.body import shell_path
 from cardhour.scripts.plan import plan
 from cardhour.store import duties
+from cardhour.store.listing import Filter
 from cardhour.store.tokens import Role
 from cardhour.survey import Site
 from cardhour.views.jobs import show_job
@@ -26,7 +27,10 @@ from cardhour.views.stored import show_jobs
 from service import answers, queries
 from service.access import actor, caller, no_job, own_job, visible_job
 from service.context import page, respond, service
-from service.intake import Intake, Once
+from service.intake.admitting import accept_job
+from service.intake.clusters import ClusterChooser
+from service.intake.drafting import Intake
+from service.intake.once import Once
 from service.routing import Blueprint, body
 
 routes = Blueprint("jobs", __name__, url_prefix="/v1")
@@ -68,7 +72,7 @@ def accepted(
 ) -> Response:
     """A repeat is answered before anything is checked, since what was sound then need not be now."""
     once = Once(service(), actor().user, key, kind, asked)
-    job_id = once.earlier() or Intake(service(), caller(), owner).accept(make(), once, kind)
+    job_id = once.earlier() or accept_job(Intake(service(), caller(), owner), make(), once, kind)
     g.noted = {"job": job_id}
     return shown(job_id, 202)
 
@@ -87,11 +91,12 @@ def submit(request: JobRequest, key: str | None = None) -> Response:
 @routes.response(200, answers.Preview)
 def preview(asked: tuple[str | None, JobRequest]) -> Response:
     """Show the script that would run, its findings and the most it could cost"""
-    (scheduler, request), intake = asked, Intake(service(), actor())
+    scheduler, request = asked
+    clusters = ClusterChooser(service(), actor().user)
     if scheduler and not request.cluster:
         return respond(plan(request, Site(scheduler=scheduler)).shown(scheduler, None))  # type: ignore[arg-type]
-    cluster, made = intake.planned(request)
-    actual = intake.site(cluster).scheduler
+    cluster, made = clusters.choose(request)
+    actual = clusters.site(cluster).scheduler
     if scheduler not in (None, actual):
         raise Invalid({"scheduler": [f"Cluster '{cluster}' is {actual}. Give only one of the two fields."]})
     return respond(made.shown(actual, cluster))
@@ -113,14 +118,14 @@ def list_jobs(
     A page may be short, or even empty, and still have a `next`.
     """
     token = caller()
-    filters = [(name, value if name == "state" else [value]) for name, value in given.items()]
-    filters += [("label", [one]) for one in label]
+    filters = [Filter(name, value if name == "state" else [value]) for name, value in given.items()]
+    filters += [Filter("label", [pair]) for pair in label]
     if token.role is Role.USER:
-        filters.append(("owner", [token.user]))
+        filters.append(Filter("owner", [token.user]))
     if token.projects is not None:
-        filters.append(("project", token.projects))
+        filters.append(Filter("project", token.projects))
     least, below = max(ids.at(since), batch), min(cursor or "~", f"{batch}~")
-    jobs, following = service().store.jobs.page(filters, limit, below, least)
+    jobs, following = service().store.listing.page(filters, limit, below, least)
     return page(
         show_jobs(service().store, [job for job in jobs if batch in ("", job.batch)], token), following
     )

@@ -19,7 +19,7 @@ from cardhour.units import rfc3339
 from service import answers, queries
 from service.access import actor
 from service.context import page, page_of, respond, service
-from service.intake import check_webhook
+from service.intake.drafting import check_webhook
 from service.routing import Blueprint
 
 routes = Blueprint("webhooks", __name__, url_prefix="/v1/webhooks")

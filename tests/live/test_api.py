@@ -49,11 +49,11 @@ OPERATIONS = [
     ids=lambda value: str(value)[:30],
 )
 def test_bad_input_names_the_field_and_the_fix_and_stores_nothing(desk, body, field, advice):
-    before = desk.store.redis.hlen(keys.JOBS)
+    before = desk.redis.hlen(keys.JOBS)
     answer = desk.http.post("/v1/jobs", json=body)
     assert (answer.status_code, answer.headers["Content-Type"]) == (422, "application/problem+json")
     assert advice in str(answer.json()["errors"][field])
-    assert desk.store.redis.hlen(keys.JOBS) == before
+    assert desk.redis.hlen(keys.JOBS) == before
 
 
 @pytest.mark.parametrize(
@@ -178,7 +178,7 @@ def test_tokens_are_hashed_limited_and_revocable(desk):
     cy = desk.as_token(made["token"])
     assert (
         made["token"]
-        not in str(desk.store.redis.hgetall(keys.TOKENS)) + desk.http.get("/v1/tokens").text + desk.logs()
+        not in str(desk.redis.hgetall(keys.TOKENS)) + desk.http.get("/v1/tokens").text + desk.logs()
     )
     assert [
         cy.post("/v1/jobs", json={"command": "true", "project": p}).status_code
@@ -209,7 +209,7 @@ def test_limits(launch):
     service.post("/v1/batches", 429, jobs=[{"command": "x"}] * 4)
     service.post("/v1/batches", 202, jobs=[{"command": "x"}] * 3)
     service.post("/v1/jobs", 429, command="x")
-    assert len(list(service.client.jobs())) == 3 and not service.store.redis.keys(keys.staged("*"))
+    assert len(list(service.client.jobs())) == 3 and not service.redis.keys(keys.staged("*"))
     hasty = service.as_user("hasty")
     refusal = until(lambda: [a for a in (hasty.get("/v1/me") for _ in range(100)) if a.status_code == 429])[0]
     assert refusal.headers["Retry-After"] and service.status("/v1/me") == 200

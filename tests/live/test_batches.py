@@ -74,10 +74,10 @@ def test_a_matrix_runs_in_order_with_its_values_as_typed(desk, receiver, pack):
     ],
 )
 def test_errors_name_the_row_and_the_field_and_nothing_is_stored(desk, asked, where, advice):
-    before = desk.store.redis.hlen(keys.JOBS)
+    before = desk.redis.hlen(keys.JOBS)
     detail = desk.post("/v1/batches", 422, **asked)["detail"]
     assert detail.startswith(f"{where}: ") and advice in detail
-    assert desk.store.redis.hlen(keys.JOBS) == before
+    assert desk.redis.hlen(keys.JOBS) == before
 
 
 def test_after_by_name_and_a_retry_of_only_what_failed(desk, tmp_path):
@@ -150,7 +150,7 @@ def test_owners_take_turns_for_room_under_max_queued(launch, tmp_path):
 def test_a_batch_is_whole_even_if_the_api_dies_while_storing_it(launch):
     service = launch(parts=("redis", "api"))
     asked = {"template": {"command": "x {{n}}", "hold": True}, "matrix": {"n": list(range(50_000))}}
-    redis, body = service.store.redis, json.dumps(asked).encode()
+    redis, body = service.redis, json.dumps(asked).encode()
     with socket.create_connection(("127.0.0.1", service.port)) as sock:
         head = (
             f"POST /v1/batches HTTP/1.1\r\nHost: x\r\n"

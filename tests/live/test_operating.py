@@ -82,7 +82,7 @@ def test_up_says_how_to_install_redis(launch):
 
 def test_data_of_a_newer_format_is_refused_by_name(launch):
     service = launch(parts=["redis"])
-    service.store.redis.hset(keys.META, "format", 99)
+    service.redis.hset(keys.META, "format", 99)
     for command in ("api", "worker", "up"):
         assert "format 99" in service.cli(command, status=1).stderr
 
@@ -135,8 +135,8 @@ def test_readyz_and_doctor_notice_no_worker_and_a_careless_redis(launch):
     service = launch()
     service.cli("doctor")
     service.kill("worker", number=signal.SIGTERM)
-    service.store.redis.config_set("maxmemory-policy", "allkeys-lru")
-    service.store.redis.config_set("appendonly", "no")
+    service.redis.config_set("maxmemory-policy", "allkeys-lru")
+    service.redis.config_set("appendonly", "no")
     for words in (service.http.get("/readyz").json()["detail"], service.cli("doctor", status=1).stdout):
         assert all(advice in words for advice in ("noeviction", "appendonly yes", "Start one"))
     assert "No worker" in service.http.get("/v1/clusters/desk/files").json()["detail"]

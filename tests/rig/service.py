@@ -10,6 +10,7 @@ from pathlib import Path
 
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
+from redis import Redis
 
 from cardhour import Client, settings
 from cardhour.jobs.model import Lane
@@ -65,6 +66,10 @@ class Service:
     @property
     def store(self):
         return Store.of(settings.load(self.config))
+
+    @property
+    def redis(self):
+        return Redis.from_url(settings.load(self.config).redis_url, decode_responses=True)
 
     def spawn(self, name, command=None):
         """`redis`, `api`, `up`, or a name that begins with `worker`."""
@@ -167,8 +172,8 @@ class Service:
         """Have a cluster polled now."""
         store, lane = self.store, Lane(cluster)
         before = store.clusters.status(lane).polled_at
-        until(lambda: not store.redis.exists(keys.lease(duties.lane(lane))))
-        store.redis.hdel(keys.PACES, lane.key)
+        until(lambda: not self.redis.exists(keys.lease(duties.lane(lane))))
+        self.redis.hdel(keys.PACES, lane.key)
         store.duties.wake([duties.lane(lane)])
         until(lambda: store.clusters.status(lane).polled_at != before)
 

@@ -10,9 +10,7 @@ from urllib.parse import urlsplit
 from msgspec.structs import replace
 from standardwebhooks import Webhook
 
-from cardhour.store import keys
 from cardhour.store.duties import Lease
-from cardhour.store.step import Step
 from cardhour.store.tokens import Role, Token
 from cardhour.store.webhooks import Delivery, Subscription, Try
 from cardhour.views.stored import show_events
@@ -29,8 +27,8 @@ _slots = Slots(MOST_AT_ONCE, most_each=16)  # one dead host with many URLs canno
 
 def deliver(worker: Worker, receiver: str, lease: Lease) -> float | None:
     store, failures, began = worker.store, 0, time.time()
-    if (paused := store.redis.pttl(keys.pause(receiver))) > 0:
-        return began + float(paused) / 1000
+    if rest := store.webhooks.rest_left(receiver):
+        return began + rest
     while owed := store.webhooks.owed(receiver, 1):
         delivery = owed[0]
         subscription = store.webhooks.subscription(delivery.subscription)
@@ -45,24 +43,24 @@ def deliver(worker: Worker, receiver: str, lease: Lease) -> float | None:
             started = time.time()
             reply = _send(worker, delivery, subscription, url)
         delivery = _after(delivery, reply, started)
-        step = Step()
-        lease.guard(step)
-        store.webhooks.put(step, delivery, wake=False)
-        outcome = "delivered" if delivery.state == "delivered" else "failed"
-        step.tallies[keys.COUNTERS, f"webhook{keys.JOIN}{outcome}"] += 1
         failures = 0 if delivery.due is None else failures + 1
-        rest = min(LONGEST_WAIT_SECONDS, reply.retry_after) if failures else 0
-        if failures >= FAILURES_IN_A_ROW:
-            rest = max(rest, min(60, delivery.tries))
-        if rest:
-            step.run("SET", keys.pause(receiver), "1", "PX", str(int(rest * 1000) + 1))
-        if store.commit(step):
-            return None  # the lease has passed to another worker
+        rest = _rest_after(delivery, reply, failures)
+        store.webhooks.record_try(lease, delivery, rest)
         if reply.status == 410 and subscription and subscription.url:
             store.webhooks.change(subscription.id, lambda one: replace(one, gone=True))
         if rest or time.time() - began > 30:
             return time.time() + rest
     return None
+
+
+def _rest_after(delivery: Delivery, reply: Reply, failures_in_a_row: int) -> float:
+    """For how many seconds the receiver is sent nothing at all."""
+    if not failures_in_a_row:
+        return 0
+    asked_for = min(LONGEST_WAIT_SECONDS, max(0, reply.retry_after))
+    if failures_in_a_row < FAILURES_IN_A_ROW:
+        return asked_for
+    return max(asked_for, min(60, delivery.tries))
 
 
 _NOBODY = Reply(error="There is nobody to send this to any more.")

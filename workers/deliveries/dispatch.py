@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from cardhour.jobs import lifecycle
 from cardhour.jobs.model import Batch, Job, State
 from cardhour.settings import Notice
-from cardhour.store import Store, events, keys
+from cardhour.store import Store, events
 from cardhour.store.duties import Lease
 from cardhour.store.events import Event
 from cardhour.store.step import Step
@@ -23,19 +23,20 @@ IDLE_SECONDS = 2
 
 def dispatch(worker: Worker, _: str, lease: Lease) -> float:
     store = worker.store
-    while waiting := store.members(keys.RECHECK, "", EVENTS_AT_ONCE):
+    while waiting := store.worklists.unchecked_dependants(EVENTS_AT_ONCE):
         _settle_dependants(store, waiting)
-        store.redis.zrem(keys.RECHECK, *waiting)
+        store.worklists.note_checked(waiting)
     for name in store.ledger.project_names():
         store.ledger.raise_alerts(store.ledger.account(name))
     while True:
         cursor = store.events.dispatched()
         if not (new := store.events.after(cursor, EVENTS_AT_ONCE)):
             return time.time() + IDLE_SECONDS
-        _settle_dependants(store, store.jobs.dependants([e.subject for e in new if e.type in FINAL_EVENTS]))
+        _settle_dependants(
+            store, store.worklists.dependants([e.subject for e in new if e.type in FINAL_EVENTS])
+        )
         step = Step()
-        step.require("cursor", keys.META, "dispatched", cursor)
-        step.put(keys.META, "dispatched", new[-1].id)
+        store.events.note_dispatched(step, cursor, new[-1].id)
         for delivery in _owed(worker, new):
             store.webhooks.put(step, delivery)
         store.commit(step)

@@ -20,13 +20,14 @@ def choose(turn: Turn, room: int, locks: ExitStack) -> list[str]:
     store, pace, now = turn.store, turn.pace, time.time()
     pace.deferred = {job_id: until for job_id, until in pace.deferred.items() if until > now}
     queues: dict[str, list[str]] = {}
-    for owner, batch_id in store.jobs.ready_groups(turn.lane):
+    for group in store.worklists.ready_groups(turn.lane):
+        owner, batch_id = group
         queue = queues.setdefault(owner, [])
         most = room - len(queue)
         if most > 0 and batch_id:
             most = min(most, _batch_room(turn, batch_id, locks))
         if most > 0:
-            found = store.jobs.ready(turn.lane, owner, batch_id, most + len(pace.deferred))
+            found = store.worklists.ready(turn.lane, group, most + len(pace.deferred))
             queue += [job_id for job_id in found if job_id not in pace.deferred][:most]
     owners = sorted(queues, key=lambda owner: (owner <= pace.last_owner, owner))
     rounds = zip_longest(*([(owner, job_id) for job_id in queues[owner]] for owner in owners))

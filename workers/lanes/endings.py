@@ -13,7 +13,6 @@ from cardhour.insight.diagnosis import diagnose
 from cardhour.jobs import lifecycle
 from cardhour.jobs.model import Cause, GpuUse, Job, State
 from cardhour.jobs.sighting import expand_hosts
-from cardhour.store import keys
 from cardhour.store.step import Step
 from cardhour.units import format_duration
 from workers.lanes.context import Turn
@@ -70,7 +69,7 @@ def _store_with_logs(turn: Turn, changes: Sequence[tuple[Job, Job]], updated: Ca
 
     def keep_tail(step: Step, job: Job) -> None:
         if job.id in kept:
-            step.put(keys.TAILS, job.id, kept[job.id])
+            turn.store.jobs.keep_tail(step, job.id, kept[job.id])
 
     turn.change([old for old, _ in changes], lambda job: replace(updated(job), **found[job.id]), keep_tail)
 

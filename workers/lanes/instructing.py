@@ -17,7 +17,7 @@ UNWRITABLE_SECONDS = 10
 
 def run(turn: Turn, jobs: Sequence[Job] | None = None) -> None:
     """For these jobs as they were just stored, or for all of the lane's."""
-    jobs = turn.store.jobs.of_lane("errands", turn.lane) if jobs is None else jobs
+    jobs = turn.store.worklists.with_instructions(turn.lane) if jobs is None else jobs
     for instruction in Instruction:
         if due := [job for job in jobs if lifecycle.instruction_due(job) is instruction]:
             _run(turn, instruction, due)

@@ -54,7 +54,7 @@ class Listing:
 def poll(turn: Turn, thorough: bool) -> list[Sighting]:
     """A fixed number of commands, however many jobs there are. Returns the scheduler's queue."""
     scheduler, rates = turn.scheduler, turn.cluster.rates
-    jobs = turn.store.jobs.of_lane("followed", turn.lane)  # first, or a newer job would seem to be missing
+    jobs = turn.store.worklists.followed(turn.lane)  # first, or a newer job would seem to be missing
     rows = scheduler.queue(watched=turn.leads)
     listing = Listing(rows, scheduler.place.user)
     queued = {job.id: listing.of(job) for job in jobs}

@@ -28,7 +28,7 @@ def submit_ready(turn: Turn) -> None:
     if began < pace.submit_at:
         return
     window, most = MOST_JOBS, MOST_SUBMISSIONS
-    while any(store.jobs.ready_groups(turn.lane)):
+    while store.worklists.has_ready(turn.lane):
         if time.time() - began > TURN_SECONDS:
             store.duties.wake([duties.lane(turn.lane)])
             return
@@ -62,7 +62,7 @@ def submit_ready(turn: Turn) -> None:
 
 
 def _room(turn: Turn) -> int:
-    pace, placed, most = turn.pace, turn.store.jobs.placed_count(turn.lane), turn.cluster.max_queued
+    pace, placed, most = turn.pace, turn.store.worklists.placed_count(turn.lane), turn.cluster.max_queued
     if placed >= most:
         waiting = (
             f"Waiting for room: the scheduler has as many of this login's jobs as max_queued allows ({most})."
@@ -82,7 +82,7 @@ def _met_limit(turn: Turn, submission: Submission, words: str) -> int:
     turn.status = replace(turn.status, waiting=f"Waiting for room under the site's submit limit. {words}")
     if len(submission.members) > 1:
         return len(submission.members) // 2
-    placed, poll_seconds = turn.store.jobs.placed_count(turn.lane), turn.cluster.poll_seconds
+    placed, poll_seconds = turn.store.worklists.placed_count(turn.lane), turn.cluster.poll_seconds
     if first.parts > 1:  # an array may be too large while single jobs still fit
         pace.deferred[first.id] = now + max(5, poll_seconds)
         return MOST_JOBS

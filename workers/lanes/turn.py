@@ -29,7 +29,7 @@ def take_turn(worker: Worker, subject: str, lease: Lease) -> float | None:
     pace, before = turn.pace, (deepcopy(turn.pace), turn.status)
     if time.time() < pace.quiet_until:
         return pace.quiet_until
-    ready = any(store.jobs.ready_groups(lane))
+    ready = store.worklists.has_ready(lane)
     if lane in worker.connections and not (turn.leads or ready or turn.status.up is not None):
         return time.time() + 3600  # nobody has used this login yet
     try:
@@ -51,7 +51,7 @@ def take_turn(worker: Worker, subject: str, lease: Lease) -> float | None:
         turn.save(("cluster.up" if turn.status.up else "cluster.down") if flipped else None)
     if not turn.status.up:
         return pace.quiet_until if lane in worker.connections else None
-    busy = store.jobs.has_followed(lane) or any(store.jobs.ready_groups(lane))
+    busy = store.worklists.has_followed(lane) or store.worklists.has_ready(lane)
     return min(pace.poll_at, time.time() + NEWS_SECONDS) if busy else pace.poll_at
 
 
@@ -64,12 +64,12 @@ def _work(turn: Turn) -> None:
     pace, seen = turn.pace, None
     if pace.unsure or not 0 < pace.poll_at - time.time() <= 10 * turn.cluster.poll_seconds:
         seen = polling.poll(turn, thorough=True)
-        in_use = turn.leads or turn.store.jobs.has_followed(turn.lane)
+        in_use = turn.leads or turn.store.worklists.has_followed(turn.lane)
         pace.poll_at = time.time() + turn.cluster.poll_seconds * (1 if in_use else 10)
     _tell(turn)
     if seen is not None and turn.leads and turn.cluster.watch:
         watching.take_on_external_jobs(turn, seen)
-    if turn.store.jobs.has_followed(turn.lane):
+    if turn.store.worklists.has_followed(turn.lane):
         pace.poll_at = min(pace.poll_at, time.time() + turn.cluster.poll_seconds)
         if _confirm_news(turn):
             _tell(turn)

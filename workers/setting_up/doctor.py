@@ -93,10 +93,7 @@ def _check_service(report: Report, settings: Settings) -> None:
     for number, notice in enumerate(settings.notify, 1):
         report.check(f"notify {number}", lambda notice=notice: need(notices.fault(notice), "understood"))  # type: ignore[misc]
     store = Store.of(settings)
-    try:
-        running = bool(store.redis.ping())
-    except RedisError:
-        running = False
+    running = store.health.redis_answers()
     if not (running or settings.external_redis):
         installed = shutil.which("redis-server") or shutil.which("valkey-server")
         report.check(

@@ -18,7 +18,9 @@ from cardhour.jobs.schema import JobRequestSchema
 from cardhour.scripts.templates import Parameters, Template
 from cardhour.store.jobs import CHUNK
 from cardhour.store.step import Step
-from service.intake import Intake, Once, check_webhook
+from service.intake.admitting import admit
+from service.intake.drafting import Intake, check_webhook
+from service.intake.once import Once
 from service.routing import by_field
 
 T = TypeVar("T")
@@ -96,7 +98,7 @@ def draft_jobs(
     jobs = _each(source, range(batch.size), draft)
     return msgspec.structs.replace(
         batch,
-        projects=tuple(intake.costs),
+        projects=tuple(intake.demand.costs),
         clusters=tuple({job.cluster for job in jobs}),
         labels={k: v for k, v in jobs[0].labels.items() if all(job.labels.get(k) == v for job in jobs)},
     ), jobs
@@ -113,7 +115,7 @@ def store_batch(intake: Intake, batch: Batch, jobs: list[Job], members: Sequence
                 store.jobs.add(step, job, stored)
             store.batches.stage(batch.id, step, accept)
         store.batches.accept(accept, batch)
-        made = intake.commit(accept, once, batch.id)
+        made = admit(intake.service, accept, intake.demand, once, batch.id)
     finally:
         # After a fault of Redis it is not known whether the batch was accepted, so its record decides.
         if made != batch.id and not store.batches.get(batch.id):
@@ -220,7 +222,8 @@ def _resolve_names(
     def resolve(request: JobRequest) -> Sequence[str]:
         for name in request.after:
             if name not in named:
-                named[name] = list(intake.prerequisites([name]))
+                intake.check_prerequisites([name])
+                named[name] = [name]
         return list(dict.fromkeys(job_id for name in request.after for job_id in named[name]))
 
     after = _each(source, requests, resolve)

@@ -1,0 +1,61 @@
+"""Which jobs each lane has work for. `bookkeeping.py` keeps these lists."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from cardhour.jobs.model import Job, Lane
+from cardhour.store import keys
+from cardhour.store.base import Database
+from cardhour.store.jobs import Jobs
+from cardhour.store.keys import JOIN, LAST
+
+
+class Group(NamedTuple):
+    """Ready jobs that wait in one line."""
+
+    owner: str
+    batch: str  # "" for the owner's single jobs
+
+
+class Worklists:
+    def __init__(self, database: Database, jobs: Jobs) -> None:
+        self._db, self._redis, self._jobs = database, database.redis, jobs
+
+    def followed(self, lane: Lane) -> list[Job]:
+        """Those with the scheduler, and those whose usage accounting has yet to confirm."""
+        return self._jobs.many(self._db.members(keys.followed(lane.key)))
+
+    def has_followed(self, lane: Lane) -> bool:
+        return bool(self._redis.exists(keys.followed(lane.key)))
+
+    def with_instructions(self, lane: Lane) -> list[Job]:
+        """Those that the scheduler has yet to be told to release, hold or cancel."""
+        return self._jobs.many(self._db.members(keys.instructions(lane.key)))
+
+    def placed_count(self, lane: Lane) -> int:
+        return int(self._redis.hget(keys.GAUGES, f"placed{JOIN}{lane.key}") or 0)
+
+    def has_ready(self, lane: Lane) -> bool:
+        return bool(self._redis.exists(keys.ready(lane.key)))
+
+    def ready_groups(self, lane: Lane) -> Iterator[Group]:
+        low = b"-"
+        while found := self._redis.zrangebylex(keys.ready(lane.key), low, "+", 0, 1):
+            owner, batch, _ = found[0].split(JOIN)
+            yield Group(owner, batch)
+            low = f"({owner}{JOIN}{batch}{JOIN}{LAST}".encode()
+
+    def ready(self, lane: Lane, group: Group, most: int) -> list[str]:
+        return self._db.members(keys.ready(lane.key), f"{group.owner}{JOIN}{group.batch}{JOIN}", most)
+
+    def dependants(self, ids: Sequence[str]) -> list[str]:
+        if not self._redis.exists(keys.WAITERS):
+            return []
+        return [waiter for job_id in ids for waiter in self._db.members(keys.WAITERS, job_id + JOIN)]
+
+    def unchecked_dependants(self, most: int) -> list[str]:
+        """New jobs, whose prerequisites may have ended before they came."""
+        return self._db.members(keys.RECHECK, "", most)
+
+    def note_checked(self, ids: Sequence[str]) -> None:
+        self._redis.zrem(keys.RECHECK, *ids)

@@ -1,0 +1,76 @@
+"""Storing drafted jobs, if their owner's limit and their projects' budgets allow it."""
+
+from cardhour.errors import CardhourError, Conflict, Invalid, TooMany
+from cardhour.jobs import billing, ids
+from cardhour.jobs.request import JobRequest
+from cardhour.store import duties
+from cardhour.store.ledger import Account
+from cardhour.store.step import Guard, Step
+from service.context import Service
+from service.intake.drafting import Demand, Intake
+from service.intake.once import Once
+
+
+def accept_job(intake: Intake, request: JobRequest, once: Once, kind: str) -> str:
+    """Store one job, and return its id."""
+    service, step = intake.service, Step()
+    intake.check_prerequisites(request.after)
+    job = intake.draft(request, ids.new(intake.now), request.after, kind=kind)
+    service.store.jobs.require_unused_id(step, job.id)
+    service.store.jobs.add(step, job, request)
+    job_id = admit(service, step, intake.demand, once, job.id)
+    service.messages.wake(duties.lane(job.lane))
+    return job_id
+
+
+def admit(service: Service, step: Step, demand: Demand, once: Once, new_id: str) -> str:
+    """Commit the step that makes `new_id`. Returns that id, or the one that a twin request made first."""
+    store, most_waiting = service.store, service.settings.limits.waiting_jobs_per_owner
+    once.claim(step, new_id)
+    store.jobs.require_few_waiting(step, demand.owner, most_waiting - demand.jobs)
+    while True:
+        for account in [store.ledger.account(project) for project in demand.costs if project]:
+            if refusal := _refusal(service, account, demand):
+                if twin_id := once.earlier():  # its twin's reservation is what left no room
+                    return twin_id
+                raise refusal
+            store.ledger.require_room(step, account, demand.costs[account.name])
+        failed = store.commit(step)
+        if not failed:
+            return new_id
+        if Guard.FIRST_WITH_KEY in failed:
+            return once.earlier() or new_id
+        if Guard.FEW_WAITING in failed:
+            raise TooMany(
+                f"{demand.owner} may have {most_waiting:,} jobs waiting here. Let some start, or cancel some."
+            )
+        if Guard.BUDGET not in failed:
+            raise Conflict("Another job took the same id. Send this again.")
+        step.forget_guards(Guard.BUDGET)  # a budget or its use has changed, so read it again
+
+
+def _refusal(service: Service, account: Account, demand: Demand) -> CardhourError | None:
+    needed = demand.costs[account.name]
+    if account.balance is None:
+        return None
+    if account.name in demand.unbounded:
+        advice = f"'{account.name}' has a budget, and the queue no known limit. Give one."
+        return Invalid({"time_limit": [advice]})
+    if needed <= max(0, account.balance):
+        return None
+    service.store.ledger.raise_alerts(account, refused=True)
+    cost, left, budget, used, reserved = map(
+        billing.card_hours,
+        (needed, account.balance, account.project.budget or 0, account.used, account.reserved),
+    )
+    return Conflict(
+        f"This could cost {cost:g} card-hours, and '{account.name}' has {left:g} left of {budget:g} "
+        f"({used:g} used, {reserved:g} reserved). "
+        "Shorten `time_limit`, ask for fewer GPUs, or have the budget raised.",
+        project=account.name,
+        needed_card_hours=cost,
+        balance_card_hours=left,
+        budget_card_hours=budget,
+        used_card_hours=used,
+        reserved_card_hours=reserved,
+    )
