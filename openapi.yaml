@@ -790,6 +790,9 @@ components:
           type: string
         reason:
           type: string
+        reason_code:
+          description: A fixed word for `reason`. Later releases may add words.
+          type: string
         report:
           additionalProperties: {}
           description: Of an environment check.
@@ -865,6 +868,7 @@ components:
       - project
       - queue
       - reason
+      - reason_code
       - report
       - request
       - runs

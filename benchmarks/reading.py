@@ -12,7 +12,7 @@ from benchmarks.submitting import requests_served, sweep_of
 from cardhour.jobs import ids, lifecycle
 from cardhour.jobs.model import Cards, Handle, State
 from cardhour.jobs.request import JobRequest
-from cardhour.jobs.sighting import Sighting
+from cardhour.jobs.sighting import Evidence, Sighting
 from cardhour.scripts.plan import plan
 from cardhour.settings import Rates
 from cardhour.survey import Site
@@ -48,7 +48,7 @@ def finish_sweep(service, count):
     def placed(job):
         pack, task = divmod(index[job.id], 1000)
         handle = Handle(str(4_000_000 + int(now) % 10**6 + pack), task + 1)
-        return lifecycle.place(job, 1, handle, f"{handle.id}_{handle.index}", now, 1000, "0123456789")
+        return lifecycle.place(job, 1, handle, f"{handle.id}_{handle.index}", now, 1000)
 
     def observed(state, word, **end):
         facts = {
@@ -60,7 +60,7 @@ def finish_sweep(service, count):
             "hosts": "gpu1",
         }
         return lambda job: lifecycle.observe(
-            job, [Sighting(id="", state=state, word=word, **facts, **end)], None, [], Rates(), now + 0.1234567
+            job, Evidence([Sighting(id="", state=state, word=word, **facts, **end)]), Rates(), now + 0.1234567
         )
 
     jobs = store.jobs.many(batch["job_ids"])

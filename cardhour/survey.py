@@ -6,6 +6,7 @@ from functools import cached_property
 import msgspec
 from msgspec import Struct
 
+from cardhour.jobs.reasons import Reason
 from cardhour.settings import Cluster, Conventions
 
 
@@ -81,6 +82,7 @@ class LaneStatus(Struct, frozen=True, omit_defaults=True):
     polled_at: float | None = None
     fault: str = ""
     waiting: str = ""  # why accepted jobs are not being handed over
+    waiting_code: Reason | None = None
 
 
 class Site(Conventions, frozen=True, kw_only=True, dict=True):

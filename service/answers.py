@@ -83,6 +83,7 @@ Job = shape(
     id=str,
     state=State,
     reason=str,
+    reason_code=(str, "A fixed word for `reason`. Later releases may add words."),
     kind=(str, "job, check, session or external"),
     external=(bool, "Submitted by hand, and read-only."),
     cluster=str,

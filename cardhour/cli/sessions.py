@@ -25,7 +25,7 @@ from cardhour.jobs.model import State
 def shell(client: Client, session: str | None, fields: Json, only_print: bool, as_json: bool) -> None:
     """Get GPUs to work on by hand, or go back to a SESSION. It attaches with your own ssh."""
     job = client.job(session) if session else client.create("/v1/sessions", fields)
-    if job["kind"] != "session":
+    if "attach" not in job:
         raise CardhourError(f"{job['id']} is no session. Start one with `cardhour shell --gpus 1`.")
     told = ""
     try:

@@ -251,7 +251,7 @@ def _launch(scheduler: Scheduler, ready: Ready, native_logs: bool) -> str:
     paths = " ".join(
         f"{name}={'' if native_logs else shell_path(path or '')}" for name, path in streams.items()
     )
-    session = job.kind == "session"
+    session = job.traits.interactive
     warned = any(
         option.name == "signal" and re.match("R?B:(SIG)?(TERM|15)", option.value or "")
         for option in plan.options

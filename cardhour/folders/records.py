@@ -5,17 +5,33 @@ from collections.abc import Sequence
 from shlex import quote
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from cardhour.jobs.model import Cause, Job, State
-from cardhour.jobs.sighting import Sighting
+from cardhour.jobs.sighting import HostUse, Sighting
 from cardhour.schedulers.interface import Scheduler
 
+START_DELAY_SECONDS = 10  # the scheduler's clock for a job starts up to this long before its script
 
-class Use(NamedTuple):
-    """The latest sample from one host."""
 
-    age: int
-    percent: int
-    idle_seconds: int
+class _Line(NamedTuple):
+    read_at: int  # by the cluster's clock
+    job: str
+    file: str
+    text: str
+
+
+class _End(NamedTuple):
+    at: int
+    exit_code: int
+    signal: int
+    told_to_end: int  # 1 if the scheduler sent it TERM
+
+
+class _Record(NamedTuple):
+    start: int
+    host: str
+    end: _End | None = None
 
 
 class GpuSample(NamedTuple):
@@ -35,58 +51,69 @@ def latest_activity(scheduler: Scheduler) -> str:
 
 def records(scheduler: Scheduler, jobs: Sequence[Job]) -> dict[str, list[Sighting]]:
     """Each job's own account of its present attempt: the latest run of each of its tasks."""
+    latest: dict[tuple[str, str], _Record] = {}
+    for line in _lines(scheduler, jobs, "record.$attempt", "record.$attempt.*"):
+        task = "".join(line.file.split(".")[2:])
+        if started := re.fullmatch(r"start (\d+) \S+ (\S+)", line.text):
+            latest[line.job, task] = _Record(start=int(started[1]), host=started[2])
+        elif ended := re.fullmatch(r"end (\d+) (\d+) (\d+) (\d+)", line.text):
+            record = latest.get((line.job, task))
+            if record and record.end is None:
+                latest[line.job, task] = record._replace(end=_End(*map(int, ended.groups())))
     by_id = {job.id: job for job in jobs}
-    lines: dict[tuple[str, str], list[list[str]]] = {}
-    for job_id, name, *words in _lines(scheduler, jobs, "record.$attempt", "record.$attempt.*"):
-        lines.setdefault((job_id, "".join(name.split(".")[2:])), []).append(words)
     found: dict[str, list[Sighting]] = {}
-    for (job_id, task), entries in lines.items():
-        starts = [index for index, words in enumerate(entries) if words[0] == "start" and len(words) == 4]
-        if starts and entries[starts[-1]][1].isdecimal():
-            start, *later = entries[starts[-1] :]
-            end = next(
-                (w[1:] for w in later if w[0] == "end" and len(w) == 5 and "".join(w[1:]).isdecimal()), None
-            )
-            found.setdefault(job_id, []).append(_recorded(by_id[job_id], task, int(start[1]), start[3], end))
+    for (job_id, task), record in latest.items():
+        found.setdefault(job_id, []).append(_sighting(by_id[job_id], task, record))
     return found
 
 
-def _recorded(job: Job, task: str, start: int, host: str, end: list[str] | None) -> Sighting:
-    scheduler_id = job.handle.id if job.handle else ""
-    part = task or "+0" * any(run.part.startswith("+") for run in job.runs)
-    if end is None:
-        return Sighting(id=scheduler_id, part=part, state=State.RUNNING, word="", start=start, hosts=host)
-    ended, code, signal, told_to_end = map(int, end)
-    state, cause = (State.FAILED, Cause.FAILED) if code or signal else (State.SUCCEEDED, None)
-    if told_to_end or signal:
-        if job.cancel:
-            state, cause = State.CANCELLED, None
-        elif job.time_limit and ended - start >= job.time_limit - 10:
-            state, cause = State.TIMED_OUT, Cause.TIMED_OUT
-        elif told_to_end:
-            state, cause = State.CANCELLED, None
-    return Sighting(
-        id=scheduler_id,
+def _sighting(job: Job, task: str, record: _Record) -> Sighting:
+    part = task
+    if not task and any(run.part.startswith("+") for run in job.runs):
+        part = "+0"  # a heterogeneous job's script runs in its first part
+    running = Sighting(
+        id=job.handle.id if job.handle else "",
         part=part,
-        state=state,
+        state=State.RUNNING,
         word="",
+        start=record.start,
+        hosts=record.host,
+    )
+    end = record.end
+    if end is None:
+        return running
+    state, cause = _state_after(job, end, seconds=end.at - record.start)
+    return replace(
+        running,
+        state=state,
         cause=cause,
-        start=start,
-        end=ended,
-        seconds=ended - start,
-        hosts=host,
-        exit_code=code,
-        signal=signal or None,
+        end=end.at,
+        seconds=end.at - record.start,
+        exit_code=end.exit_code,
+        signal=end.signal or None,
     )
 
 
-def gpu_use(scheduler: Scheduler, jobs: Sequence[Job]) -> dict[str, dict[str, Use]]:
-    """By job, and by `host` or `host.task`."""
-    found: dict[str, dict[str, Use]] = {}
-    for job_id, name, *words in _lines(scheduler, jobs, "use.*", stamped=True):
-        if len(words) == 4 and "".join(words).isdecimal():
-            at, percent, busy, now = map(int, words)
-            found.setdefault(job_id, {})[name.removeprefix("use.")] = Use(now - at, percent, at - busy)
+def _state_after(job: Job, end: _End, seconds: int) -> tuple[State, Cause | None]:
+    if end.told_to_end or end.signal:
+        if job.cancel:
+            return State.CANCELLED, None
+        if job.time_limit and seconds >= job.time_limit - START_DELAY_SECONDS:
+            return State.TIMED_OUT, Cause.TIMED_OUT
+    if end.told_to_end:
+        return State.CANCELLED, None
+    if end.exit_code or end.signal:
+        return State.FAILED, Cause.FAILED
+    return State.SUCCEEDED, None
+
+
+def gpu_use(scheduler: Scheduler, jobs: Sequence[Job]) -> dict[str, list[HostUse]]:
+    """By job: one for each of its hosts and tasks."""
+    found: dict[str, list[HostUse]] = {}
+    for line in _lines(scheduler, jobs, "use.*"):
+        if sample := re.fullmatch(r"(\d+) (\d+) (\d+)", line.text):
+            at, percent, last_busy = map(int, sample.groups())
+            found.setdefault(line.job, []).append(HostUse(line.read_at - at, percent, at - last_busy))
     return found
 
 
@@ -103,21 +130,16 @@ def gpu_samples(scheduler: Scheduler, job: Job, most: int) -> list[GpuSample]:
     return samples
 
 
-def _lines(
-    scheduler: Scheduler, jobs: Sequence[Job], *patterns: str, stamped: bool = False
-) -> list[list[str]]:
-    """Every line of the matching files, after its job and file name. Starts no process."""
+def _lines(scheduler: Scheduler, jobs: Sequence[Job], *patterns: str) -> list[_Line]:
+    """Every line of the matching files. Starts no process."""
     if not jobs:
         return []
     files = " ".join(f"$id/.cardhour/{pattern}" for pattern in patterns)
     text = (
         f"cd {quote(scheduler.place.root)}/jobs || exit; printf -v now '%(%s)T' -1\n"
         f"while read -r id attempt; do for f in {files}; do [[ ! -f $f ]] ||\n"
-        f'while read -r line; do echo "$id ${{f##*/}} $line{" $now" * stamped}"; done <"$f"; done; done; true'
+        'while read -r line; do echo "$now $id ${f##*/} $line"; done <"$f"; done; done; true'
     )
     output = scheduler.shell(text, "".join(f"{job.id} {job.attempt}\n" for job in jobs).encode())
-    return [
-        words
-        for words in map(str.split, output.checked("Reading jobs' folders").splitlines())
-        if len(words) > 2
-    ]
+    found = re.findall(r"^(\d+) (\S+) (\S+) (.*)$", output.checked("Reading jobs' folders"), re.MULTILINE)
+    return [_Line(int(now), job_id, file, line) for now, job_id, file, line in found]

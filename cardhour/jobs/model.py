@@ -5,6 +5,9 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from cardhour.jobs.kinds import TRAITS, Kind, Traits
+from cardhour.jobs.reasons import Reason
+
 
 class State(StrEnum):
     ACCEPTED = "accepted"
@@ -21,6 +24,11 @@ class State(StrEnum):
     @property
     def final(self) -> bool:
         return self not in LIVE
+
+    @property
+    def waiting(self) -> bool:
+        """Here, or in the scheduler's queue."""
+        return self in (State.ACCEPTED, State.PENDING)
 
     @property
     def placed(self) -> bool:
@@ -101,6 +109,14 @@ class Diagnosis(Struct, frozen=True):
     advice: str
 
 
+class Tail(Struct, frozen=True):
+    """The end of a job's logs."""
+
+    task: str
+    stdout: str
+    stderr: str
+
+
 class Retry(Struct, frozen=True):
     times: int
     on: tuple[str, ...] = (Cause.NODE_FAILURE, Cause.PREEMPTED)
@@ -125,7 +141,7 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
     project: str | None = None
     labels: dict[str, str] = {}
     batch: str | None = None
-    kind: str = "job"  # or check, session, external
+    kind: Kind = Kind.JOB
     findings: tuple[Finding, ...] = ()
 
     queue: str = ""
@@ -142,6 +158,7 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
     blocked: bool = False  # some job in `after` has yet to succeed
     hold: bool = False  # a person wants it held
     cancel: str | None = None  # why it is to be cancelled
+    cancel_code: Reason | None = None
     cancel_sent_at: float | None = None
 
     attempt: int = 1
@@ -153,7 +170,8 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
     submitted_at: float | None = None
 
     scheduler_state: str | None = None
-    reason: str = ""
+    reason: str = ""  # a sentence for people; none is stored for what is usual in its state
+    reason_code: Reason | None = None
     runs: tuple[Run, ...] = ()
     tasks: dict[State, int] = {}
     exit_code: int | None = None
@@ -171,8 +189,12 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return Lane(self.cluster, self.login)
 
     @property
+    def traits(self) -> Traits:
+        return TRAITS[self.kind]
+
+    @property
     def external(self) -> bool:
-        return self.kind == "external"
+        return self.traits.by_hand
 
 
 class Batch(Struct, frozen=True, kw_only=True, omit_defaults=True):

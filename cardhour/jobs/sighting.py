@@ -1,9 +1,17 @@
 """What a scheduler, or a job's own record, says about one part of a job."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 from ClusterShell.NodeSet import NodeSet, NodeSetException
 from msgspec import Struct
+from msgspec.structs import replace
 
 from cardhour.jobs.model import Cards, Cause, State
+from cardhour.jobs.reasons import Reason
+
+# A time that is cut to the minute, and the job's own note of that moment, are less than this apart.
+SAME_MOMENT_SECONDS = 120
 
 
 class Sighting(Struct, frozen=True, kw_only=True):
@@ -12,6 +20,7 @@ class Sighting(Struct, frozen=True, kw_only=True):
     state: State
     word: str  # the scheduler's own name for the state
     reason: str = ""
+    reason_code: Reason | None = None
     cause: Cause | None = None
     submitted: int | None = None
     start: int | None = None  # None unless something was allocated
@@ -33,10 +42,58 @@ class Sighting(Struct, frozen=True, kw_only=True):
     name: str = ""
 
 
+class Evidence(Struct, frozen=True):
+    """What one poll learnt of one job. Each source outranks those below it."""
+
+    queue: Sequence[Sighting] = ()  # the scheduler's live list
+    history: Sequence[Sighting] | None = None  # its accounting, oldest first; None if that was not read
+    records: Sequence[Sighting] = ()  # what the job wrote in its folder
+
+    @property
+    def history_has_ended(self) -> bool:
+        latest = {seen.part: seen for seen in self.history or ()}
+        return bool(latest) and all(seen.state.final for seen in latest.values())
+
+    @property
+    def shows_a_start(self) -> bool:
+        return any(seen.start for seen in self.queue or self.history or ())
+
+    def with_recorded_seconds(self) -> "Evidence":
+        """Times that the scheduler gives only to the minute take their seconds from the job's records."""
+        records = {record.part: record for record in self.records}
+
+        def exact(seen: Sighting) -> Sighting:
+            if seen.part not in records:
+                return seen
+            own = records[seen.part]
+            return replace(
+                seen, start=_to_the_second(seen.start, own.start), end=_to_the_second(seen.end, own.end)
+            )
+
+        history = None if self.history is None else list(map(exact, self.history))
+        return Evidence(list(map(exact, self.queue)), history, self.records)
+
+
+class HostUse(NamedTuple):
+    """The latest sample of a job's GPUs on one host."""
+
+    age: int
+    percent: int
+    idle_seconds: int
+
+
+def _to_the_second(coarse: int | None, recorded: int | None) -> int | None:
+    if coarse and recorded and 0 <= recorded - coarse < SAME_MOMENT_SECONDS:
+        return recorded
+    return coarse
+
+
 def expand_hosts(hosts: str) -> list[str]:
     """`gpu[1-2],dcu1` as three names."""
+    if not hosts:
+        return []
     if "[" not in hosts:
-        return hosts.split(",") if hosts else []
+        return hosts.split(",")
     try:
         names = NodeSet(hosts, resolver=-1)  # -1: no node groups, whose lookup runs commands
         return list(names) if len(names) <= 100_000 else [hosts]

@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 
 from cardhour.jobs import billing, lifecycle
 from cardhour.jobs.model import Job, State
+from cardhour.jobs.reasons import Reason
 from cardhour.store import duties, events, keys
 from cardhour.store.keys import JOIN
 from cardhour.store.step import Step
@@ -92,9 +93,9 @@ def _gauges(job: Job) -> Iterator[tuple[tuple[str, str], int]]:
         yield (keys.GAUGES, f"waiting{JOIN}{job.owner}"), 1
     elif not job.external:
         yield (keys.GAUGES, f"placed{JOIN}{job.lane.key}"), job.parts
-    if job.reason.startswith(lifecycle.STUCK):
+    if job.reason_code is Reason.NEVER_STARTS:
         yield (keys.GAUGES, f"stuck{JOIN}{job.cluster}"), 1
-    if job.state in (State.ACCEPTED, State.PENDING):
+    if job.state.waiting:
         yield (keys.GAUGES, f"depth{JOIN}{where}{JOIN}{job.state}"), 1
     elif job.state is State.RUNNING:
         whose = f"{where}{JOIN}{job.project or ''}{JOIN}{job.owner}"

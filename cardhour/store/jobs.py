@@ -7,9 +7,9 @@ import msgspec
 from msgspec.structs import replace
 
 from cardhour.jobs import lifecycle
-from cardhour.jobs.model import Job, State
+from cardhour.jobs.model import Job, State, Tail
 from cardhour.jobs.request import JobRequest
-from cardhour.store import bookkeeping, duties, keys
+from cardhour.store import bookkeeping, duties, format1, keys
 from cardhour.store.base import Database
 from cardhour.store.batches import Batches
 from cardhour.store.duties import Lease, LeaseLost
@@ -18,7 +18,7 @@ from cardhour.store.step import Guard, Step
 from cardhour.survey import LaneStatus
 
 CHUNK = 500  # jobs in one step: Redis serves nobody else meanwhile
-_job = msgspec.json.Decoder(Job).decode
+_decode_job = msgspec.json.Decoder(Job).decode
 _request = msgspec.json.Decoder(JobRequest).decode
 _WHOLE = """
 local job = redis.call('HGET', KEYS[1], ARGV[1])
@@ -27,6 +27,10 @@ local fields = cjson.decode(job)
 local lane = fields.cluster .. '/' .. (fields.login or '')
 return {job, redis.call('HGET', KEYS[2], ARGV[1]), redis.call('HGET', KEYS[3], lane)}
 """
+
+
+def _job(stored: str) -> Job:
+    return format1.with_reason_codes(_decode_job(stored))
 
 
 class Jobs:
@@ -69,11 +73,12 @@ class Jobs:
             for stored in self._redis.hmget(keys.REQUESTS, [job.id for job in jobs])
         ]
 
-    def tail(self, job_id: str) -> dict[str, str]:
-        """What was kept of a failed job's logs, by stream."""
-        return msgspec.json.decode(self._redis.hget(keys.TAILS, job_id) or "{}", type=dict[str, str])
+    def tail(self, job_id: str) -> Tail | None:
+        """What was kept of a failed job's logs."""
+        stored = self._redis.hget(keys.TAILS, job_id)
+        return msgspec.json.decode(stored, type=Tail) if stored else None
 
-    def keep_tail(self, step: Step, job_id: str, tail: dict[str, str]) -> None:
+    def keep_tail(self, step: Step, job_id: str, tail: Tail) -> None:
         step.put(keys.TAILS, job_id, tail)
 
     def require_unused_id(self, step: Step, job_id: str) -> None:

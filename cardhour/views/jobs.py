@@ -7,18 +7,25 @@ import msgspec
 
 from cardhour.jobs import billing
 from cardhour.jobs.model import Finding, Job, Run, State
+from cardhour.jobs.reasons import Reason
 from cardhour.jobs.request import JobRequest
 from cardhour.jobs.sighting import expand_hosts
 from cardhour.survey import LaneStatus
 from cardhour.units import rfc3339
 
-_PLAINLY = {
-    State.ACCEPTED: "Waiting to be handed to the scheduler.",
-    State.PENDING: "Waiting in the scheduler's queue.",
-    State.RUNNING: "Running.",
-    State.SUSPENDED: "Suspended by the scheduler.",
-    State.SUCCEEDED: "It exited with code 0.",
+_USUAL_REASONS = {
+    State.ACCEPTED: (Reason.NOT_YET_SUBMITTED, "Waiting to be handed to the scheduler."),
+    State.PENDING: (Reason.QUEUED, "Waiting in the scheduler's queue."),
+    State.RUNNING: (Reason.RUNNING, "Running."),
+    State.SUSPENDED: (Reason.SUSPENDED, "Suspended by the scheduler."),
+    State.SUCCEEDED: (Reason.SUCCEEDED, "It exited with code 0."),
+    State.FAILED: (Reason.EXIT_CODE, ""),
+    State.TIMED_OUT: (Reason.TIME_LIMIT, ""),
+    State.CANCELLED: (Reason.CANCELLED_ON_CLUSTER, ""),
+    State.REJECTED: (Reason.REFUSED, ""),
+    State.LOST: (Reason.LOST, ""),
 }
+NAMED_PREREQUISITES = 5
 
 
 def show_job(job: Job, request: JobRequest | None, lane: LaneStatus | None = None) -> dict[str, Any]:
@@ -33,10 +40,12 @@ def show_job(job: Job, request: JobRequest | None, lane: LaneStatus | None = Non
     diagnosis = msgspec.to_builtins(job.diagnosis)
     if diagnosis and not request:
         diagnosis["evidence"] = ""
+    reason_code, reason = _reason(job, lane)
     return {
         "id": job.id,
         "state": job.state.value,
-        "reason": _reason(job, lane),
+        "reason": reason,
+        "reason_code": reason_code,
         "kind": job.kind,
         "external": job.external,
         "cluster": job.cluster,
@@ -82,18 +91,31 @@ def _attempts(job: Job) -> int:
     return job.attempt - (job.handle is None) + len(starts) - len(set(starts))
 
 
-def _reason(job: Job, lane: LaneStatus | None) -> str:
-    if job.state.final:
-        return job.reason or _PLAINLY.get(job.state, "")
+def _reason(job: Job, lane: LaneStatus | None) -> tuple[Reason, str]:
+    if not job.state.final and (obstacle := _obstacle(job, lane)):
+        return obstacle
+    usual_code, usual_sentence = _USUAL_REASONS[job.state]
+    return job.reason_code or usual_code, job.reason or usual_sentence
+
+
+def _obstacle(job: Job, lane: LaneStatus | None) -> tuple[Reason, str] | None:
+    """What holds a live job up on Cardhour's side."""
     if job.cancel:
-        return f"Being cancelled. {job.cancel}"
-    if job.hold and job.state in (State.ACCEPTED, State.PENDING):
-        return "Held on request, until it is released."
+        return Reason.CANCELLING, f"Being cancelled. {job.cancel}"
+    if job.hold and job.state.waiting:
+        return Reason.HELD, "Held on request, until it is released."
     if job.blocked:
-        return f"Waiting for {', '.join(job.after[:5])}{' and others' * (len(job.after) > 5)} to succeed."
-    if (job.state is State.ACCEPTED or job.held) and lane and (lane.fault or lane.waiting):
-        return lane.waiting if lane.up is not False and lane.waiting else f"Waiting: {lane.fault}"
-    return job.reason or _PLAINLY[job.state]
+        names = ", ".join(job.after[:NAMED_PREREQUISITES])
+        if len(job.after) > NAMED_PREREQUISITES:
+            names += " and others"
+        return Reason.PREREQUISITES, f"Waiting for {names} to succeed."
+    if lane is None or not (job.state is State.ACCEPTED or job.held):
+        return None
+    if lane.up is False:
+        return Reason.CLUSTER_DOWN, f"Waiting: {lane.fault}"
+    if lane.waiting:
+        return lane.waiting_code or Reason.NOT_YET_SUBMITTED, lane.waiting
+    return None
 
 
 def _show_run(run: Run) -> dict[str, Any]:

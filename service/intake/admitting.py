@@ -2,6 +2,7 @@
 
 from cardhour.errors import CardhourError, Conflict, Invalid, TooMany
 from cardhour.jobs import billing, ids
+from cardhour.jobs.kinds import Kind
 from cardhour.jobs.request import JobRequest
 from cardhour.store import duties
 from cardhour.store.ledger import Account
@@ -11,7 +12,7 @@ from service.intake.drafting import Demand, Intake
 from service.intake.once import Once
 
 
-def accept_job(intake: Intake, request: JobRequest, once: Once, kind: str) -> str:
+def accept_job(intake: Intake, request: JobRequest, once: Once, kind: Kind) -> str:
     """Store one job, and return its id."""
     service, step = intake.service, Step()
     intake.check_prerequisites(request.after)

@@ -13,6 +13,7 @@ from cardhour.errors import Invalid, TooLarge, did_you_mean
 from cardhour.jobs import ids
 from cardhour.jobs.fields import Count, Flag, Line, Scalar, Strict, check_url
 from cardhour.jobs.model import Batch, Job
+from cardhour.jobs.reasons import Reason
 from cardhour.jobs.request import JobRequest
 from cardhour.jobs.schema import JobRequestSchema
 from cardhour.scripts.templates import Parameters, Template
@@ -84,7 +85,9 @@ def read_batch(intake: Intake, asked: dict[str, Any]) -> tuple[Batch, list[Job],
 def draft_jobs(
     intake: Intake, batch: Batch, source: str, members: Sequence[Member], after: Sequence[Sequence[str]]
 ) -> tuple[Batch, list[Job]]:
-    reason = f"Waiting its turn: its batch runs {batch.max_running} at a time." if batch.max_running else ""
+    code, reason = None, ""
+    if batch.max_running:
+        code, reason = Reason.BATCH_LIMIT, f"Waiting its turn: its batch runs {batch.max_running} at a time."
 
     def draft(position: int) -> Job:
         return intake.draft(
@@ -92,6 +95,7 @@ def draft_jobs(
             ids.member(batch.id, position),
             after[position],
             batch=batch.id,
+            reason_code=code,
             reason=reason,
         )
 

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from cardhour.errors import Conflict, NotFound
 from cardhour.jobs import billing, ids, lifecycle
 from cardhour.jobs.model import Batch, Job, State
+from cardhour.jobs.reasons import Reason
 from cardhour.store.tokens import Role
 from cardhour.views.jobs import show_findings
 from cardhour.views.stored import sees_batch, show_batch
@@ -95,7 +96,7 @@ def cancel(batch_id: str) -> Response:
     reason, batch, now = f"Its batch was cancelled by {actor().user}.", _visible(batch_id), time.time()
     # Those that wait here go first, or they would flow into the room that the others leave.
     jobs = sorted(_jobs(batch), key=lambda job: job.state is not State.ACCEPTED)
-    service().store.jobs.change(jobs, lambda job: lifecycle.cancel(job, reason, now))
+    service().store.jobs.change(jobs, lambda job: lifecycle.cancel(job, Reason.CANCELLED, reason, now))
     return _shown(batch)
 
 
@@ -131,5 +132,5 @@ def retry(batch_id: str) -> Response:
 
 def _failed(job: Job) -> bool:
     if job.state is State.CANCELLED:
-        return job.reason.startswith(lifecycle.PREREQUISITE)
+        return job.reason_code is Reason.PREREQUISITE_FAILED
     return job.state is not State.SUCCEEDED

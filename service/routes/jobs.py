@@ -12,7 +12,9 @@ from msgspec.structs import replace
 from cardhour.errors import Conflict, Invalid
 from cardhour.jobs import ids, lifecycle
 from cardhour.jobs.fields import Line, Moment, Several, choice
+from cardhour.jobs.kinds import Kind
 from cardhour.jobs.model import Job, State
+from cardhour.jobs.reasons import Reason
 from cardhour.jobs.request import JobRequest
 from cardhour.jobs.schema import JobRequestSchema, RequestFieldsSchema, build
 from cardhour.schedulers import SCHEDULERS
@@ -62,13 +64,17 @@ def shown(job_id: str, status: int = 200) -> Response:
         raise no_job(job_id)
     job, request, lane = found
     view = show_job(job, request if token.sees_requests else None, lane)
-    if job.kind == "session" and token.sees_requests:
+    if job.traits.interactive and token.sees_requests:
         view["attach"] = _attach(job)
     return respond(view, status, **({"Location": f"/v1/jobs/{job.id}"} if status == 202 else {}))
 
 
 def accepted(
-    key: str | None, asked: Any, make: Callable[[], JobRequest], kind: str = "job", owner: str | None = None
+    key: str | None,
+    asked: Any,
+    make: Callable[[], JobRequest],
+    kind: Kind = Kind.JOB,
+    owner: str | None = None,
 ) -> Response:
     """A repeat is answered before anything is checked, since what was sound then need not be now."""
     once = Once(service(), actor().user, key, kind, asked)
@@ -155,7 +161,8 @@ def cancel(job_id: str) -> Response:
 
     It is `cancelled` once the scheduler has ended it. A job that has ended stays as it is.
     """
-    return _steer(job_id, lambda job: lifecycle.cancel(job, f"Cancelled by {caller().user}.", time.time()))
+    reason = f"Cancelled by {caller().user}."
+    return _steer(job_id, lambda job: lifecycle.cancel(job, Reason.CANCELLED, reason, time.time()))
 
 
 @routes.route("/jobs/<job_id>/hold", methods=["POST"])

@@ -107,8 +107,8 @@ def logs(
 
 def _kept_tail(job: Job, log: Log, any_task: bool) -> str | None:
     kept = service().store.jobs.tail(job.id) if job.state.final else None
-    if kept and (any_task or kept["task"] == log.task):
-        return kept[log.stream]
+    if kept and (any_task or kept.task == log.task):
+        return kept.stdout if log.stream == "stdout" else kept.stderr
     return None
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from flask import Response
 
 from cardhour.errors import Invalid
+from cardhour.jobs.kinds import TRAITS, Kind
 from cardhour.jobs.schema import RequestFieldsSchema, build
 from service import answers, queries
 from service.context import service
@@ -36,10 +37,8 @@ def start_session(asked: dict[str, Any], key: str | None = None) -> Response:
     """
     if "container" in asked:
         raise Invalid({"container": ["A session starts on the node itself. Enter the container from there."]})
-    usual = {"name": "session", "gpus": 1, "time_limit": "2h", "idle_timeout": "30m"}
-    return accepted(
-        key, body(), lambda: build({**usual, **asked, "command": '"$CARDHOUR_RUNTIME/session.sh"'}), "session"
-    )
+    own = {"command": '"$CARDHOUR_RUNTIME/session.sh"'}
+    return _accept(Kind.SESSION, key, body(), asked | own)
 
 
 @routes.route("/clusters/<name>/checks", methods=["POST"])
@@ -57,5 +56,8 @@ def check(asked: dict[str, Any], name: str, key: str | None = None) -> Response:
         "command": 'bash "$CARDHOUR_JOB_DIR/check.sh"',
         "files": asked.get("files", {}) | {"check.sh": _CHECK},
     }
-    usual = {"name": "environment check", "gpus": 1, "time_limit": "5m"}
-    return accepted(key, [name, body()], lambda: build({**usual, **asked, **own}), "check")
+    return _accept(Kind.CHECK, key, [name, body()], asked | own)
+
+
+def _accept(kind: Kind, key: str | None, sent: Any, fields: dict[str, Any]) -> Response:
+    return accepted(key, sent, lambda: build(TRAITS[kind].defaults | fields), kind)

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from cardhour.jobs import lifecycle
 from cardhour.jobs.model import State
+from cardhour.jobs.reasons import Reason
 
 
 def test_a_change_that_rests_on_an_old_reading_is_decided_again(lab):
@@ -23,7 +24,7 @@ def test_a_final_state_is_final(lab):
 
 def test_a_change_moves_indexes_and_gauges_and_appends_its_event(lab):
     job = lab.store.jobs.get(lab.submit("true"))
-    lab.store.jobs.change([job], lambda job: lifecycle.reject(job, 1, "No.", 5))
+    lab.store.jobs.change([job], lambda job: lifecycle.reject(job, 1, Reason.REFUSED, "No.", 5))
     assert [one["id"] for one in lab.get("/v1/jobs", state="rejected")["items"]] == [job.id]
     assert lab.get("/v1/jobs", state="accepted")["items"] == []
     assert [event["type"] for event in lab.get("/v1/events")["items"]] == ["job.accepted", "job.rejected"]

@@ -1,6 +1,7 @@
 """A lane's turn, on a real `host` queue."""
 
 import pytest
+from msgspec.structs import replace
 
 from cardhour.store import duties, keys
 from cardhour.store.duties import LeaseLost
@@ -46,3 +47,11 @@ def test_a_job_waits_for_its_prerequisites_and_ends_with_one_that_fails(lab):
     follows, doomed = lab.submit("true", after=[good]), lab.submit("true", after=[good, bad])
     assert lab.ended(follows)["state"] == "succeeded"
     assert lab.ended(doomed)["reason"] == f"Its prerequisite prepare ({bad}) did not succeed: failed."
+
+
+def test_a_retry_goes_by_the_reason_s_code_and_not_its_words(lab):
+    jobs = [{"command": "false", "name": "first"}, {"command": "true", "after": ["first"]}]
+    batch = lab.post("/v1/batches", 202, jobs=jobs)
+    assert lab.ended(batch["job_ids"][1])["reason_code"] == "prerequisite_failed"
+    lab.store.jobs.change(lab.store.jobs.many(batch["job_ids"]), lambda job: replace(job, reason="换了说法"))
+    assert lab.post(f"/v1/batches/{batch['id']}/retry", 202)["size"] == 2

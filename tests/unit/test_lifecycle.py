@@ -1,13 +1,15 @@
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from cardhour.jobs import billing, lifecycle
+from cardhour.jobs.lifecycle.observing import CONFIRM_SECONDS, LOST_AFTER_SECONDS
 from cardhour.jobs.model import Cards, Cause, Handle, Job, Retry, State
-from cardhour.jobs.sighting import Sighting
+from cardhour.jobs.sighting import Evidence, HostUse, Sighting
 from cardhour.settings import Rates
 
 PLACED = Job(
@@ -32,8 +34,8 @@ def seen(state, seconds=0, **fields):
     )
 
 
-def observe(job, queue=(), history=None, records=(), rates=DOUBLE, now=5000):
-    return lifecycle.observe(job, queue, history, records, rates, now)
+def observe(job, queue=(), history=None, records=(), rates=DOUBLE, now=5000, bills_apart=False):
+    return lifecycle.observe(job, Evidence(queue, history, records), rates, now, bills_apart)
 
 
 def test_two_gpus_for_three_and_a_half_hours_at_rate_two_keep_their_rate():
@@ -58,7 +60,7 @@ def test_a_job_is_lost_only_after_nothing_has_been_known_for_a_while():
     missing = observe(observe(PLACED, [seen(State.RUNNING, 10)]), history=[])
     assert observe(missing, history=[], now=5060).state is State.RUNNING
     assert observe(missing, [seen(State.RUNNING, 20)], now=9000).missing_since is None
-    lost = observe(missing, history=[], now=5000 + lifecycle.LOST_AFTER_SECONDS)
+    lost = observe(missing, history=[], now=5000 + LOST_AFTER_SECONDS)
     assert (lost.state, billing.gpu_seconds(lost.runs)) == (State.LOST, 20)
 
 
@@ -88,12 +90,43 @@ def test_only_the_named_causes_are_retried_and_only_so_often():
     )
     assert observe(job, [seen(State.FAILED, 5, cause=Cause.FAILED)]).state is State.FAILED
     assert observe(replace(job, cancel="asked"), ending).state is State.FAILED
-    again = lifecycle.place(observe(job, ending), 2, Handle("8"), "8", 0, 0, "")
-    assert lifecycle.place(again, 2, Handle("9"), "9", 0, 0, "") == again
+    again = lifecycle.place(observe(job, ending), 2, Handle("8"), "8", 0, 0)
+    assert lifecycle.place(again, 2, Handle("9"), "9", 0, 0) == again
     assert (observe(again, ending).state, billing.gpu_seconds(observe(again, ending).runs)) == (
         State.FAILED,
         20,
     )
+
+
+def test_usage_that_rests_on_the_queue_waits_for_accounting_where_the_site_bills_from_that():
+    ending = [seen(State.SUCCEEDED, 8, end=5000)]
+    assert not observe(PLACED, ending).provisional
+    ended = observe(PLACED, ending, bills_apart=True)
+    assert observe(ended, history=[], now=5060).provisional
+    assert not observe(ended, history=ending).provisional
+    assert not observe(ended, history=None, now=5000 + CONFIRM_SECONDS).provisional
+
+
+@pytest.mark.parametrize(
+    ("ending", "code"),
+    [
+        (seen(State.FAILED, exit_code=3), "exit_code"),
+        (seen(State.FAILED, signal=9), "signal"),
+        (seen(State.FAILED, cause=Cause.OUT_OF_MEMORY), "out_of_memory"),
+        (seen(State.TIMED_OUT, cause=Cause.TIMED_OUT), "time_limit"),
+        (seen(State.CANCELLED), "cancelled_on_cluster"),
+    ],
+)
+def test_an_ending_has_a_fixed_word_for_its_reason(ending, code):
+    assert observe(PLACED, [ending]).reason_code == code
+
+
+def test_a_job_is_cancelled_as_idle_only_if_every_host_says_so():
+    job = observe(replace(PLACED, idle_timeout=60), [seen(State.RUNNING, 90, hosts="a,b")])
+    idle, stale = HostUse(age=1, percent=0, idle_seconds=60), HostUse(age=999, percent=0, idle_seconds=60)
+    assert lifecycle.observe_gpu_use(job, [idle, stale], 30, 1800, 5000) == job
+    cancelling = lifecycle.observe_gpu_use(job, [idle, idle], 30, 1800, 5000)
+    assert observe(cancelling, [seen(State.CANCELLED, 95)]).reason_code == "idle"
 
 
 @given(

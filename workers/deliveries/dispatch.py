@@ -3,8 +3,6 @@
 import time
 from collections.abc import Iterator, Sequence
 
-from msgspec.structs import replace
-
 from cardhour.jobs import lifecycle
 from cardhour.jobs.model import Batch, Job, State
 from cardhour.settings import Notice
@@ -53,16 +51,9 @@ def _settle_dependants(store: Store, ids: Sequence[str]) -> None:
 
     def settle(job: Job) -> Job:
         # One that has expired had succeeded, or this job would have been cancelled then.
-        unmet = [
-            others[name] for name in job.after if name in others and others[name].state is not State.SUCCEEDED
-        ]
-        if failed := next((other for other in unmet if other.state.final), None):
-            reason = (
-                f"{lifecycle.PREREQUISITE} {failed.name + ' ' if failed.name else ''}({failed.id}) "
-                f"did not succeed: {failed.state}."
-            )
-            return lifecycle.cancel(job, reason, time.time())
-        return job if unmet else replace(job, blocked=False)
+        prerequisites = [others[job_id] for job_id in job.after if job_id in others]
+        unmet = [other for other in prerequisites if other.state is not State.SUCCEEDED]
+        return lifecycle.settle_prerequisites(job, unmet, time.time())
 
     store.jobs.change(jobs, settle)
 

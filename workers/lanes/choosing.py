@@ -8,6 +8,7 @@ from itertools import chain, zip_longest
 from cardhour.folders.handover import Ready, Submission, pack_key
 from cardhour.jobs import lifecycle
 from cardhour.jobs.model import State
+from cardhour.jobs.reasons import Reason
 from cardhour.scripts.plan import plan
 from workers.lanes.context import Turn
 
@@ -97,5 +98,8 @@ def _planned(turn: Turn, ids: list[str]) -> Iterator[Ready]:
 
 
 def reject(turn: Turn, refused: list[tuple[Ready, str]]) -> None:
-    reasons, now = {ready.job.id: (ready.job.attempt, reason) for ready, reason in refused}, time.time()
+    reasons, now = (
+        {ready.job.id: (ready.job.attempt, Reason.REFUSED, reason) for ready, reason in refused},
+        time.time(),
+    )
     turn.change([ready.job for ready, _ in refused], lambda job: lifecycle.reject(job, *reasons[job.id], now))

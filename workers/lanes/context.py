@@ -4,8 +4,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import structlog
+from msgspec.structs import replace
 
 from cardhour.jobs.model import Job, Lane
+from cardhour.jobs.reasons import Reason
 from cardhour.schedulers.interface import Scheduler
 from cardhour.settings import Cluster
 from cardhour.store import Store
@@ -59,6 +61,10 @@ class Turn:
             if job.state is not before[job.id].state and (job.state.final or not job.batch):
                 log.info("job changed", job=job.id, state=job.state, scheduler_id=job.scheduler_id)
         return after
+
+    def wait_for(self, code: Reason | None, reason: str) -> None:
+        """Say why the lane's accepted jobs are not being handed over."""
+        self.status = replace(self.status, waiting_code=code, waiting=reason)
 
     def save(self, event: str | None = None) -> None:
         self.store.clusters.save_turn(self.lane, self.lease, self.pace, self.status, event)

@@ -4,12 +4,11 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 
-from msgspec.structs import replace
-
 from cardhour.folders import handover
 from cardhour.jobs import lifecycle
 from cardhour.jobs.lifecycle import Instruction
 from cardhour.jobs.model import Handle, Job
+from cardhour.jobs.reasons import Reason
 from workers.lanes.context import Turn
 
 UNWRITABLE_SECONDS = 10
@@ -40,7 +39,7 @@ def _run(turn: Turn, instruction: Instruction, jobs: list[Job]) -> None:
 
 def wait_for_disk(turn: Turn, fault: str) -> None:
     turn.pace.submit_at = time.time() + min(UNWRITABLE_SECONDS, 2 * turn.cluster.poll_seconds)
-    turn.status = replace(turn.status, waiting=f"{fault.rstrip('.')}. Free some space there; the job waits.")
+    turn.wait_for(Reason.CLUSTER_UNWRITABLE, f"{fault.rstrip('.')}. Free some space there; the job waits.")
 
 
 def _handles(jobs: list[Job]) -> list[Handle]:

@@ -11,6 +11,7 @@ from cardhour.folders import handover
 from cardhour.folders.handover import Placement, Submission
 from cardhour.jobs import lifecycle
 from cardhour.jobs.model import Handle, Job
+from cardhour.jobs.reasons import Reason
 from cardhour.schedulers.interface import Outcome, Result
 from cardhour.store import duties
 from workers import surveying
@@ -58,7 +59,7 @@ def submit_ready(turn: Turn) -> None:
                 window = min(window, _met_limit(turn, batch[number], text))
         if time.time() < pace.submit_at:
             return
-    turn.status = replace(turn.status, waiting="")
+    turn.wait_for(None, "")
 
 
 def _room(turn: Turn) -> int:
@@ -67,7 +68,7 @@ def _room(turn: Turn) -> int:
         waiting = (
             f"Waiting for room: the scheduler has as many of this login's jobs as max_queued allows ({most})."
         )
-        turn.status = replace(turn.status, waiting=waiting)
+        turn.wait_for(Reason.MAX_QUEUED, waiting)
         return 0
     if pace.ceiling is not None and placed > pace.ceiling:
         pace.ceiling = None  # a probe got through
@@ -79,7 +80,7 @@ def _room(turn: Turn) -> int:
 def _met_limit(turn: Turn, submission: Submission, words: str) -> int:
     """Learn the site's submit limit by halving, then keep under it. Returns how many jobs to try next."""
     pace, now, first = turn.pace, time.time(), submission.members[0].job
-    turn.status = replace(turn.status, waiting=f"Waiting for room under the site's submit limit. {words}")
+    turn.wait_for(Reason.SUBMIT_LIMIT, f"Waiting for room under the site's submit limit. {words}")
     if len(submission.members) > 1:
         return len(submission.members) // 2
     placed, poll_seconds = turn.store.worklists.placed_count(turn.lane), turn.cluster.poll_seconds
@@ -140,6 +141,7 @@ def record(turn: Turn, jobs: Sequence[Job], placements: Mapping[str, Placement])
 
     def place(job: Job) -> Job:
         _, attempt, handle, pack_size = placements[job.id]
-        return lifecycle.place(job, attempt, handle, shown_id(handle), now, pack_size, site)
+        placed = lifecycle.place(job, attempt, handle, shown_id(handle), now, pack_size)
+        return job if placed is job else replace(placed, site=site)
 
     return turn.change(jobs, place)

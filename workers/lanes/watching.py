@@ -4,12 +4,13 @@ import time
 from collections.abc import Sequence
 
 from cardhour.jobs import ids, lifecycle
+from cardhour.jobs.kinds import Kind
 from cardhour.jobs.model import Handle, Job, State
-from cardhour.jobs.sighting import Sighting
+from cardhour.jobs.sighting import Evidence, Sighting
 from cardhour.schedulers.interface import Mark
 from cardhour.store.jobs import CHUNK
 from cardhour.store.step import Step
-from workers.lanes import polling, submitting
+from workers.lanes import submitting
 from workers.lanes.context import Turn
 
 OVERLAP_SECONDS = 3600  # accounting may hear of a job late
@@ -63,7 +64,7 @@ def _store(turn: Turn, new: Sequence[Sighting], queue: Sequence[Sighting]) -> No
         job = Job(
             rev=1,
             id=ids.new(submitted),
-            kind="external",
+            kind=Kind.EXTERNAL,
             state=State.PENDING,
             cluster=turn.lane.cluster,
             login=turn.lane.login,
@@ -78,8 +79,9 @@ def _store(turn: Turn, new: Sequence[Sighting], queue: Sequence[Sighting]) -> No
             handle=Handle(seen.id),
             scheduler_id=seen.id,
         )
-        job = lifecycle.observe(job, live, None if history is None else past, [], turn.cluster.rates, now)
-        turn.store.jobs.add(step, polling.awaiting_bill(job, live, turn.scheduler), None)
+        evidence = Evidence(live, None if history is None else past)
+        job = lifecycle.observe(job, evidence, turn.cluster.rates, now, turn.scheduler.bills_apart)
+        turn.store.jobs.add(step, job, None)
     turn.store.commit(step)
 
 

@@ -3,29 +3,64 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from cardhour.jobs import arrays
-from cardhour.jobs.model import Cards, State
+from cardhour.jobs.model import Cards, Cause, State
 from cardhour.jobs.sighting import Sighting
 from cardhour.schedulers.slurm import values
 from cardhour.schedulers.slurm.states import STATES, pending_reason
 
-_QUEUE_FIELDS = (
-    "JobArrayID State Reason SubmitTime StartTime EndTime TimeUsed tres-alloc Partition QOS NodeList "
-    "exit_code RestartCnt PriorityLong UserName Account"
-)
-_SACCT = (
-    "sacct -nPDX --delimiter=$'\\x1f' -o JobID,State,Submit,Start,End,ElapsedRaw,AllocTRES,Partition,QOS,"
-    "NodeList,ExitCode,User,Account,JobName"
-)
-_ID = re.compile(r"(\d+)(?:_(\d+)|(\+\d+)|_\[([\d,:%-]+)\])?")
+
+class _QueueRow(NamedTuple):
+    """The fields that squeue is asked for, by its names."""
+
+    JobArrayID: str
+    State: str
+    Reason: str
+    SubmitTime: str
+    StartTime: str
+    EndTime: str
+    TimeUsed: str
+    tres_alloc: str
+    Partition: str
+    QOS: str
+    NodeList: str
+    exit_code: str
+    RestartCnt: str
+    PriorityLong: str
+    UserName: str
+    Account: str
+
+
+class _AccountingRow(NamedTuple):
+    """The fields that sacct is asked for, by its names."""
+
+    JobID: str
+    State: str
+    Submit: str
+    Start: str
+    End: str
+    ElapsedRaw: str
+    AllocTRES: str
+    Partition: str
+    QOS: str
+    NodeList: str
+    ExitCode: str
+    User: str
+    Account: str
+    JobName: str
+
+
+_SACCT = f"sacct -nPDX --delimiter=$'\\x1f' -o {','.join(_AccountingRow._fields)}"
+_ID = re.compile(r"(\d+)(?:_(?P<task>\d+)|(?P<component>\+\d+)|_\[(?P<tasks>[\d,:%-]+)\])?")
 
 
 def squeue(project_field: str | None) -> str:
     """With no width, a field is not cut. Users' text may hold a bar, so it is last and parted otherwise."""
-    fixed = "".join(f"{name}:|," for name in _QUEUE_FIELDS.split())
+    fixed = "".join(f"{name}:|," for name in _QueueRow._fields).replace("tres_alloc", "tres-alloc")
     texts = "".join(f"{name}:\\x1f," for name in ("Name", project_field) if name)
     return f"squeue -h -r -a -t all -O $'{fixed}{texts}Command:'"
 
@@ -42,96 +77,117 @@ def timed_queue_rows(text: str) -> Iterator[Sighting]:
     lines = text.strip().split("\n")
     took = max(0, (_epoch(lines[-1]) or 0) - (_epoch(lines[0]) or 0))
     for seen in queue_rows(text):
-        late = took and seen.state is State.RUNNING
-        yield replace(seen, seconds=max(0, seen.seconds - took)) if late else seen
+        if took and seen.state is State.RUNNING:
+            seen = replace(seen, seconds=max(0, seen.seconds - took))
+        yield seen
 
 
 def queue_rows(text: str) -> Iterator[Sighting]:
     for line in text.split("\n"):
-        fields = line.split("|", 16)
-        match = _ID.fullmatch(fields[0])
-        if not match or len(fields) < 17:
-            continue
-        word, reason, submit, start, end, used, tres = fields[1:8]
-        queue, qos, hosts, status, restarts, priority = fields[8:14]
-        *texts, command = fields[16].split("\x1f")
-        # A state that a later release adds is taken as live, since not knowing must not end a job.
-        state, cause = STATES.get(word, (State.RUNNING if hosts else State.PENDING, None))
-        waiting = state is State.PENDING
-        # While it is cleaned up, a job's node list empties, and a requeued job's times are reset.
-        ran = not waiting and bool(hosts) and word != "COMPLETING"
-        code = int(status) if state.final and ran and status.isdecimal() else None
-        yield from _each_part(
-            match,
-            Sighting(
-                id=match[1],
-                state=state,
-                word=word,
-                reason=pending_reason(reason, _minute(start)) if waiting else "",
-                cause=cause,
-                submitted=_epoch(submit),
-                start=_epoch(start) if ran else None,
-                end=_epoch(end) if state.final else None,
-                seconds=(values.seconds(used) or 0) if ran else 0,
-                cards=cards(tres) if ran else (),
-                queue=queue.partition(",")[0],
-                qos="" if qos == "(null)" else qos,
-                hosts=hosts if ran else "",
-                exit_code=None if code is None else code >> 8 & 255,
-                signal=(code or 0) & 127 or None,
-                held=waiting and priority == "0" and reason != "JobHeldAdmin",
-                closing=word == "COMPLETING",
-                restarts=int(restarts) if restarts.isdecimal() else 0,
-                user=fields[14],
-                account=fields[15],
-                name=texts[0] if texts else "",
-                project=texts[1].removeprefix("(null)") if len(texts) > 1 else None,
-                mark=command.strip(),
-            ),
-        )
+        *fields, users_text = line.split("|", len(_QueueRow._fields))
+        if len(fields) == len(_QueueRow._fields) and (job_id := _ID.fullmatch(fields[0])):
+            yield from _each_part(job_id, _from_queue(job_id[1], _QueueRow(*fields), users_text))
+
+
+def _from_queue(job_id: str, row: _QueueRow, users_text: str) -> Sighting:
+    *texts, command = users_text.split("\x1f")
+    state, cause = _state(row.State, started=bool(row.NodeList))
+    seen = Sighting(
+        id=job_id,
+        state=state,
+        word=row.State,
+        cause=cause,
+        submitted=_epoch(row.SubmitTime),
+        end=_epoch(row.EndTime) if state.final else None,
+        cards=(),
+        queue=row.Partition.partition(",")[0],
+        qos=row.QOS.removeprefix("(null)"),
+        closing=row.State == "COMPLETING",
+        restarts=_number(row.RestartCnt) or 0,
+        user=row.UserName,
+        account=row.Account,
+        name="".join(texts[:1]),
+        project=texts[1].removeprefix("(null)") if len(texts) > 1 else None,
+        mark=command.strip(),
+    )
+    if state is State.PENDING:
+        code, reason = pending_reason(row.Reason, _minute(row.StartTime))
+        held = row.PriorityLong == "0" and row.Reason != "JobHeldAdmin"
+        return replace(seen, reason_code=code, reason=reason, held=held)
+    # While it is cleaned up, a job's node list empties, and a requeued job's times are reset.
+    if seen.closing or not row.NodeList:
+        return seen
+    seen = replace(
+        seen,
+        start=_epoch(row.StartTime),
+        seconds=values.seconds(row.TimeUsed) or 0,
+        cards=cards(row.tres_alloc),
+        hosts=row.NodeList,
+    )
+    wait_status = _number(row.exit_code)
+    if state.final and wait_status is not None:
+        return replace(seen, exit_code=wait_status >> 8 & 255, signal=wait_status & 127 or None)
+    return seen
 
 
 def accounting_rows(text: str) -> Iterator[Sighting]:
+    count = len(_AccountingRow._fields)
     for line in text.split("\n"):
         fields = line.split("\x1f")
-        match = _ID.fullmatch(fields[0])
-        if not match or len(fields) < 14:
+        job_id = _ID.fullmatch(fields[0])
+        if not job_id or len(fields) < count:
             continue
-        words, submit, start, end, elapsed, tres = fields[1:7]
-        queue, qos, hosts, status, user, account, name = fields[7:14]
+        row = _AccountingRow(*fields[:count])
         # For some seconds, a job that starts at once has only a placeholder, with no queue or QOS. An
         # array's task then looks like a job of its own, or like the whole array.
-        if not queue and name == "allocation":
+        if not row.Partition and row.JobName == "allocation":
             continue
-        word = words.partition(" ")[0].rstrip("+")
-        ran = _epoch(start) is not None and not hosts.startswith("None")
-        state, cause = STATES.get(word, (State.RUNNING if ran else State.PENDING, None))
-        if ran and state.final and _epoch(end) is None:  # the state came first, and Elapsed still grows
-            state, cause = State.RUNNING, None
-        code, _, signal = status.partition(":")
-        yield from _each_part(
-            match,
-            Sighting(
-                id=match[1],
-                state=state,
-                word=word,
-                cause=cause,
-                submitted=_epoch(submit),
-                start=_epoch(start) if ran else None,
-                end=_epoch(end),
-                seconds=int(elapsed or 0) if ran else 0,
-                cards=cards(tres) if ran else (),
-                queue=queue.partition(",")[0],
-                qos=qos,
-                hosts=hosts if ran else "",
-                exit_code=int(code or 0) if state.final and ran else None,
-                signal=int(signal or 0) or None,
-                user=user,
-                account=account,
-                project=fields[14] if len(fields) > 14 else None,
-                name=name,
-            ),
-        )
+        project = fields[count] if len(fields) > count else None
+        yield from _each_part(job_id, _from_accounting(job_id[1], row, project))
+
+
+def _from_accounting(job_id: str, row: _AccountingRow, project: str | None) -> Sighting:
+    word = row.State.partition(" ")[0].rstrip("+")
+    started = _epoch(row.Start) is not None and not row.NodeList.startswith("None")
+    state, cause = _state(word, started)
+    if started and state.final and _epoch(row.End) is None:  # the state came first, and Elapsed still grows
+        state, cause = State.RUNNING, None
+    exit_code, _, signal = row.ExitCode.partition(":")
+    seen = Sighting(
+        id=job_id,
+        state=state,
+        word=word,
+        cause=cause,
+        submitted=_epoch(row.Submit),
+        end=_epoch(row.End),
+        cards=(),
+        queue=row.Partition.partition(",")[0],
+        qos=row.QOS,
+        signal=int(signal or 0) or None,
+        user=row.User,
+        account=row.Account,
+        project=project,
+        name=row.JobName,
+    )
+    if not started:
+        return seen
+    return replace(
+        seen,
+        start=_epoch(row.Start),
+        seconds=int(row.ElapsedRaw or 0),
+        cards=cards(row.AllocTRES),
+        hosts=row.NodeList,
+        exit_code=int(exit_code or 0) if state.final else None,
+    )
+
+
+def _state(word: str, started: bool) -> tuple[State, Cause | None]:
+    """A state that a later release adds is taken as live, since not knowing must not end a job."""
+    if word in STATES:
+        return STATES[word]
+    if started:
+        return State.RUNNING, None
+    return State.PENDING, None
 
 
 @lru_cache(maxsize=1024)
@@ -146,15 +202,18 @@ def cards(tres: str) -> tuple[Cards, ...] | None:
     return tuple(found) or None
 
 
-def _each_part(match: re.Match[str], seen: Sighting) -> Iterator[Sighting]:
-    if match[4]:
-        yield from (replace(seen, part=str(index)) for index in arrays.parse(match[4]).indexes)
-    else:
-        yield replace(seen, part=match[2] or match[3]) if match[2] or match[3] else seen
+def _each_part(job_id: re.Match[str], seen: Sighting) -> list[Sighting]:
+    if job_id["tasks"]:
+        return [replace(seen, part=str(index)) for index in arrays.parse(job_id["tasks"]).indexes]
+    return [replace(seen, part=job_id["task"] or job_id["component"] or "")]
+
+
+def _number(text: str) -> int | None:
+    return int(text) if text.isdecimal() else None
 
 
 def _epoch(text: str) -> int | None:
-    return int(text) or None if text.isdecimal() else None
+    return _number(text) or None
 
 
 def _minute(text: str) -> int | None:

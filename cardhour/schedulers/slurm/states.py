@@ -2,8 +2,8 @@
 
 from functools import lru_cache
 
-from cardhour.jobs.lifecycle import STUCK
 from cardhour.jobs.model import Cause, State
+from cardhour.jobs.reasons import Reason
 from cardhour.schedulers.interface import Refusal, Result
 from cardhour.units import rfc3339
 
@@ -30,38 +30,65 @@ STATES: dict[str, tuple[State, Cause | None]] = {
 }
 
 _REASONS = (  # matched anywhere in Slurm's reason, the first that fits
-    ("PartitionTimeLimit", STUCK + "its time limit is above the queue's. Cancel it and ask for less."),
-    ("PartitionNodeLimit", STUCK + "the queue does not give that many nodes. Cancel it and ask for fewer."),
-    ("PartitionConfig", STUCK + "the queue has no such resources. Cancel it and ask for less."),
-    ("BadConstraints", STUCK + "no nodes meet its constraints. Cancel it and loosen them."),
-    ("DependencyNeverSatisfied", STUCK + "a job that it depends on did not succeed. Cancel it."),
-    ("PerJob", STUCK + "it is above a limit for single jobs. Cancel it and ask for less."),
-    ("NotAllowed", STUCK + "this account or QOS may not use the queue. Cancel it and choose another."),
-    ("Invalid", STUCK + "its account or QOS is not valid. Cancel it and choose another."),
-    ("Minutes", "The allowance of time that the site gave this account is used up. Ask the site for more."),
-    ("JobArrayTaskLimit", "Waiting for other tasks of its array to end."),
-    ("Assoc", "Waiting for other jobs of this user or account to end, because of the site's limit."),
-    ("QOS", "Waiting for other jobs in its QOS to end, because of the site's limit."),
-    ("Resources", "Next in line, and waiting for GPUs or nodes to become free."),
-    ("Priority", "Waiting behind jobs of higher priority."),
-    ("JobHeldUser", "Held at the scheduler."),
-    ("JobHeldAdmin", "Held by the cluster's administrators. Ask them to release it."),
-    ("held", "Held by the scheduler after a failed start. Release or cancel it."),
-    ("Dependency", "Waiting for a job that it depends on."),
-    ("BeginTime", "Waiting for its earliest start time."),
-    ("ReqNodeNotAvail", "Nodes that it needs are down, drained or reserved."),
-    ("Nodes required", "Nodes that it needs are down, drained or reserved."),
-    ("Reservation", "Waiting for its reservation."),
-    ("Partition", "Its queue is not starting jobs at present."),
-    ("Licenses", "Waiting for a licence."),
+    (
+        "PartitionTimeLimit",
+        Reason.NEVER_STARTS,
+        "its time limit is above the queue's. Cancel it and ask for less.",
+    ),
+    (
+        "PartitionNodeLimit",
+        Reason.NEVER_STARTS,
+        "the queue does not give that many nodes. Cancel it and ask for fewer.",
+    ),
+    ("PartitionConfig", Reason.NEVER_STARTS, "the queue has no such resources. Cancel it and ask for less."),
+    ("BadConstraints", Reason.NEVER_STARTS, "no nodes meet its constraints. Cancel it and loosen them."),
+    ("DependencyNeverSatisfied", Reason.NEVER_STARTS, "a job that it depends on did not succeed. Cancel it."),
+    ("PerJob", Reason.NEVER_STARTS, "it is above a limit for single jobs. Cancel it and ask for less."),
+    (
+        "NotAllowed",
+        Reason.NEVER_STARTS,
+        "this account or QOS may not use the queue. Cancel it and choose another.",
+    ),
+    ("Invalid", Reason.NEVER_STARTS, "its account or QOS is not valid. Cancel it and choose another."),
+    (
+        "Minutes",
+        Reason.QUEUED,
+        "The allowance of time that the site gave this account is used up. Ask the site for more.",
+    ),
+    ("JobArrayTaskLimit", Reason.QUEUED, "Waiting for other tasks of its array to end."),
+    (
+        "Assoc",
+        Reason.QUEUED,
+        "Waiting for other jobs of this user or account to end, because of the site's limit.",
+    ),
+    ("QOS", Reason.QUEUED, "Waiting for other jobs in its QOS to end, because of the site's limit."),
+    ("Resources", Reason.QUEUED, "Next in line, and waiting for GPUs or nodes to become free."),
+    ("Priority", Reason.QUEUED, "Waiting behind jobs of higher priority."),
+    ("JobHeldUser", Reason.HELD_ON_CLUSTER, "Held at the scheduler."),
+    ("JobHeldAdmin", Reason.HELD_ON_CLUSTER, "Held by the cluster's administrators. Ask them to release it."),
+    ("held", Reason.HELD_ON_CLUSTER, "Held by the scheduler after a failed start. Release or cancel it."),
+    ("Dependency", Reason.QUEUED, "Waiting for a job that it depends on."),
+    ("BeginTime", Reason.QUEUED, "Waiting for its earliest start time."),
+    ("ReqNodeNotAvail", Reason.QUEUED, "Nodes that it needs are down, drained or reserved."),
+    ("Nodes required", Reason.QUEUED, "Nodes that it needs are down, drained or reserved."),
+    ("Reservation", Reason.QUEUED, "Waiting for its reservation."),
+    ("Partition", Reason.QUEUED, "Its queue is not starting jobs at present."),
+    ("Licenses", Reason.QUEUED, "Waiting for a licence."),
 )
 
 
 @lru_cache(maxsize=1024)
-def pending_reason(reason: str, start: int | None) -> str:
-    sentence = next((sentence for sign, sentence in _REASONS if sign in reason), "Waiting in the queue.")
-    estimate = f" Slurm expects it to start at {rfc3339(start)[:16]}Z." if start else ""
-    return (sentence if reason in ("", "None") else f"{sentence[:-1]} ({reason[:120]}).") + estimate
+def pending_reason(words: str, start: int | None) -> tuple[Reason, str]:
+    """From Slurm's own words, and the start that it expects."""
+    known = ((code, sentence) for sign, code, sentence in _REASONS if sign in words)
+    code, sentence = next(known, (Reason.QUEUED, "Waiting in the queue."))
+    if code is Reason.NEVER_STARTS:
+        sentence = f"It will never start as it is: {sentence}"
+    if words not in ("", "None"):
+        sentence = f"{sentence.removesuffix('.')} ({words[:120]})."
+    if start:
+        sentence += f" Slurm expects it to start at {rfc3339(start)[:16]}Z."
+    return code, sentence
 
 
 REFUSALS = (

@@ -1,0 +1,28 @@
+"""The kinds of job. All take the same path; what sets one apart is its row here."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class Kind(StrEnum):
+    JOB = "job"
+    CHECK = "check"
+    SESSION = "session"
+    EXTERNAL = "external"
+
+
+class Traits(NamedTuple):
+    defaults: dict[str, str | int] = {}  # request fields
+    by_hand: bool = False  # submitted outside Cardhour, so it has no folder and is only counted
+    interactive: bool = False  # a person attaches to it, which counts as use
+    reports: bool = False  # its output is read into the job's `report` when it ends
+
+
+TRAITS = {
+    Kind.JOB: Traits(),
+    Kind.CHECK: Traits({"name": "environment check", "gpus": 1, "time_limit": "5m"}, reports=True),
+    Kind.SESSION: Traits(
+        {"name": "session", "gpus": 1, "time_limit": "2h", "idle_timeout": "30m"}, interactive=True
+    ),
+    Kind.EXTERNAL: Traits(by_hand=True),
+}

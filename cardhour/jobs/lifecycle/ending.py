@@ -1,0 +1,96 @@
+"""The end of an attempt: why it ended, and whether another follows."""
+
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from cardhour.jobs.model import Cause, Job, State
+from cardhour.jobs.reasons import Reason
+from cardhour.jobs.sighting import Sighting
+
+_BY_CAUSE = {
+    Cause.NODE_FAILURE: (Reason.NODE_FAILURE, "A node failed under it."),
+    Cause.PREEMPTED: (Reason.PREEMPTED, "It was preempted by a job of higher priority."),
+    Cause.TIMED_OUT: (Reason.TIME_LIMIT, "It reached its time limit."),
+    Cause.OUT_OF_MEMORY: (Reason.OUT_OF_MEMORY, "It used more memory than it asked for."),
+}
+_LOST = "The scheduler no longer knows the job, and its folder holds no record of its end."
+
+
+class _Exit(NamedTuple):
+    code: int | None = None
+    signal: int | None = None
+    cause: Cause | None = None
+    words: str = ""  # the scheduler's
+
+
+def end_attempt(job: Job, state: State, lead: Sighting | None, ended_at: float, now: float) -> Job:
+    """`lead` is the sighting of a part that ended in this state, if there is one."""
+    runs = tuple(run if run.state.final else replace(run, state=state) for run in job.runs)
+    job = replace(job, runs=runs, observed_at=now, gpu_use=None, held=False, missing_since=None)
+    how = _exit_of(job, state, lead)
+    code, reason = _explain(job, state, how)
+    if job.parts > 1 and job.tasks and state is not State.SUCCEEDED:
+        reason = f"{job.tasks.get(State.SUCCEEDED, 0)} of {job.parts} parts succeeded. {reason}"
+    if _is_retried(job, state, how.cause):
+        return _next_attempt(job, reason)
+    return replace(
+        job,
+        state=state,
+        reason_code=code,
+        reason=reason,
+        exit_code=how.code,
+        signal=how.signal,
+        ended_at=ended_at,
+    )
+
+
+def _exit_of(job: Job, state: State, lead: Sighting | None) -> _Exit:
+    if lead:
+        return _Exit(lead.exit_code, lead.signal, lead.cause, lead.reason)
+    for run in reversed(job.runs):
+        if run.attempt == job.attempt and run.state is state:
+            return _Exit(run.exit_code, run.signal, run.cause)
+    return _Exit()
+
+
+def _explain(job: Job, state: State, how: _Exit) -> tuple[Reason | None, str]:
+    if state is State.SUCCEEDED:
+        return None, ""
+    if state is State.LOST:
+        return Reason.LOST, _LOST
+    if state is State.CANCELLED and job.cancel:
+        return job.cancel_code, job.cancel
+    if state is State.CANCELLED:
+        return Reason.CANCELLED_ON_CLUSTER, how.words or "Cancelled on the cluster."
+    if how.cause in _BY_CAUSE:
+        return _BY_CAUSE[how.cause]
+    if how.signal:
+        return Reason.SIGNAL, how.words or f"It was ended by signal {how.signal}."
+    return Reason.EXIT_CODE, how.words or f"It exited with code {how.code}."
+
+
+def _is_retried(job: Job, state: State, cause: Cause | None) -> bool:
+    if not job.retry or job.cancel or job.attempt > job.retry.times:
+        return False
+    if state not in (State.FAILED, State.TIMED_OUT):
+        return False
+    if cause in (None, Cause.OUT_OF_MEMORY):
+        cause = Cause.FAILED
+    return cause in job.retry.on
+
+
+def _next_attempt(job: Job, reason: str) -> Job:
+    return replace(
+        job,
+        state=State.ACCEPTED,
+        attempt=job.attempt + 1,
+        reason_code=Reason.RETRYING,
+        reason=f"Trying again after attempt {job.attempt}: {reason}",
+        handle=None,
+        scheduler_id=None,
+        scheduler_state=None,
+        pack_size=0,
+        tasks={},
+        provisional=False,
+    )

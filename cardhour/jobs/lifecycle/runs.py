@@ -1,0 +1,149 @@
+"""From what was seen of a job to its runs, which are its bill."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from cardhour.jobs import billing
+from cardhour.jobs.model import Cards, Job, Run, State
+from cardhour.jobs.sighting import SAME_MOMENT_SECONDS, Evidence, Sighting
+from cardhour.settings import Rates
+
+# A job records its start a little after the scheduler does, so perhaps after the last poll that saw it.
+RECORD_DELAY_SECONDS = 10
+
+
+class Merged(NamedTuple):
+    latest: dict[str, Sighting]  # by part
+    runs: tuple[Run, ...]  # of every attempt
+
+
+def merge(job: Job, evidence: Evidence, rates: Rates) -> Merged:
+    attempt = _Attempt(job, rates)
+    attempt.take_accounting(evidence.history or ())
+    attempt.take_queue(evidence.queue, accounting_spoke=bool(evidence.history))
+    attempt.take_records(evidence.records, queue_spoke=bool(evidence.queue))
+    runs = [run for run in job.runs if run.attempt != job.attempt]
+    runs += attempt.with_superseded_runs_closed()
+    runs.sort(key=lambda run: (run.attempt, run.start, run.part))
+    return Merged(attempt.latest, tuple(runs))
+
+
+class _Attempt:
+    """The runs of a job's present attempt, as each source corrects them."""
+
+    def __init__(self, job: Job, rates: Rates) -> None:
+        self._job, self._rates = job, rates
+        self.latest: dict[str, Sighting] = {}
+        self._runs: defaultdict[str, dict[int, Run]] = defaultdict(dict)  # by part, then by start
+        for run in job.runs:
+            if run.attempt == job.attempt:
+                self._runs[run.part][run.start] = run
+
+    def take_accounting(self, history: Sequence[Sighting]) -> None:
+        """Accounting lists every run of a part, so it replaces those that were known.
+
+        It goes on counting a run until it hears of the end, so only its finished runs add time.
+        """
+        for seen in history:
+            if seen.start is not None:
+                self._runs[seen.part].clear()
+        counted: dict[tuple[str, int | None], int] = {}
+        if history:
+            counted = {(run.part, run.start): run.seconds for run in self._job.runs}
+        for seen in history:
+            if not (seen.end or seen.state.final):
+                seen = replace(seen, seconds=counted.get((seen.part, seen.start), 0))
+            self._take(seen)
+
+    def take_queue(self, queue: Sequence[Sighting], accounting_spoke: bool) -> None:
+        """The queue shows each part's present run, and has the last word on it."""
+        for seen in queue:
+            if seen.start is not None and not (seen.restarts or accounting_spoke):
+                self._drop_same_run(seen.part, seen.start)
+            self._take(seen)
+
+    def take_records(self, records: Sequence[Sighting], queue_spoke: bool) -> None:
+        """A job's own record counts only for a part whose end the scheduler does not tell."""
+        for record in records:
+            runs = self._runs[record.part]
+            last = runs[max(runs)] if runs else None
+            listed = self.latest.get(record.part)
+            if record.start is None or (last and last.state.final):
+                continue
+            if listed and (listed.state.final or queue_spoke):
+                continue
+            if last and record.end and record.start < last.start + last.seconds + RECORD_DELAY_SECONDS:
+                record = _as_end_of(last, record, record.end)
+            self._take(record)
+
+    def with_superseded_runs_closed(self) -> list[Run]:
+        """A run that looks live has failed if its part has started again, or is waiting to."""
+        closed = []
+        for part, runs in self._runs.items():
+            waits_again = part in self.latest and self.latest[part].state is State.PENDING
+            for start, run in runs.items():
+                if not run.state.final and (waits_again or start != max(runs)):
+                    run = replace(run, state=State.FAILED)
+                closed.append(run)
+        return closed
+
+    def _drop_same_run(self, part: str, start: int) -> None:
+        """Drop a run whose start is now known more exactly."""
+        for run in list(self._runs[part].values()):
+            if run.state is State.RUNNING and abs(run.start - start) < SAME_MOMENT_SECONDS:
+                del self._runs[part][run.start]
+
+    def _take(self, seen: Sighting) -> None:
+        self.latest[seen.part] = seen
+        if seen.start is None:
+            return
+        queue = seen.queue or self._job.queue
+        self._runs[seen.part][seen.start] = Run(
+            attempt=self._job.attempt,
+            part=seen.part,
+            state=seen.state,
+            start=seen.start,
+            seconds=seen.seconds,
+            cards=tuple(self._priced(cards, queue, seen.qos) for cards in self._cards_of(seen)),
+            queue=queue,
+            qos=seen.qos,
+            hosts=seen.hosts,
+            exit_code=seen.exit_code,
+            signal=seen.signal,
+            cause=seen.cause,
+        )
+
+    def _cards_of(self, seen: Sighting) -> tuple[Cards, ...]:
+        """Where the site does not say, those requested. A heterogeneous job's count in its first part."""
+        if seen.cards is not None:
+            return seen.cards
+        is_further_part = seen.part.startswith("+") and seen.part != "+0"
+        if is_further_part or not self._job.gpus:
+            return ()
+        return (Cards(self._job.gpu_type, self._job.gpus),)
+
+    def _priced(self, cards: Cards, queue: str, qos: str) -> Cards:
+        """A job keeps the rate that it started with."""
+        gpu_type = cards.type or self._job.gpu_type
+        for run in self._job.runs:
+            if (run.queue, run.qos) == (queue, qos):
+                for earlier in run.cards:
+                    if earlier.type == gpu_type:
+                        return Cards(gpu_type, cards.count, earlier.rate)
+        return Cards(gpu_type, cards.count, billing.rate(self._rates, queue, qos, gpu_type))
+
+
+def _as_end_of(run: Run, record: Sighting, end: int) -> Sighting:
+    """The scheduler's start and allocation, with the record's end."""
+    return replace(
+        record,
+        start=run.start,
+        seconds=max(run.seconds, end - run.start),
+        cards=run.cards,
+        hosts=run.hosts,
+        queue=run.queue,
+        qos=run.qos,
+    )

@@ -1,0 +1,40 @@
+"""Why a job is as it is, in fixed words. Rules and programs read these; people read the job's `reason`."""
+
+from enum import StrEnum
+
+
+class Reason(StrEnum):
+    # Waiting here
+    NOT_YET_SUBMITTED = "not_yet_submitted"
+    PREREQUISITES = "prerequisites"
+    BATCH_LIMIT = "batch_limit"
+    MAX_QUEUED = "max_queued"
+    SUBMIT_LIMIT = "submit_limit"
+    CLUSTER_UNWRITABLE = "cluster_unwritable"
+    CLUSTER_DOWN = "cluster_down"
+    RETRYING = "retrying"
+    HELD = "held"
+
+    # With the scheduler
+    QUEUED = "queued"
+    HELD_ON_CLUSTER = "held_on_cluster"
+    NEVER_STARTS = "never_starts"
+    RUNNING = "running"
+    SUSPENDED = "suspended"
+    CANCELLING = "cancelling"
+
+    # Ended
+    SUCCEEDED = "succeeded"
+    EXIT_CODE = "exit_code"
+    SIGNAL = "signal"
+    OUT_OF_MEMORY = "out_of_memory"
+    NODE_FAILURE = "node_failure"
+    PREEMPTED = "preempted"
+    TIME_LIMIT = "time_limit"
+    CANCELLED = "cancelled"
+    CANCELLED_ON_CLUSTER = "cancelled_on_cluster"
+    PREREQUISITE_FAILED = "prerequisite_failed"
+    IDLE = "idle"
+    REFUSED = "refused"
+    UNREADABLE = "unreadable"
+    LOST = "lost"
