@@ -404,6 +404,7 @@ components:
           maxLength: 200
           type: string
         account:
+          description: The Slurm account that pays.
           maxLength: 100
           type: string
         after:
@@ -425,7 +426,7 @@ components:
           maxLength: 4000
           type: string
         cpus_per_task:
-          description: ''
+          description: Cores for each process.
           maximum: 4096
           minimum: 1
           type: integer
@@ -443,7 +444,7 @@ components:
           additionalProperties:
             maxLength: 4194304
             type: string
-          description: Written into the job's folder first.
+          description: Text files, written into the job's folder first.
           maxLength: 200
           type: object
         gpu_mode:
@@ -454,6 +455,7 @@ components:
           maxLength: 200
           type: string
         gpu_type:
+          description: As the cluster names it.
           maxLength: 64
           type: string
         gpus:
@@ -486,12 +488,13 @@ components:
           maxLength: 2000
           type: string
         modules:
-          description: ''
+          description: Environment modules to load.
           items:
             maxLength: 200
             type: string
           type: array
         name:
+          description: What lists and the scheduler call it.
           maxLength: 200
           type: string
         nodes:
@@ -508,9 +511,11 @@ components:
           maxLength: 100
           type: string
         qos:
+          description: Slurm's quality of service.
           maxLength: 100
           type: string
         queue:
+          description: 'Default: the cluster''s.'
           maxLength: 100
           type: string
         scheduler_options:
@@ -523,7 +528,7 @@ components:
           additionalProperties:
             maxLength: 100000
             type: string
-          description: Variables never shown again.
+          description: Variables never shown again. The flag takes the name of a variable of yours.
           maxLength: 100
           type: object
         source:
@@ -533,9 +538,11 @@ components:
             type: string
           type: array
         stderr:
+          description: Like `stdout`, for errors.
           maxLength: 4000
           type: string
         stdin:
+          description: A file on the cluster to read from.
           maxLength: 4000
           type: string
         stdout:
@@ -543,7 +550,7 @@ components:
           maxLength: 4000
           type: string
         tasks_per_node:
-          description: ''
+          description: Processes on each node.
           maximum: 4096
           minimum: 1
           type: integer
@@ -552,6 +559,7 @@ components:
           maxLength: 2000
           type: string
         venv:
+          description: A Python virtual environment.
           maxLength: 4000
           type: string
         webhook:
@@ -906,6 +914,7 @@ components:
           maxLength: 200
           type: string
         account:
+          description: The Slurm account that pays.
           maxLength: 100
           type: string
         after:
@@ -938,7 +947,7 @@ components:
           maxLength: 4000
           type: string
         cpus_per_task:
-          description: ''
+          description: Cores for each process.
           maximum: 4096
           minimum: 1
           type: integer
@@ -956,7 +965,7 @@ components:
           additionalProperties:
             maxLength: 4194304
             type: string
-          description: Written into the job's folder first.
+          description: Text files, written into the job's folder first.
           maxLength: 200
           type: object
         gpu_mode:
@@ -967,6 +976,7 @@ components:
           maxLength: 200
           type: string
         gpu_type:
+          description: As the cluster names it.
           maxLength: 64
           type: string
         gpus:
@@ -995,6 +1005,7 @@ components:
           maxLength: 32
           type: object
         launcher:
+          description: Starts one rank for each GPU.
           enum:
           - torchrun
           - mpi
@@ -1005,12 +1016,13 @@ components:
           maxLength: 2000
           type: string
         modules:
-          description: ''
+          description: Environment modules to load.
           items:
             maxLength: 200
             type: string
           type: array
         name:
+          description: What lists and the scheduler call it.
           maxLength: 200
           type: string
         nodes:
@@ -1023,6 +1035,7 @@ components:
           maxLength: 100
           type: string
         profile:
+          description: Run under a profiler.
           enum:
           - nsys
           maxLength: 200
@@ -1032,9 +1045,11 @@ components:
           maxLength: 100
           type: string
         qos:
+          description: Slurm's quality of service.
           maxLength: 100
           type: string
         queue:
+          description: 'Default: the cluster''s.'
           maxLength: 100
           type: string
         retry:
@@ -1055,7 +1070,7 @@ components:
           additionalProperties:
             maxLength: 100000
             type: string
-          description: Variables never shown again.
+          description: Variables never shown again. The flag takes the name of a variable of yours.
           maxLength: 100
           type: object
         source:
@@ -1065,9 +1080,11 @@ components:
             type: string
           type: array
         stderr:
+          description: Like `stdout`, for errors.
           maxLength: 4000
           type: string
         stdin:
+          description: A file on the cluster to read from.
           maxLength: 4000
           type: string
         stdout:
@@ -1075,7 +1092,7 @@ components:
           maxLength: 4000
           type: string
         tasks_per_node:
-          description: ''
+          description: Processes on each node.
           maximum: 4096
           minimum: 1
           type: integer
@@ -1084,6 +1101,7 @@ components:
           maxLength: 2000
           type: string
         venv:
+          description: A Python virtual environment.
           maxLength: 4000
           type: string
         webhook:
@@ -1233,6 +1251,7 @@ components:
           maxLength: 200
           type: string
         account:
+          description: The Slurm account that pays.
           maxLength: 100
           type: string
         after:
@@ -1265,7 +1284,7 @@ components:
           maxLength: 4000
           type: string
         cpus_per_task:
-          description: ''
+          description: Cores for each process.
           maximum: 4096
           minimum: 1
           type: integer
@@ -1283,7 +1302,7 @@ components:
           additionalProperties:
             maxLength: 4194304
             type: string
-          description: Written into the job's folder first.
+          description: Text files, written into the job's folder first.
           maxLength: 200
           type: object
         gpu_mode:
@@ -1294,6 +1313,7 @@ components:
           maxLength: 200
           type: string
         gpu_type:
+          description: As the cluster names it.
           maxLength: 64
           type: string
         gpus:
@@ -1322,6 +1342,7 @@ components:
           maxLength: 32
           type: object
         launcher:
+          description: Starts one rank for each GPU.
           enum:
           - torchrun
           - mpi
@@ -1332,12 +1353,13 @@ components:
           maxLength: 2000
           type: string
         modules:
-          description: ''
+          description: Environment modules to load.
           items:
             maxLength: 200
             type: string
           type: array
         name:
+          description: What lists and the scheduler call it.
           maxLength: 200
           type: string
         nodes:
@@ -1350,6 +1372,7 @@ components:
           maxLength: 100
           type: string
         profile:
+          description: Run under a profiler.
           enum:
           - nsys
           maxLength: 200
@@ -1359,9 +1382,11 @@ components:
           maxLength: 100
           type: string
         qos:
+          description: Slurm's quality of service.
           maxLength: 100
           type: string
         queue:
+          description: 'Default: the cluster''s.'
           maxLength: 100
           type: string
         retry:
@@ -1390,7 +1415,7 @@ components:
           additionalProperties:
             maxLength: 100000
             type: string
-          description: Variables never shown again.
+          description: Variables never shown again. The flag takes the name of a variable of yours.
           maxLength: 100
           type: object
         source:
@@ -1400,9 +1425,11 @@ components:
             type: string
           type: array
         stderr:
+          description: Like `stdout`, for errors.
           maxLength: 4000
           type: string
         stdin:
+          description: A file on the cluster to read from.
           maxLength: 4000
           type: string
         stdout:
@@ -1410,7 +1437,7 @@ components:
           maxLength: 4000
           type: string
         tasks_per_node:
-          description: ''
+          description: Processes on each node.
           maximum: 4096
           minimum: 1
           type: integer
@@ -1419,6 +1446,7 @@ components:
           maxLength: 2000
           type: string
         venv:
+          description: A Python virtual environment.
           maxLength: 4000
           type: string
         webhook:

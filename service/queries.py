@@ -4,7 +4,8 @@ from typing import Any
 
 from marshmallow import Schema, fields, validate
 
-from cardhour.jobs.fields import Count, Line, Several, Strict, matching
+from cardhour.jobs.declaring import matching
+from cardhour.jobs.fields import Count, Line, Several, Strict
 
 
 class Paging(Strict):

@@ -1,64 +1,42 @@
-"""A job's fields as options of a command."""
+"""A job's fields as options of a command, made from their declarations."""
 
 import functools
 import os
+from collections.abc import Sequence
 from typing import Any
 
 import click
 
 from cardhour.cli.output import Command
+from cardhour.jobs.request import Declaration, Table, Texts, declarations
 from cardhour.text import read_text
 
-_ENVIRONMENT = (
-    click.option("--cluster", "-c", help="A cluster's name, or auto."),
-    click.option("--project", "-P"),
-    click.option("--queue", "--partition", "-q", "-p"),
-    click.option("--qos"),
-    click.option("--account"),
-    click.option("--gpus", "-g", metavar="N", help="The job's total."),
-    click.option("--gpu-type"),
-    click.option("--accelerator", metavar="gpu|dcu|npu"),
-    click.option("--cpus-per-task", metavar="N"),
-    click.option("--memory", metavar="64G", help="Per node."),
-    click.option("--time-limit", "--time", "-t", metavar="2h30m"),
-    click.option("--workdir", metavar="PATH"),
-    click.option("--module", "modules", multiple=True),
-    click.option("--source", multiple=True, metavar="PATH"),
-    click.option("--conda", metavar="NAME"),
-    click.option("--venv", metavar="PATH"),
-    click.option("--container", metavar="IMAGE"),
-    click.option("--env", "-e", multiple=True, metavar="NAME=VALUE"),
-    click.option(
-        "--secret", "secrets", multiple=True, metavar="NAME", help="Pass on this variable of yours."
-    ),
-    click.option("--option", "scheduler_options", multiple=True, help="A further option for the scheduler."),
-    click.option("--name", "-n"),
-    click.option("--idle-timeout", metavar="30m"),
-)
-_WORK = (
-    click.option("--label", "labels", multiple=True, metavar="NAME=VALUE"),
-    click.option("--nodes", "-N", metavar="N"),
-    click.option("--tasks-per-node", metavar="N"),
-    click.option("--gpu-mode"),
-    click.option("--host", "hosts", multiple=True),
-    click.option("--exclusive", is_flag=True),
-    click.option("--array", metavar="1-10"),
-    click.option("--hold", is_flag=True),
-    click.option("--stdin", metavar="PATH"),
-    click.option("--stdout", metavar="PATH"),
-    click.option("--stderr", metavar="PATH"),
-    click.option(
-        "--file", "files", multiple=True, metavar="FILE", help="Put this text file into the job's folder."
-    ),
-    click.option("--launcher", metavar="torchrun|mpi"),
-    click.option("--profile", metavar="nsys"),
-    click.option("--after", multiple=True, metavar="JOB"),
-    click.option("--retry", metavar="TIMES[:CAUSE,…]"),
-    click.option("--webhook", metavar="URL"),
-)
+
+def job_options(command: Command) -> Command:
+    """Passes them as one request, `fields`."""
+    return with_fields([declared for declared in declarations() if not declared.field.is_body], command)
 
 
-def pairs(texts: tuple[str, ...], option: str) -> dict[str, str]:
+def environment_options(command: Command) -> Command:
+    """The same, for a job whose command is Cardhour's."""
+    return with_fields([declared for declared in declarations() if not declared.field.own_work], command)
+
+
+def with_fields(declared_fields: Sequence[Declaration], command: Command) -> Command:
+    @functools.wraps(command)
+    def run(*arguments: Any, **options: Any) -> Any:
+        fields = {}
+        for declared in declared_fields:
+            if given := options.pop(declared.name):
+                fields[declared.name] = _value(declared, given)
+        return command(*arguments, fields=fields, **options)
+
+    for declared in reversed(declared_fields):
+        _option(declared)(run)
+    return run
+
+
+def pairs(texts: Sequence[str], option: str) -> dict[str, str]:
     for text in texts:
         if "=" not in text:
             raise click.UsageError(f"Write {option} as NAME=VALUE, not '{text}'.")
@@ -67,44 +45,59 @@ def pairs(texts: tuple[str, ...], option: str) -> dict[str, str]:
 
 def retry_of(text: str) -> dict[str, Any]:
     times, _, causes = text.partition(":")
-    return {"times": times} | ({"on": [cause.strip() for cause in causes.split(",")]} if causes else {})
+    if not causes:
+        return {"times": times}
+    return {"times": times, "on": [cause.strip() for cause in causes.split(",")]}
 
 
-def _request(given: dict[str, Any]) -> dict[str, Any]:
-    fields = {
-        name: list(value) if isinstance(value, tuple) else value for name, value in given.items() if value
-    }
-    for name, option in (("env", "--env"), ("labels", "--label")):
-        if name in fields:
-            fields[name] = pairs(given[name], option)
-    for name in fields.get("secrets", ()):
-        if name not in os.environ:  # by name only, or it would show in the process list
-            raise click.UsageError(
-                f"--secret takes the name of a variable that is set; '{name.partition('=')[0]}' is not."
-            )
-    if "secrets" in fields:
-        fields["secrets"] = {name: os.environ[name] for name in fields["secrets"]}
-    if "files" in fields:
-        fields["files"] = {os.path.basename(path): read_text(path) for path in fields["files"]}
-    return fields | ({"retry": retry_of(given["retry"])} if "retry" in fields else {})
+def _option(declared: Declaration) -> Any:
+    """Values stay text, since the service checks them and words the errors."""
+    return click.option(
+        declared.name,
+        *_flags(declared),
+        is_flag=declared.type is bool,
+        multiple=declared.type in (Texts, Table),
+        metavar=_example(declared),
+        help=declared.field.about,
+    )
 
 
-def _gathering(options: tuple[Any, ...], command: Command) -> Command:
-    @functools.wraps(command)
-    def run(*arguments: Any, **given: Any) -> Any:
-        return command(*arguments, fields=_request({name: given.pop(name) for name in names}), **given)
-
-    before = len(getattr(run, "__click_params__", ()))
-    for option in reversed(options):
-        option(run)
-    names = [parameter.name for parameter in getattr(run, "__click_params__", ())[before:]]
-    return run
+def _flags(declared: Declaration) -> list[str]:
+    names = [name for name in (declared.name, declared.field.alias) if name]
+    return [*(f"--{name.replace('_', '-')}" for name in names), *declared.field.flags]
 
 
-def environment_options(command: Command) -> Command:
-    """Passes them as one request, `fields`."""
-    return _gathering(_ENVIRONMENT, command)
+def _example(declared: Declaration) -> str | None:
+    if declared.field.example:
+        return declared.field.example
+    if declared.type is int:
+        return "N"
+    if declared.type == Table:
+        return "NAME=VALUE"
+    return "|".join(declared.field.text.choices) or None
 
 
-def job_options(command: Command) -> Command:
-    return _gathering(_ENVIRONMENT + _WORK, command)
+def _value(declared: Declaration, given: Any) -> Any:
+    if declared.name in _OWN_NOTATIONS:
+        return _OWN_NOTATIONS[declared.name](given)
+    if declared.type == Table:
+        return pairs(given, min((flag for flag in _flags(declared) if flag.startswith("--")), key=len))
+    if declared.type == Texts:
+        return list(given)
+    return given
+
+
+def _own_variables(names: Sequence[str]) -> dict[str, str]:
+    """By name only, or the values would show in the process list."""
+    for name in names:
+        if name not in os.environ:
+            shown = name.partition("=")[0]
+            raise click.UsageError(f"--secret takes the name of a variable that is set; '{shown}' is not.")
+    return {name: os.environ[name] for name in names}
+
+
+def _local_files(paths: Sequence[str]) -> dict[str, str]:
+    return {os.path.basename(path): read_text(path) for path in paths}
+
+
+_OWN_NOTATIONS: dict[str, Command] = {"secrets": _own_variables, "files": _local_files, "retry": retry_of}

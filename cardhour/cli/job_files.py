@@ -12,12 +12,12 @@ import yaml
 from cardhour.cli.fields import retry_of
 from cardhour.cli.tables import read_table
 from cardhour.errors import CardhourError
-from cardhour.jobs.request import JobRequest
+from cardhour.jobs.request import Table, Texts, declarations
 from cardhour.text import lookalike_hint, read_text
 
 DATA_SUFFIXES = (".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".csv", ".tsv", ".xlsx", ".xls")
-_FIELDS = (*JobRequest.__struct_fields__, "partition")
-_LISTS, _TABLES = ("modules", "source", "hosts", "after"), ("env", "labels", "secrets", "files")
+_TYPES = {name: kind for name, kind, _ in declarations()}
+_FIELDS = (*_TYPES, *(field.alias for _, _, field in declarations() if field.alias))
 
 
 class Entry(NamedTuple):
@@ -117,13 +117,19 @@ def _request(cells: dict[str, str], where: str) -> dict[str, Any]:
             continue
         if key:
             request.setdefault(field, {})[key] = cell
-        elif field in _TABLES:
+        elif _TYPES.get(field) == Table:
             raise CardhourError(f"{where}: give each of `{field}` a column of its own, such as {field}.NAME.")
-        elif field in _LISTS:
-            request[field] = [
-                item.strip()
-                for item in re.split(r"[\s,;]+" if field == "modules" else r"[;,](?![^\[]*\])", cell)
-            ]
         else:
-            request[field] = retry_of(cell) if field == "retry" else cell
+            request[field] = _cell_value(field, cell)
     return request
+
+
+def _cell_value(field: str, cell: str) -> Any:
+    if field == "retry":
+        return retry_of(cell)
+    if field == "modules":
+        return re.split(r"[\s,;]+", cell)
+    # Scheduler options hold commas of their own, and are read as one line of directives anyway.
+    if _TYPES.get(field) == Texts and field != "scheduler_options":
+        return [item.strip() for item in re.split(r"[;,](?![^\[]*\])", cell)]  # not within gpu[1,3]
+    return cell

@@ -1,18 +1,15 @@
 """marshmallow fields whose errors say how to mend the value."""
 
-import base64
-import binascii
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
-from urllib.parse import urlsplit
 
 from marshmallow import EXCLUDE, Schema, ValidationError, fields, validate, validates_schema
 
 from cardhour.errors import did_you_mean
+from cardhour.jobs.declaring import Check
 
-MAX_SCRIPT_BYTES = 4 * 1024 * 1024
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 _NOT_ONE_LINE = re.compile("[\0-\x1f\x7f\x85\u2028\u2029\ud800-\udfff]")
 
@@ -36,50 +33,48 @@ class Strict(Schema):
 
 
 class Text(fields.String):
-    """Any text that a file or an environment variable can hold."""
+    """Any text that a file or an environment variable can hold.
+
+    With `numbers`, a number stands for the text that it was written as.
+    """
 
     default_error_messages = {"invalid": "Must be text. Put the value in quotes."}
 
-    def __init__(self, longest: int, about: str = "", **options: Any) -> None:
+    def __init__(
+        self, longest: int, about: str = "", check: Check | None = None, numbers: bool = False, **options: Any
+    ) -> None:
         super().__init__(metadata={"description": about} if about else {}, **options)
-        self.longest = longest
+        self.longest, self._check, self._numbers = longest, check, numbers
 
     def _deserialize(self, value: Any, attr: str | None, data: Any, **_: Any) -> str:
+        if self._numbers and type(value) in (int, TypedNumber):
+            value = str(value)
         if not isinstance(value, str):
             raise self.make_error("invalid")
         if len(value) > self.longest:
             raise ValidationError(f"Too long: the most is {self.longest:,} characters.")
-        if _NOT_TEXT.search(value):
-            raise ValidationError("Holds a NUL or half a Unicode character, which is binary data, not text.")
+        self._check_characters(value)
+        if self._check:
+            try:
+                self._check(value)
+            except ValueError as error:
+                raise ValidationError(str(error)) from error
         return value
+
+    def _check_characters(self, text: str) -> None:
+        if _NOT_TEXT.search(text):
+            raise ValidationError("Holds a NUL or half a Unicode character, which is binary data, not text.")
 
 
 class Line(Text):
     """Text with no line break, so that it can never begin another directive or header."""
 
-    def _deserialize(self, value: Any, attr: str | None, data: Any, **_: Any) -> str:
-        line = super()._deserialize(value, attr, data)
-        if _NOT_ONE_LINE.search(line):
+    def _check_characters(self, text: str) -> None:
+        super()._check_characters(text)
+        if _NOT_ONE_LINE.search(text):
             raise ValidationError("Must be one line. Remove the line break or control character.")
-        if not line.strip():
+        if not text.strip():
             raise ValidationError("Must not be empty. Leave the field out instead.")
-        return line
-
-
-class Measure(Line):
-    """Text with a unit, which `parse` must be able to read."""
-
-    def __init__(self, parse: Callable[[str], object], about: str, **options: Any) -> None:
-        super().__init__(2000, about, **options)
-        self.parse = parse
-
-    def _deserialize(self, value: Any, attr: str | None, data: Any, **_: Any) -> str:
-        line = super()._deserialize(str(value) if type(value) in (int, TypedNumber) else value, attr, data)
-        try:
-            self.parse(line)
-        except ValueError as error:
-            raise ValidationError(str(error)) from error
-        return line
 
 
 class Count(fields.Integer):
@@ -101,6 +96,9 @@ class Flag(fields.Boolean):
     default_error_messages = {"invalid": "Must be true or false."}
     truthy = fields.Boolean.truthy | {"是"}
     falsy = fields.Boolean.falsy | {"否"}
+
+    def __init__(self, about: str = "", **options: Any) -> None:
+        super().__init__(metadata={"description": about} if about else {}, **options)
 
 
 class Several(fields.List[Any]):
@@ -126,13 +124,6 @@ class TypedNumber(float):
         return self._text
 
 
-class Scalar(Text):
-    """Text, or a number standing for the text that it was written as."""
-
-    def _deserialize(self, value: Any, attr: str | None, data: Any, **_: Any) -> str:
-        return super()._deserialize(str(value) if type(value) in (int, TypedNumber) else value, attr, data)
-
-
 class Moment(fields.Field[float]):
     def __init__(self, about: str) -> None:
         super().__init__(metadata={"description": about, "type": "string", "format": "date-time"})
@@ -147,15 +138,24 @@ class Moment(fields.Field[float]):
 
 class Command(fields.Field[str | tuple[str, ...]]):
     _text = Text(1024 * 1024)
-    _words = Several(Scalar(100_000), 10_000)
+    _words = Several(Text(100_000, numbers=True), 10_000)
+
+    def __init__(self, about: str) -> None:
+        forms = [{"type": "string"}, {"type": "array", "items": {"type": "string"}}]
+        super().__init__(metadata={"description": about, "oneOf": forms})
 
     def _deserialize(self, value: Any, attr: str | None, data: Any, **_: Any) -> str | tuple[str, ...]:
-        if not isinstance(value, str | list):
+        command: str | tuple[str, ...]
+        if isinstance(value, str):
+            command = program = self._text.deserialize(value)
+        elif isinstance(value, list):
+            command = tuple(map(str, self._words.deserialize(value)))
+            program = "".join(command[:1])
+        else:
             raise ValidationError("Must be shell text, or a list of arguments.")
-        command: Any = (self._text if isinstance(value, str) else self._words).deserialize(value)
-        if not (command if isinstance(command, str) else "".join(command[:1])).strip():
+        if not program.strip():
             raise ValidationError("Must not be empty: say what to run.")
-        return command  # type: ignore[no-any-return]
+        return command
 
 
 def choice(*values: str, about: str = "", **options: Any) -> Line:
@@ -167,46 +167,6 @@ def choice(*values: str, about: str = "", **options: Any) -> Line:
     )
 
 
-def matching(pattern: str, error: str) -> Callable[[str], None]:
-    compiled = re.compile(pattern)
-
-    def check(value: str) -> None:
-        if not compiled.fullmatch(value):
-            raise ValidationError(error)
-
-    return check
-
-
 def table(key: fields.Field[Any], value: fields.Field[Any], most: int, about: str) -> fields.Dict:
     size = validate.Length(max=most, error="Too many entries: the most is {max}.")
     return fields.Dict(keys=key, values=value, validate=size, metadata={"description": about})
-
-
-def check_script_size(script: str | bytes) -> None:
-    if len(script.encode() if isinstance(script, str) else script) > MAX_SCRIPT_BYTES:
-        raise ValidationError("The script is over 4 MiB. Keep data in files beside it.")
-
-
-def check_base64(encoded: str) -> None:
-    try:
-        check_script_size(base64.b64decode("".join(encoded.split()), validate=True))
-    except (binascii.Error, ValueError) as error:
-        raise ValidationError("Not base64. Encode the file with `base64`, or send it as `script`.") from error
-
-
-def check_url(url: str) -> None:
-    try:
-        parts = urlsplit(url)
-        sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and " " not in url
-    except ValueError:
-        sound = False
-    if not sound:
-        raise ValidationError("Must be an http:// or https:// address.")
-
-
-def check_file_name(name: str) -> None:
-    parts = name.split("/")
-    if {"", ".", ".."} & set(parts) or any(len(part.encode()) > 255 for part in parts):
-        raise ValidationError("Must be a relative path inside the job's folder, such as conf/run.yaml.")
-    if parts[0] in (".cardhour", "job.sh", "stdout.log", "stderr.log"):
-        raise ValidationError(f"Cardhour keeps '{parts[0]}' for itself. Choose another name.")

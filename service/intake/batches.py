@@ -11,7 +11,8 @@ from marshmallow import ValidationError, fields, validates_schema
 
 from cardhour.errors import Invalid, TooLarge, did_you_mean
 from cardhour.jobs import ids
-from cardhour.jobs.fields import Count, Flag, Line, Scalar, Strict, check_url
+from cardhour.jobs.declaring import check_url
+from cardhour.jobs.fields import Count, Flag, Line, Strict, Text
 from cardhour.jobs.model import Batch, Job
 from cardhour.jobs.reasons import Reason
 from cardhour.jobs.request import JobRequest
@@ -29,7 +30,7 @@ U = TypeVar("U")
 MOST_ERRORS = 20
 MOST_EXPANDED_BYTES = 512 * 2**20
 MOST_LINKS = 1_000_000
-_REQUEST, _VALUE = JobRequestSchema(), Scalar(100_000)
+_REQUEST, _VALUE = JobRequestSchema(), Text(100_000, numbers=True)
 
 Member = tuple[JobRequest, JobRequest | Parameters]  # a request, and what is stored for it
 
@@ -50,9 +51,9 @@ class BatchRequestSchema(Strict):
     matrix = _raw("object", "Lists of values by parameter; every combination is a job.")
     rows = _raw("array", "One object of parameters for each job.", items={"type": "object"})
     name = Line(200)
-    pack = Flag(load_default=True, metadata={"description": "Send like jobs to the scheduler as arrays."})
+    pack = Flag("Send like jobs to the scheduler as arrays.", load_default=True)
     max_running = Count(1, 1_000_000, "At most so many are with the scheduler at once.")
-    webhook = Line(2000, "Told once, when all have ended.", validate=check_url)
+    webhook = Line(2000, "Told once, when all have ended.", check=check_url)
 
     @validates_schema
     def _one_form(self, data: dict[str, Any], **_: Any) -> None:

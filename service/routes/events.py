@@ -9,7 +9,8 @@ from flask import Response, request, stream_with_context
 from marshmallow import Schema
 
 from cardhour.errors import Gone
-from cardhour.jobs.fields import Count, Line, Strict, matching
+from cardhour.jobs.declaring import matching
+from cardhour.jobs.fields import Count, Line, Strict
 from cardhour.store import events
 from cardhour.store.tokens import Token
 from cardhour.views.stored import show_events
@@ -27,11 +28,11 @@ _CURSOR = matching(f"now|{events.CURSOR}", "Give an event's id, or `now`.")
 
 class EventQuery(Strict):
     limit = Count(1, 1000, load_default=100)
-    cursor = Line(40, "Start after this event, or `now`. Default: at the oldest kept.", validate=_CURSOR)
+    cursor = Line(40, "Start after this event, or `now`. Default: at the oldest kept.", check=_CURSOR)
 
 
 class Resuming(Schema):
-    last = Line(40, "Outranks `cursor`.", data_key="Last-Event-ID", validate=_CURSOR)
+    last = Line(40, "Outranks `cursor`.", data_key="Last-Event-ID", check=_CURSOR)
 
 
 @routes.route("")

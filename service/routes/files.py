@@ -9,9 +9,9 @@ from flask import Response, g, request
 from werkzeug.exceptions import BadRequest, ClientDisconnected
 
 from cardhour.errors import CardhourError, Conflict, Invalid, NotFound
-from cardhour.jobs.fields import Count, Flag, Line, Strict, matching
+from cardhour.jobs.declaring import PATH_LENGTH, matching
+from cardhour.jobs.fields import Count, Flag, Line, Strict
 from cardhour.jobs.model import Lane
-from cardhour.jobs.schema import PATH_LENGTH
 from cardhour.questions import DeleteFile, DescribeFile, ListFolder, ReadFile, Target, WriteFile
 from cardhour.store.tokens import Role
 from cardhour.views.files import File, Upload
@@ -33,12 +33,12 @@ class Located(Strict):
 
 class ReadQuery(queries.Paging):
     path = Line(PATH_LENGTH, "A relative path starts at home.", load_default="~")
-    stat = Flag(load_default=False, metadata={"description": "Describe it, and do not read it."})
-    upload = Line(64, "Say how much of this upload has arrived.", validate=_UPLOAD)
+    stat = Flag("Describe it, and do not read it.", load_default=False)
+    upload = Line(64, "Say how much of this upload has arrived.", check=_UPLOAD)
 
 
 class WriteQuery(Located):
-    upload = Line(64, "Names an upload that may be resumed.", validate=_UPLOAD)
+    upload = Line(64, "Names an upload that may be resumed.", check=_UPLOAD)
     offset = Count(0, 2**60, "Where in the file the body belongs.", load_default=0)
     size = Count(0, 2**60, "Of the whole file. Default: it ends with this body.")
     executable = Flag(load_default=False)

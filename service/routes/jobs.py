@@ -54,7 +54,7 @@ class JobFilters(queries.Paging):
     batch = Line(64)
     name = Line(200)
     scheduler_id = Line(100)
-    label = Several(Line(400, validate=queries.LABEL), 10, "NAME=VALUE. Repeat it to require several.")
+    label = Several(Line(400, check=queries.LABEL), 10, "NAME=VALUE. Repeat it to require several.")
     since = Moment("Created at or after this time.")
 
 

@@ -32,7 +32,7 @@ class LogQuery(TaskQuery):
     stream = choice("stdout", "stderr", load_default="stdout")
     offset = Count(0, 2**60, "Start at this byte.", load_default=0)
     tail = Count(0, 10**6, "Start so many lines before the end.")
-    follow = Flag(load_default=False, metadata={"description": "Go on until the job ends."})
+    follow = Flag("Go on until the job ends.", load_default=False)
 
 
 def _task(job: Job, task: int | None) -> str:

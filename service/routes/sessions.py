@@ -7,7 +7,7 @@ from flask import Response
 
 from cardhour.errors import Invalid
 from cardhour.jobs.kinds import TRAITS, Kind
-from cardhour.jobs.schema import RequestFieldsSchema, build
+from cardhour.jobs.schema import DECLARATIONS, build, schema_of
 from service import answers, queries
 from service.context import service
 from service.routes.jobs import accepted
@@ -15,14 +15,9 @@ from service.routing import Blueprint, body
 
 routes = Blueprint("sessions", __name__, url_prefix="/v1")
 _CHECK = (files("cardhour.insight") / "check.sh").read_text()
-_OWN_WORK = ("command", "script", "script_base64", "launcher", "profile", "array", "retry")
-
-
-class EnvironmentRequestSchema(RequestFieldsSchema):
-    """A job's fields, for a job whose command is Cardhour's."""
-
-    class Meta(RequestFieldsSchema.Meta):
-        exclude = _OWN_WORK
+EnvironmentRequestSchema = schema_of(
+    "EnvironmentRequestSchema", [declared for declared in DECLARATIONS if not declared.field.own_work]
+)
 
 
 @routes.route("/sessions", methods=["POST"])

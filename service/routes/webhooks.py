@@ -10,7 +10,8 @@ from msgspec.structs import replace
 
 from cardhour.errors import Conflict, NotFound, TooMany
 from cardhour.jobs import ids
-from cardhour.jobs.fields import Count, Flag, Line, Scalar, Several, Strict, check_url, choice, table
+from cardhour.jobs.declaring import check_url
+from cardhour.jobs.fields import Count, Flag, Line, Several, Strict, Text, choice, table
 from cardhour.store import events
 from cardhour.store.events import Event
 from cardhour.store.tokens import Role
@@ -27,16 +28,16 @@ MOST_PER_OWNER = 100
 
 
 class WebhookChangeSchema(Strict):
-    url = Line(2000, validate=check_url)
+    url = Line(2000, check=check_url)
     events = Several(choice(*events.TYPES, "job.*", "*"), 20, "Default: every final state of a job.")
     project = Line(100, allow_none=True)
     cluster = Line(64, allow_none=True)
-    labels = table(Line(63), Scalar(256), 32, "Only jobs with all of these.")
-    paused = Flag(metadata={"description": "Deliveries gather, and go out when it is resumed."})
+    labels = table(Line(63), Text(256, numbers=True), 32, "Only jobs with all of these.")
+    paused = Flag("Deliveries gather, and go out when it is resumed.")
 
 
 class WebhookRequestSchema(WebhookChangeSchema):
-    url = Line(2000, validate=check_url, required=True)
+    url = Line(2000, check=check_url, required=True)
 
 
 class RotationSchema(Strict):
