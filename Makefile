@@ -22,7 +22,7 @@ lint: tools
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	if command -v shellcheck; then shellcheck .ci/run tools/* $$(find cardhour workers -name '*.sh'); fi
+	if command -v shellcheck; then shellcheck .ci/run tools/install-missing $$(find cardhour workers -name '*.sh'); fi
 
 drill: tools
 	$(BIN)/python -m tests.drill $(SEEDS)
@@ -35,7 +35,7 @@ dashboards: .venv/developing
 	$(BIN)/python deploy/grafana/build.py
 
 openapi.yaml: .venv/installed
-	$(BIN)/python -m service.openapi >$@.new && mv $@.new $@
+	$(BIN)/python tools/describe_api.py >$@.new && mv $@.new $@
 
 # Tests that need what could not be installed are skipped, with the reason.
 tools: .venv/developing

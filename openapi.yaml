@@ -776,7 +776,7 @@ components:
         id:
           type: string
         kind:
-          description: job, check, session or external
+          description: 'One of: job, check, session, external.'
           type: string
         labels:
           additionalProperties: {}

@@ -101,6 +101,11 @@ class Site(Conventions, frozen=True, kw_only=True, dict=True):
         return hash(self.digest)
 
 
+def unsurveyed_site(scheduler: str) -> Site:
+    """For showing a script with no cluster in mind."""
+    return msgspec.convert({"scheduler": scheduler}, Site)
+
+
 def site_of(cluster: Cluster, survey: Survey | None) -> Site:
     conventions = {name: getattr(cluster, name) for name in Conventions.__struct_fields__}
     if survey is None:

@@ -11,6 +11,7 @@ from cardhour.store import tokens
 from cardhour.store.tokens import Role, Token
 from service.context import service
 
+OPEN = ("/healthz", "/readyz")  # these need no token
 _paid_until: dict[str, float] = {}  # by token; each request pays its share of a second
 
 

@@ -59,7 +59,7 @@ def _before() -> None:
     g.request_id = given if re.fullmatch(r"[A-Za-z0-9._-]{1,64}", given) else secrets.token_hex(8)
     structlog.contextvars.clear_contextvars()
     structlog.contextvars.bind_contextvars(request=g.request_id)
-    if request.blueprint != "pages" and request.path not in health.OPEN and not request.routing_exception:
+    if request.blueprint != "pages" and request.path not in access.OPEN and not request.routing_exception:
         service().store.installation  # noqa: B018  # refuses data of a newer format
         access.authenticate()
 

@@ -1,7 +1,8 @@
 """What the routes of one API process share."""
 
 import os
-from typing import Any
+from collections.abc import Mapping
+from typing import TypeVar
 
 import msgspec
 from flask import Response, current_app
@@ -12,8 +13,10 @@ from cardhour.messages import Messages
 from cardhour.settings import Cluster, Settings
 from cardhour.store import Store, tokens
 from cardhour.store.tokens import Role, Token
+from cardhour.views.shapes import Page, View
 from service.waiting import Listener, Shared
 
+T = TypeVar("T")
 _encode = msgspec.json.Encoder().encode
 
 
@@ -43,23 +46,17 @@ def service() -> Service:
     return found
 
 
-def respond(data: Any, status: int = 200, **headers: str) -> Response:
-    return Response(_encode(data), status, headers, content_type="application/json")
+def respond(view: View, status: int = 200, location: str | None = None) -> Response:
+    headers = {"Location": location} if location else {}
+    return Response(_encode(view), status, headers, content_type="application/json")
 
 
-def page(items: list[Any], following: str | None, **more: Any) -> Response:
-    return respond({"items": items, "next": following, **more})
-
-
-def page_of(
-    items: list[dict[str, Any]],
-    key: str,
-    limit: int,
-    cursor: str | None,
-    newest_first: bool = False,
-    **more: Any,
-) -> Response:
-    """A page of a list that is short enough to be read whole."""
-    items = sorted(items, key=lambda item: item[key], reverse=newest_first)
-    rest = [i for i in items if not cursor or (i[key] < cursor if newest_first else i[key] > cursor)]
-    return page(rest[:limit], rest[limit - 1][key] if len(rest) > limit else None, **more)
+def page_of(items: Mapping[str, T], limit: int, cursor: str | None, newest_first: bool = False) -> Page[T]:
+    """A page of a list that is short enough to be read whole. It is ordered by the items' keys."""
+    keys = sorted(items, reverse=newest_first)
+    if cursor and newest_first:
+        keys = [key for key in keys if key < cursor]
+    elif cursor:
+        keys = [key for key in keys if key > cursor]
+    following = keys[limit - 1] if len(keys) > limit else None
+    return Page([items[key] for key in keys[:limit]], following)

@@ -1,4 +1,4 @@
-"""The API's description, made from the schemas that the routes use. Run it to print `openapi.yaml`."""
+"""The API's description, made from the schemas that the routes use."""
 
 from importlib.metadata import version
 from typing import Any
@@ -8,9 +8,10 @@ from flask import Flask
 from flask_smorest import Api
 
 from cardhour.jobs import fields as own_fields
-from service import answers
-from service.problems import CONTENT_TYPE
-from service.routes.health import OPEN
+from cardhour.jobs.declaring import UNLIMITED
+from service.access import OPEN
+from service.describing import schema_of
+from service.problems import CONTENT_TYPE, Problem
 
 _PROBLEMS = {
     400: "The body is not JSON.",
@@ -30,15 +31,15 @@ def attach(app: Flask) -> Any:
     app.config.update(API_TITLE="Cardhour", API_VERSION=version("cardhour"), OPENAPI_VERSION="3.0.3")
     api = app.extensions["api"] = Api(app, spec_kwargs={"security": [{"token": []}]})
     api.spec.components.security_scheme("token", {"type": "http", "scheme": "bearer"})
-    api.spec.components.schema("Problem", schema=answers.Problem)
+    api.spec.components.schema("Problem", schema=schema_of(Problem))
     api.ma_plugin.converter.add_attribute_function(_lengths)
     return api
 
 
 def _lengths(self: Any, field: Any, **_: Any) -> dict[str, Any]:
-    return (
-        {"maxLength": field.longest} if isinstance(field, own_fields.Text) and field.longest < 2**30 else {}
-    )
+    if isinstance(field, own_fields.Text) and field.longest < UNLIMITED:
+        return {"maxLength": field.longest}
+    return {}
 
 
 def document(app: Flask) -> str:
@@ -57,20 +58,23 @@ def document(app: Flask) -> str:
         for method, operation in item.items():
             if method == "parameters":
                 continue
-            statuses = [401, 403, 414, 422, 429, 503] + [404] * ("{" in path) + [410] * (path == "/v1/events")
-            statuses += [400, 409, 413] if method != "get" else [409] * ("{" in path)
             if path in OPEN:
-                statuses, operation["security"] = [503], []
+                operation["security"] = []
             operation["responses"].pop("default", None)
-            operation["responses"] |= {
-                str(n): {"$ref": f"#/components/responses/{n}"} for n in sorted(statuses)
-            }
+            for status in _problem_statuses(path, method):
+                operation["responses"][str(status)] = {"$ref": f"#/components/responses/{status}"}
     dumper = type("Plain", (yaml.SafeDumper,), {"ignore_aliases": lambda *_: True})
     return yaml.dump(spec, Dumper=dumper, allow_unicode=True, sort_keys=True, width=110)
 
 
-if __name__ == "__main__":
-    from cardhour.settings import parse
-    from service.app import create_app
-
-    print(document(create_app(parse(""))), end="")
+def _problem_statuses(path: str, method: str) -> list[int]:
+    if path in OPEN:
+        return [503]
+    statuses = {401, 403, 414, 422, 429, 503}
+    if "{" in path:
+        statuses |= {404, 409}
+    if path == "/v1/events":
+        statuses.add(410)
+    if method != "get":
+        statuses |= {400, 409, 413}
+    return sorted(statuses)

@@ -2,15 +2,19 @@
 
 import json
 from http import HTTPStatus
-from typing import Any
+from typing import Annotated, Any
 
+import msgspec
 import structlog
 from flask import Response, g
 from kombu.exceptions import OperationalError
+from msgspec import UNSET, UnsetType
 from redis import RedisError
 from werkzeug.exceptions import HTTPException, MethodNotAllowed, RequestEntityTooLarge
 
 from cardhour import errors
+from cardhour.views.previews import Finding
+from cardhour.views.shapes import View, about
 from service.context import service
 
 CONTENT_TYPE = "application/problem+json"
@@ -27,15 +31,20 @@ _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "2"}, 503:
 log = structlog.get_logger()
 
 
+class Problem(View):
+    type: str
+    title: str
+    status: int
+    detail: str
+    errors: Annotated[dict[str, Any] | UnsetType, about("On a 422: messages by field.")] = UNSET
+    findings: list[Finding] | UnsetType = UNSET
+
+
 def problem(status: int, detail: str, **extra: Any) -> Response:
-    body = {
-        "type": "about:blank",
-        "title": HTTPStatus(status).phrase,
-        "status": status,
-        "detail": detail,
-        **extra,
-    }
-    text = json.dumps(body, ensure_ascii=False).encode(errors="replace")
+    body = msgspec.structs.asdict(Problem("about:blank", HTTPStatus(status).phrase, status, detail)) | extra
+    members = {name: value for name, value in body.items() if value is not UNSET}
+    # Messages may quote half a Unicode character from the request, which msgspec would refuse.
+    text = json.dumps(members, ensure_ascii=False, default=msgspec.to_builtins).encode(errors="replace")
     return Response(text, status, _HEADERS.get(status), content_type=CONTENT_TYPE)
 
 

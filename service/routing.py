@@ -11,6 +11,7 @@ from werkzeug.exceptions import BadRequest
 
 from cardhour.errors import Invalid
 from cardhour.jobs.fields import TypedNumber
+from service.describing import schema_of
 
 MOST_NESTING = 16
 _decode = msgspec.json.Decoder(float_hook=TypedNumber).decode
@@ -79,3 +80,8 @@ class Blueprint(flask_smorest.Blueprint):
     def arguments(self, schema: type[Schema], **options: Any) -> Any:
         """Given a class, webargs would build the schema anew for each request."""
         return super().arguments(schema(), **options)
+
+    def response(self, status: int, schema: Any = None, **options: Any) -> Any:
+        """Takes the type of a view. That only describes the response: routes encode their own."""
+        is_view = schema is not None and not isinstance(schema, dict)
+        return super().response(status, schema_of(schema) if is_view else schema, **options)

@@ -38,7 +38,7 @@ def _expire(store: Store, before: float) -> None:
 
     def due(job: Job) -> bool:
         if job.batch and job.batch not in batches:  # a batch goes as a whole
-            batches[job.batch] = store.batches.counts(job.batch).get("finished", before) < before
+            batches[job.batch] = (store.batches.totals(job.batch).finished_at or before) < before
         return batches[job.batch] if job.batch else not job.provisional and (job.ended_at or 0) < before
 
     while below:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+import msgspec
 
 from cardhour import text
 from cardhour.cli import jobs, transfer
@@ -240,7 +241,8 @@ def check(file: Path, scheduler: str | None, fields: Json, as_json: bool) -> Non
 
     from cardhour.jobs.schema import JobRequestSchema
     from cardhour.scripts.plan import own_scheduler, plan
-    from cardhour.survey import Site
+    from cardhour.survey import unsurveyed_site
+    from cardhour.views.previews import show_preview
 
     entries = read_jobs(file)
     if len(entries) > 1:
@@ -254,7 +256,8 @@ def check(file: Path, scheduler: str | None, fields: Json, as_json: bool) -> Non
     except ValidationError as error:
         raise Invalid(error.messages_dict) from error
     scheduler = scheduler or own_scheduler(request)
-    return _print_preview(plan(request, Site(scheduler=scheduler)).shown(scheduler, None), as_json)  # type: ignore[arg-type]
+    preview = show_preview(plan(request, unsurveyed_site(scheduler)), scheduler, cluster=None)
+    return _print_preview(msgspec.to_builtins(preview), as_json)
 
 
 COMMANDS = (submit, check)

@@ -1,13 +1,12 @@
 """Everything that follows from a request and a site: the script, the findings, the most it could cost."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from msgspec import Struct
 
 from cardhour.directives.dialect import Dialect, Option, Resources, parts_of
 from cardhour.directives.findings import Findings, quoted
-from cardhour.jobs import arrays, billing
+from cardhour.jobs import arrays
 from cardhour.jobs.model import Finding
 from cardhour.jobs.request import JobRequest
 from cardhour.schedulers import DIALECTS
@@ -18,7 +17,6 @@ from cardhour.scripts.repair import DEFAULT_SHEBANG, Line
 from cardhour.scripts.settle import Settled, settle
 from cardhour.survey import Site
 from cardhour.units import parse_duration, parse_megabytes
-from cardhour.views.jobs import show_findings
 
 
 class Plan(Struct, frozen=True, kw_only=True):
@@ -64,21 +62,6 @@ class Plan(Struct, frozen=True, kw_only=True):
     def max_cost(self) -> int | None:
         cost = self.settled.cost
         return cost and cost * (self.array_tasks or 1) * self.attempts
-
-    def shown(self, scheduler: str, cluster: str | None) -> dict[str, Any]:
-        return {
-            "verdict": self.verdict,
-            "scheduler": scheduler,
-            "cluster": cluster,
-            "script": self.script,
-            "setup": self.setup or None,
-            "gpus": self.gpus,
-            "nodes": self.nodes,
-            "time_limit_seconds": self.first.seconds,
-            "array_tasks": self.array_tasks,
-            "max_card_hours": self.max_cost and billing.card_hours(self.max_cost),
-            "findings": show_findings(sorted(self.findings, key=lambda finding: finding.line or 0)),
-        }
 
 
 def plan(request: JobRequest, site: Site) -> Plan:

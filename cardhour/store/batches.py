@@ -1,14 +1,16 @@
 """Batches, and storing their jobs all or none without keeping Redis busy.
 
 The jobs are first staged as packed steps that expire. One small step then accepts the batch, and
+from typing import NamedTuple
 from that moment anybody may apply the staged steps: the API does, and a worker if the API died.
 """
 
 from functools import lru_cache
+from typing import NamedTuple
 
 import msgspec
 
-from cardhour.jobs.model import Batch
+from cardhour.jobs.model import Batch, State
 from cardhour.scripts.templates import Template
 from cardhour.store import keys
 from cardhour.store.base import Database
@@ -16,6 +18,16 @@ from cardhour.store.keys import JOIN
 from cardhour.store.step import Step
 
 STAGED_SECONDS = 3600
+
+
+class Totals(NamedTuple):
+    """Over the jobs of one batch."""
+
+    by_state: dict[State, int]
+    live: int
+    gpu_seconds: int
+    cost: int
+    finished_at: int | None
 
 
 class Batches:
@@ -37,8 +49,16 @@ class Batches:
     def template(self, batch_id: str) -> Template | None:
         return self._existing(batch_id)[1]
 
-    def counts(self, batch_id: str) -> dict[str, int]:
-        return {name: int(value) for name, value in self._redis.hgetall(keys.batch_counts(batch_id)).items()}
+    def totals(self, batch_id: str) -> Totals:
+        stored = self._redis.hgetall(keys.batch_counts(batch_id))
+        numbers = {name: int(value) for name, value in stored.items()}
+        return Totals(
+            by_state={state: numbers[state] for state in State if numbers.get(state)},
+            live=numbers.get("live", 0),
+            gpu_seconds=numbers.get("seconds", 0),
+            cost=numbers.get("cost", 0),
+            finished_at=numbers.get("finished"),
+        )
 
     def page(self, owner: str | None, limit: int, below: str | None) -> list[str]:
         prefix = f"{owner or ''}{JOIN}"

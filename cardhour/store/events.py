@@ -6,8 +6,8 @@ from typing import Any
 from msgspec import Struct
 
 from cardhour.errors import Gone
-from cardhour.jobs.model import State
-from cardhour.store import keys
+from cardhour.jobs.model import Job, State
+from cardhour.store import format1, keys
 from cardhour.store.base import Database
 from cardhour.store.step import Step
 
@@ -34,6 +34,13 @@ class Event(Struct, frozen=True, array_like=True):
     @property
     def at(self) -> float:
         return position(self.id)[0] / 1000
+
+    def job_as_it_stood(self, job: Job) -> Job:
+        """An ending shows the job as it is, with any later correction of its usage."""
+        state = State.RUNNING if self.type == "job.idle" else State(self.type.removeprefix("job."))
+        if state.final:
+            return job
+        return format1.job_at_event(job, state, self.attempt, self.at)
 
 
 def position(event_id: str) -> tuple[int, int]:

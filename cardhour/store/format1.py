@@ -4,9 +4,11 @@ This is the only code that reads a sentence meant for people. Format 1 wrote no 
 """
 
 import re
+from typing import Any
 
 from msgspec.structs import replace
 
+from cardhour.jobs.billing import UNITS_PER_CARD_HOUR
 from cardhour.jobs.model import Job, State
 from cardhour.jobs.reasons import Reason
 
@@ -40,3 +42,44 @@ def _reason_code(sentence: str) -> Reason | None:
         if re.match(f"{_PARTS}(?:{beginning})", sentence):
             return code
     return None
+
+
+def job_at_event(job: Job, state: State, attempt: int, at: float) -> Job:
+    """Its events kept no facts, so a job that has moved on is put back as well as can be."""
+    if job.state is state and job.attempt == attempt:
+        return job
+    runs = [run for run in job.runs if run.attempt < attempt]
+    for run in job.runs:
+        if run.attempt == attempt and not state.waiting and run.start <= at + 1:
+            seconds = max(0, min(run.seconds, int(at) - run.start))
+            runs.append(replace(run, state=state, seconds=seconds, exit_code=None))
+    if state is State.ACCEPTED or job.attempt != attempt:
+        job = replace(job, handle=None, scheduler_id=None, submitted_at=None)
+    return replace(
+        job,
+        state=state,
+        attempt=attempt,
+        runs=tuple(runs),
+        tasks={},
+        reason="",
+        reason_code=None,
+        observed_at=at,
+        exit_code=None,
+        signal=None,
+        ended_at=None,
+        diagnosis=None,
+        report=None,
+        cancel=None,
+        scheduler_state=None,
+    )
+
+
+def account_in_event(data: dict[str, Any]) -> dict[str, Any]:
+    """Its budget events held the project as it was shown, in card-hours."""
+    if "used_card_hours" not in data:
+        return data
+    budget, used, reserved = (
+        round(data[f"{name}_card_hours"] * UNITS_PER_CARD_HOUR) for name in ("budget", "used", "reserved")
+    )
+    project = {"budget": budget, "period": data["period"]}
+    return {"name": data["name"], "project": project, "month": "", "used": used, "reserved": reserved}

@@ -47,9 +47,9 @@ class Jobs:
         chunks = (ids[start : start + 2 * CHUNK] for start in range(0, len(ids), 2 * CHUNK))
         return [_job(stored) for chunk in chunks for stored in self._redis.hmget(keys.JOBS, chunk) if stored]
 
-    def requests(self, jobs: Sequence[Job]) -> list[JobRequest]:
+    def requests(self, jobs: Sequence[Job]) -> dict[str, JobRequest]:
         values = self._redis.hmget(keys.REQUESTS, [job.id for job in jobs]) if jobs else []
-        return [self._request_of(job, stored) for job, stored in zip(jobs, values, strict=True)]
+        return {job.id: self._request_of(job, stored) for job, stored in zip(jobs, values, strict=True)}
 
     def _request_of(self, job: Job, stored: str | None) -> JobRequest:
         template = self._batches.template(job.batch) if job.batch and stored else None
@@ -64,7 +64,7 @@ class Jobs:
         return job, self._request_of(job, found[1]), msgspec.json.decode(found[2] or "{}", type=LaneStatus)
 
     def request(self, job: Job) -> JobRequest:
-        return self.requests([job])[0]
+        return self.requests([job])[job.id]
 
     def parameters(self, jobs: Sequence[Job]) -> list[dict[str, str]]:
         """Of jobs whose batch has a template."""

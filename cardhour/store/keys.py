@@ -71,7 +71,7 @@ def known(cluster: str) -> str:
 
 
 def batch_counts(batch: str) -> str:
-    """Hash: each state, `live`, `gpu_seconds`, `cost`, `finished` (when)."""
+    """Hash: each state, `live`, `seconds` (of GPU time), `cost`, `finished` (when)."""
     return f"{PREFIX}batch:{batch}"
 
 

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 from datetime import date, datetime
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 from msgspec import Struct
 
-from cardhour.jobs import billing
-from cardhour.store import events, keys
+from cardhour.store import events, format1, keys
 from cardhour.store.base import Database
 from cardhour.store.keys import JOIN
 from cardhour.store.step import Guard, Step
@@ -21,7 +20,7 @@ class Project(Struct, frozen=True):
     period: Literal["total", "month"] = "total"
 
 
-class Account(NamedTuple):
+class Account(Struct, frozen=True):
     """A project's budget and where it stands."""
 
     name: str
@@ -33,16 +32,6 @@ class Account(NamedTuple):
     @property
     def balance(self) -> int | None:
         return None if self.project.budget is None else self.project.budget - self.used - self.reserved
-
-    def shown(self) -> dict[str, Any]:
-        figures = {
-            "budget": self.project.budget,
-            "used": self.used,
-            "reserved": self.reserved,
-            "balance": self.balance,
-        }
-        hours = {f"{name}_card_hours": units and billing.card_hours(units) for name, units in figures.items()}
-        return {"name": self.name, "period": self.project.period, **hours}
 
 
 class Entry(NamedTuple):
@@ -91,6 +80,10 @@ class Ledger:
         month, used = (month, this_month) if project.period == "month" else ("", in_all)
         return Account(name, project, month, int(used or 0), int(reserved or 0))
 
+    def account_in(self, event: events.Event) -> Account:
+        """As it stood at a budget's event."""
+        return msgspec.convert(format1.account_in_event(event.data or {}), Account)
+
     def require_room(self, step: Step, account: Account, needed: int) -> None:
         """Let a step pass only while the budget is the one that was read, and still has `needed` left."""
         stored = (
@@ -119,6 +112,6 @@ class Ledger:
                 step = Step()
                 step.require(kind, keys.ALERTS, field, last)
                 step.put(keys.ALERTS, field, which)
-                events.append(step, kind, account.name, data=account.shown())
+                events.append(step, kind, account.name, data=msgspec.to_builtins(account))
                 raised |= not self._db.commit(step)
         return raised

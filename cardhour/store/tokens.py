@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from cardhour.jobs import ids
+from cardhour.jobs.model import Batch
 from cardhour.store import keys
 from cardhour.store.base import Database
 
@@ -36,6 +37,9 @@ class Token(Struct, frozen=True, omit_defaults=True):
 
     def sees(self, owner: str, project: str | None) -> bool:
         return (self.role is not Role.USER or owner == self.user) and self.allows(project)
+
+    def sees_batch(self, batch: Batch) -> bool:
+        return all(self.sees(batch.owner, project or None) for project in batch.projects)
 
 
 _token = msgspec.json.Decoder(Token).decode

@@ -1,131 +1,180 @@
-"""A job as answers and events show it."""
+"""A job."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Sequence
+from typing import Annotated, Any
 
-import msgspec
+from msgspec import UNSET, UnsetType
 
-from cardhour.jobs import billing
-from cardhour.jobs.model import Finding, Job, Run, State
-from cardhour.jobs.reasons import Reason
+from cardhour.jobs import billing, model
+from cardhour.jobs.kinds import Kind
+from cardhour.jobs.model import State
 from cardhour.jobs.request import JobRequest
 from cardhour.jobs.sighting import expand_hosts
+from cardhour.store import Store
+from cardhour.store.tokens import Token
 from cardhour.survey import LaneStatus
 from cardhour.units import rfc3339
+from cardhour.views.previews import Finding, show_findings
+from cardhour.views.reasons import reason_of
+from cardhour.views.shapes import Time, View, about
 
-_USUAL_REASONS = {
-    State.ACCEPTED: (Reason.NOT_YET_SUBMITTED, "Waiting to be handed to the scheduler."),
-    State.PENDING: (Reason.QUEUED, "Waiting in the scheduler's queue."),
-    State.RUNNING: (Reason.RUNNING, "Running."),
-    State.SUSPENDED: (Reason.SUSPENDED, "Suspended by the scheduler."),
-    State.SUCCEEDED: (Reason.SUCCEEDED, "It exited with code 0."),
-    State.FAILED: (Reason.EXIT_CODE, ""),
-    State.TIMED_OUT: (Reason.TIME_LIMIT, ""),
-    State.CANCELLED: (Reason.CANCELLED_ON_CLUSTER, ""),
-    State.REJECTED: (Reason.REFUSED, ""),
-    State.LOST: (Reason.LOST, ""),
-}
-NAMED_PREREQUISITES = 5
+MOST_RUNS = 100
 
 
-def show_job(job: Job, request: JobRequest | None, lane: LaneStatus | None = None) -> dict[str, Any]:
-    """With no `request` (a viewer's answer), nothing from the script or the logs is shown either."""
-    current = {run.part: run for run in job.runs if run.attempt == job.attempt}
-    allocated = [run for run in current.values() if run.cards]
-    heterogeneous = any(part.startswith("+") for part in current)
-    gpus = (sum if heterogeneous else max)([run.gpus for run in allocated]) if allocated else job.gpus
-    observed = job.observed_at
+class Diagnosis(View):
+    code: str
+    message: str
+    evidence: str
+    advice: str
+
+
+class Run(View):
+    attempt: int
+    task: str | None
+    state: State
+    started_at: Time
+    seconds: int
+    gpus: int
+    hosts: list[str]
+    exit_code: int | None
+
+
+class Attach(View):
+    command: Annotated[str, about("To run on the login node.")]
+    ssh: Annotated[list[str], about("Arguments that run it from elsewhere.")]
+
+
+class Job(View):
+    id: str
+    state: State
+    reason: str
+    reason_code: Annotated[str, about("A fixed word for `reason`. Later releases may add words.")]
+    kind: Annotated[str, about(f"One of: {', '.join(Kind)}.")]
+    external: Annotated[bool, about("Submitted by hand, and read-only.")]
+    cluster: str
+    owner: str
+    name: str | None
+    project: str | None
+    labels: dict[str, str]
+    batch: str | None
+    queue: str | None
+    scheduler_id: str | None
+    scheduler_state: str | None
+    gpus: int
+    gpu_type: str | None
+    hosts: list[str]
+    exit_code: int | None
+    signal: int | None
+    created_at: Time
+    submitted_at: Time | None
+    started_at: Time | None
+    ended_at: Time | None
+    observed_at: Time | None
+    gpu_seconds: int
+    card_hours: float
+    attempts: Annotated[int, about("Submissions and requeues so far.")]
+    runs: Annotated[list[Run], about(f"Its first {MOST_RUNS} allocations.")]
+    tasks: Annotated[dict[State, int] | None, about("For an array or a heterogeneous job: counts by state.")]
+    held: bool
+    findings: list[Finding]
+    diagnosis: Diagnosis | None
+    report: Annotated[dict[str, Any] | None, about("Of an environment check.")]
+    request: Annotated[dict[str, Any] | None, about("With secrets hidden. Null for a viewer.")]
+    attach: Annotated[Attach | UnsetType | None, about("Of a session, once it runs.")] = UNSET
+
+
+def show_jobs(store: Store, jobs: Sequence[model.Job], token: Token, live: bool = True) -> list[Job]:
+    """With `live`, what their lanes know now is taken into account."""
+    requests = store.jobs.requests(jobs) if token.sees_requests else {}
+    lanes = {job.lane for job in jobs if live and not job.state.final}
+    statuses = {lane: store.clusters.status(lane) for lane in lanes}
+    return [show_job(job, token, requests.get(job.id), statuses.get(job.lane)) for job in jobs]
+
+
+def show_job(job: model.Job, token: Token, request: JobRequest | None, lane: LaneStatus | None) -> Job:
+    """A token that may not see requests is shown nothing from the script or the logs either."""
+    present_runs = list({run.part: run for run in job.runs if run.attempt == job.attempt}.values())
+    with_cards = [run for run in present_runs if run.cards]
+    gpu_type = with_cards[-1].cards[0].type if with_cards else job.gpu_type
+    reason_code, reason = reason_of(job, lane)
+    sees_inside = token.sees_requests
+    return Job(
+        id=job.id,
+        state=job.state,
+        reason=reason,
+        reason_code=reason_code,
+        kind=job.kind,
+        external=job.external,
+        cluster=job.cluster,
+        owner=job.owner,
+        name=job.name,
+        project=job.project,
+        labels=job.labels,
+        batch=job.batch,
+        queue=job.queue or None,
+        scheduler_id=job.scheduler_id,
+        scheduler_state=job.scheduler_state,
+        gpus=_gpus(job, with_cards),
+        gpu_type=gpu_type or None,
+        hosts=list(dict.fromkeys(host for run in present_runs for host in expand_hosts(run.hosts))),
+        exit_code=job.exit_code,
+        signal=job.signal,
+        created_at=rfc3339(job.created_at),
+        submitted_at=rfc3339(job.submitted_at),
+        started_at=rfc3339(job.runs[0].start) if job.runs else None,
+        ended_at=rfc3339(job.ended_at),
+        observed_at=rfc3339(_observed_at(job, lane)),
+        gpu_seconds=billing.gpu_seconds(job.runs),
+        card_hours=billing.card_hours(billing.cost(job.runs)),
+        attempts=_attempts(job),
+        runs=[_show_run(run) for run in job.runs[:MOST_RUNS]],
+        tasks=job.tasks or None,
+        held=job.state.waiting and (job.hold or job.held),
+        findings=show_findings(job.findings) if sees_inside else [],
+        diagnosis=_show_diagnosis(job.diagnosis, with_evidence=sees_inside),
+        report=job.report if sees_inside else None,
+        request=request.shown() if request and sees_inside and not job.external else None,
+    )
+
+
+def _gpus(job: model.Job, runs: Sequence[model.Run]) -> int:
+    """Of one task of an array, but of all the parts of a heterogeneous job."""
+    if not runs:
+        return job.gpus
+    if any(run.part.startswith("+") for run in runs):
+        return sum(run.gpus for run in runs)
+    return max(run.gpus for run in runs)
+
+
+def _observed_at(job: model.Job, lane: LaneStatus | None) -> float | None:
+    """A poll that changes nothing is not written into the job, so its lane's last poll counts too."""
     if lane and lane.polled_at and job.state.placed and lane.polled_at > (job.submitted_at or 0):
-        observed = job.missing_since or max(observed or 0, lane.polled_at)
-    diagnosis = msgspec.to_builtins(job.diagnosis)
-    if diagnosis and not request:
-        diagnosis["evidence"] = ""
-    reason_code, reason = _reason(job, lane)
-    return {
-        "id": job.id,
-        "state": job.state.value,
-        "reason": reason,
-        "reason_code": reason_code,
-        "kind": job.kind,
-        "external": job.external,
-        "cluster": job.cluster,
-        "owner": job.owner,
-        "name": job.name,
-        "project": job.project,
-        "labels": job.labels,
-        "batch": job.batch,
-        "queue": job.queue or None,
-        "scheduler_id": job.scheduler_id,
-        "scheduler_state": job.scheduler_state,
-        "gpus": gpus,
-        "gpu_type": (allocated[-1].cards[0].type if allocated else job.gpu_type) or None,
-        "hosts": list(dict.fromkeys(host for run in current.values() for host in expand_hosts(run.hosts))),
-        "exit_code": job.exit_code,
-        "signal": job.signal,
-        "created_at": rfc3339(job.created_at),
-        "submitted_at": rfc3339(job.submitted_at),
-        "started_at": rfc3339(job.runs[0].start if job.runs else None),
-        "ended_at": rfc3339(job.ended_at),
-        "observed_at": rfc3339(observed),
-        "gpu_seconds": billing.gpu_seconds(job.runs),
-        "card_hours": billing.card_hours(billing.cost(job.runs)),
-        "attempts": _attempts(job),
-        "runs": [_show_run(run) for run in job.runs[:100]],
-        "tasks": {state.value: count for state, count in job.tasks.items()} or None,
-        "held": job.state in (State.ACCEPTED, State.PENDING) and (job.hold or job.held),
-        "findings": show_findings(job.findings) if request else [],
-        "diagnosis": diagnosis,
-        "report": job.report if request else None,
-        "request": request.shown() if request and not job.external else None,
-    }
+        return job.missing_since or max(job.observed_at or 0, lane.polled_at)
+    return job.observed_at
 
 
-def show_findings(findings: Iterable[Finding]) -> list[dict[str, Any]]:
-    return [msgspec.structs.asdict(finding) for finding in findings]
+def _attempts(job: model.Job) -> int:
+    submissions = job.attempt if job.scheduler_id else job.attempt - 1
+    attempts_of_runs = [run.attempt for run in job.runs if run.part == job.runs[0].part]
+    requeues = len(attempts_of_runs) - len(set(attempts_of_runs))
+    return submissions + requeues
 
 
-def _attempts(job: Job) -> int:
-    """Submissions so far, and the scheduler's own requeues."""
-    first = job.runs[0].part if job.runs else ""
-    starts = [run.attempt for run in job.runs if run.part == first]
-    return job.attempt - (job.handle is None) + len(starts) - len(set(starts))
-
-
-def _reason(job: Job, lane: LaneStatus | None) -> tuple[Reason, str]:
-    if not job.state.final and (obstacle := _obstacle(job, lane)):
-        return obstacle
-    usual_code, usual_sentence = _USUAL_REASONS[job.state]
-    return job.reason_code or usual_code, job.reason or usual_sentence
-
-
-def _obstacle(job: Job, lane: LaneStatus | None) -> tuple[Reason, str] | None:
-    """What holds a live job up on Cardhour's side."""
-    if job.cancel:
-        return Reason.CANCELLING, f"Being cancelled. {job.cancel}"
-    if job.hold and job.state.waiting:
-        return Reason.HELD, "Held on request, until it is released."
-    if job.blocked:
-        names = ", ".join(job.after[:NAMED_PREREQUISITES])
-        if len(job.after) > NAMED_PREREQUISITES:
-            names += " and others"
-        return Reason.PREREQUISITES, f"Waiting for {names} to succeed."
-    if lane is None or not (job.state is State.ACCEPTED or job.held):
+def _show_diagnosis(diagnosis: model.Diagnosis | None, with_evidence: bool) -> Diagnosis | None:
+    if diagnosis is None:
         return None
-    if lane.up is False:
-        return Reason.CLUSTER_DOWN, f"Waiting: {lane.fault}"
-    if lane.waiting:
-        return lane.waiting_code or Reason.NOT_YET_SUBMITTED, lane.waiting
-    return None
+    evidence = diagnosis.evidence if with_evidence else ""
+    return Diagnosis(diagnosis.code, diagnosis.message, evidence, diagnosis.advice)
 
 
-def _show_run(run: Run) -> dict[str, Any]:
-    return {
-        "attempt": run.attempt,
-        "task": run.part or None,
-        "state": run.state.value,
-        "started_at": rfc3339(run.start),
-        "seconds": run.seconds,
-        "gpus": run.gpus,
-        "hosts": expand_hosts(run.hosts),
-        "exit_code": run.exit_code,
-    }
+def _show_run(run: model.Run) -> Run:
+    return Run(
+        attempt=run.attempt,
+        task=run.part or None,
+        state=run.state,
+        started_at=rfc3339(run.start),
+        seconds=run.seconds,
+        gpus=run.gpus,
+        hosts=expand_hosts(run.hosts),
+        exit_code=run.exit_code,
+    )

@@ -15,7 +15,7 @@ from cardhour.jobs.model import Job, State
 from cardhour.jobs.request import JobRequest
 from cardhour.store.tokens import Token
 from cardhour.units import parse_duration
-from cardhour.views.jobs import show_findings
+from cardhour.views.previews import show_findings
 from service.context import Service
 from service.intake.clusters import ClusterChooser
 

@@ -11,11 +11,13 @@ from cardhour.jobs import billing, ids, lifecycle
 from cardhour.jobs.model import Batch, Job, State
 from cardhour.jobs.reasons import Reason
 from cardhour.store.tokens import Role
-from cardhour.views.jobs import show_findings
-from cardhour.views.stored import sees_batch, show_batch
-from service import answers, queries
+from cardhour.views import batches as views
+from cardhour.views.batches import show_batch
+from cardhour.views.previews import show_findings
+from cardhour.views.shapes import Page
+from service import queries
 from service.access import actor, caller
-from service.context import page, respond, service
+from service.context import respond, service
 from service.intake.batches import BatchRequestSchema, Member, draft_jobs, read_batch, store_batch
 from service.intake.drafting import Intake
 from service.intake.once import Once
@@ -26,15 +28,16 @@ routes = Blueprint("batches", __name__, url_prefix="/v1/batches")
 
 def _visible(batch_id: str) -> Batch:
     batch = service().store.batches.get(batch_id)
-    if batch is None or not sees_batch(caller(), batch):
+    if batch is None or not caller().sees_batch(batch):
         raise NotFound(f"There is no batch {batch_id}.")
     return batch
 
 
 def _shown(batch: Batch, status: int = 200) -> Response:
     g.noted = {"batch": batch.id}
-    view = show_batch(service().store, batch) | {"job_ids": ids.members(batch.id, batch.size)}
-    return respond(view, status, **({"Location": f"/v1/batches/{batch.id}"} if status == 202 else {}))
+    view = show_batch(service().store, batch)
+    view.job_ids = ids.members(batch.id, batch.size)
+    return respond(view, status, location=f"/v1/batches/{batch.id}" if status == 202 else None)
 
 
 def _jobs(batch: Batch) -> list[Job]:
@@ -45,7 +48,7 @@ def _jobs(batch: Batch) -> list[Job]:
 @routes.route("", methods=["POST"])
 @routes.arguments(queries.Once, location="headers", as_kwargs=True)
 @routes.arguments(BatchRequestSchema)
-@routes.response(202, answers.Batch)
+@routes.response(202, views.Batch)
 def submit(asked: dict[str, Any], key: str | None = None) -> Response:
     """Submit a batch: all of it is stored, or none"""
     once, intake = Once(service(), actor().user, key, "batch", body()), Intake(service(), caller())
@@ -54,43 +57,43 @@ def submit(asked: dict[str, Any], key: str | None = None) -> Response:
 
 @routes.route("/preview", methods=["POST"])
 @routes.arguments(BatchRequestSchema)
-@routes.response(200, answers.BatchPreview)
+@routes.response(200, views.BatchPreview)
 def preview(asked: dict[str, Any]) -> Response:
     """Check a batch, and show its size and the most it could cost"""
     intake = Intake(service(), actor())
     batch, jobs, _ = read_batch(intake, asked)
     findings = list(dict.fromkeys(finding for job in jobs for finding in job.findings))[:50]
     most = None if intake.demand.unbounded else billing.card_hours(intake.demand.costs.total())
-    return respond({"size": batch.size, "max_card_hours": most, "findings": show_findings(findings)})
+    return respond(views.BatchPreview(batch.size, most, show_findings(findings)))
 
 
 @routes.route("")
 @routes.arguments(queries.Paging, location="query", as_kwargs=True)
-@routes.response(200, answers.page(answers.Batch))
+@routes.response(200, Page[views.Batch])
 def list_batches(limit: int, cursor: str | None = None) -> Response:
     """List batches, newest first"""
     store, token = service().store, caller()
     found = store.batches.page(token.user if token.role is Role.USER else None, limit + 1, cursor)
     batches = (store.batches.get(batch_id) for batch_id in found[:limit])
-    shown = [show_batch(store, batch) for batch in batches if batch and sees_batch(token, batch)]
-    return page(shown, found[limit - 1] if len(found) > limit else None)
+    shown = [show_batch(store, batch) for batch in batches if batch and token.sees_batch(batch)]
+    return respond(Page(shown, found[limit - 1] if len(found) > limit else None))
 
 
 @routes.route("/<batch_id>")
 @routes.arguments(queries.Waiting, location="query", as_kwargs=True)
-@routes.response(200, answers.Batch)
+@routes.response(200, views.Batch)
 def get_batch(batch_id: str, wait: float) -> Response:
     """Read a batch"""
     batch, batches = _visible(batch_id), service().store.batches
     if wait:
         service().listener.until(
-            batch_id, wait, lambda: batches.counts(batch_id), lambda counts: not counts.get("live")
+            batch_id, wait, lambda: batches.totals(batch_id), lambda totals: not totals.live
         )
     return _shown(batch)
 
 
 @routes.route("/<batch_id>/cancel", methods=["POST"])
-@routes.response(200, answers.Batch)
+@routes.response(200, views.Batch)
 def cancel(batch_id: str) -> Response:
     """Cancel all of a batch's jobs that have not ended"""
     reason, batch, now = f"Its batch was cancelled by {actor().user}.", _visible(batch_id), time.time()
@@ -101,7 +104,7 @@ def cancel(batch_id: str) -> Response:
 
 
 @routes.route("/<batch_id>/retry", methods=["POST"])
-@routes.response(202, answers.Batch)
+@routes.response(202, views.Batch)
 def retry(batch_id: str) -> Response:
     """Run a finished batch's failed jobs again, as a new batch
 
@@ -112,7 +115,7 @@ def retry(batch_id: str) -> Response:
     once = Once(service(), old.owner, f"retry of {old.id}")
     if earlier := once.earlier():
         return _shown(_visible(earlier), 202)
-    if store.batches.counts(old.id).get("live"):
+    if store.batches.totals(old.id).live:
         raise Conflict("The batch has not finished. Wait for it, or resubmit single jobs.")
     failed = [job for job in _jobs(old) if _failed(job)]
     if not failed:
@@ -120,7 +123,7 @@ def retry(batch_id: str) -> Response:
     intake = Intake(service(), token, old.owner)
     batch = replace(old, id=ids.new(intake.now), created_at=intake.now, size=len(failed), retry_of=old.id)
     renamed = {job.id: ids.member(batch.id, position) for position, job in enumerate(failed)}
-    requests = store.jobs.requests(failed)
+    requests = store.jobs.requests(failed).values()
     members: list[Member] = list(
         zip(requests, store.jobs.parameters(failed) if old.template else requests, strict=True)
     )

@@ -1,18 +1,71 @@
 """What each cluster has, as it was last seen."""
 
 import time
-from typing import Any
+from typing import NamedTuple
 
 from flask import Response
 
 from cardhour.jobs.model import Lane
 from cardhour.survey import Environments, Node, Queue, Survey, gpu_counts
 from cardhour.units import rfc3339
-from service import answers, queries
+from cardhour.views import clusters as views
+from cardhour.views.shapes import Page
+from service import queries
 from service.context import page_of, respond, service
 from service.routing import Blueprint
 
 routes = Blueprint("clusters", __name__, url_prefix="/v1/clusters")
+
+
+class _Age(NamedTuple):
+    surveyed_at: str | None = None
+    seconds: float | None = None
+
+
+@routes.route("")
+@routes.arguments(queries.Paging, location="query", as_kwargs=True)
+@routes.response(200, Page[views.Cluster])
+def list_clusters(limit: int, cursor: str | None = None) -> Response:
+    """List clusters"""
+    clusters = {name: _show_cluster(name) for name in service().settings.clusters}
+    return respond(page_of(clusters, limit, cursor))
+
+
+@routes.route("/<name>")
+@routes.response(200, views.Cluster)
+def get_cluster(name: str) -> Response:
+    """Read a cluster"""
+    return respond(_show_cluster(name))
+
+
+@routes.route("/<name>/queues")
+@routes.arguments(queries.Paging, location="query", as_kwargs=True)
+@routes.response(200, views.QueuePage)
+def queues(name: str, limit: int, cursor: str | None = None) -> Response:
+    """The queues that the cluster's login may use"""
+    survey = _survey(name)
+    page = page_of({q.name: _show_queue(q, survey) for q in survey.queues if q.allowed}, limit, cursor)
+    return respond(views.QueuePage(page.items, page.next, *_age(survey.at)))
+
+
+@routes.route("/<name>/nodes")
+@routes.arguments(queries.Paging, location="query", as_kwargs=True)
+@routes.response(200, views.NodePage)
+def nodes(name: str, limit: int, cursor: str | None = None) -> Response:
+    """Its nodes"""
+    survey = _survey(name)
+    page = page_of({node.name: _show_node(node) for node in survey.nodes}, limit, cursor)
+    return respond(views.NodePage(page.items, page.next, *_age(survey.at)))
+
+
+@routes.route("/<name>/environments")
+@routes.response(200, views.Environments)
+def environments(name: str) -> Response:
+    """Its modules and conda environments"""
+    service().cluster(name)
+    found = service().store.clusters.environments(name) or Environments(0, (), ())
+    conda = [views.Conda(name=path.rpartition("/envs/")[2], path=path) for path in found.conda]
+    return respond(views.Environments(list(found.modules), conda, *_age(found.at)))
 
 
 def _survey(name: str) -> Survey:
@@ -20,89 +73,57 @@ def _survey(name: str) -> Survey:
     return service().store.clusters.survey(name) or Survey()
 
 
-def _age(at: float) -> dict[str, Any]:
-    return {"surveyed_at": rfc3339(at or None), "age_seconds": round(time.time() - at, 1) if at else None}
+def _age(surveyed_at: float) -> _Age:
+    if not surveyed_at:
+        return _Age()
+    return _Age(rfc3339(surveyed_at), round(time.time() - surveyed_at, 1))
 
 
-def _cluster(name: str) -> dict[str, Any]:
+def _show_cluster(name: str) -> views.Cluster:
     cluster, survey = service().cluster(name), _survey(name)
     status = service().store.clusters.status(Lane(name, cluster.lead))
-    return {
-        "name": name,
-        "scheduler": cluster.scheduler,
-        "version": survey.version or None,
-        "up": status.up,
-        "reason": status.fault or None,
-        "polled_at": rfc3339(status.polled_at),
-        "default_queue": cluster.default_queue or next((q.name for q in survey.queues if q.default), None),
-        "gpus": gpu_counts(survey.nodes),
-        "queue_depth": sum(survey.pending.values()) if survey.at else None,
-        "site_balance": survey.balance,
-        **_age(survey.at),
-    }
-
-
-@routes.route("")
-@routes.arguments(queries.Paging, location="query", as_kwargs=True)
-@routes.response(200, answers.page(answers.Cluster))
-def list_clusters(limit: int, cursor: str | None = None) -> Response:
-    """List clusters"""
-    return page_of([_cluster(name) for name in service().settings.clusters], "name", limit, cursor)
-
-
-@routes.route("/<name>")
-@routes.response(200, answers.Cluster)
-def get_cluster(name: str) -> Response:
-    """Read a cluster"""
-    return respond(_cluster(name))
-
-
-@routes.route("/<name>/queues")
-@routes.arguments(queries.Paging, location="query", as_kwargs=True)
-@routes.response(200, answers.Queues)
-def queues(name: str, limit: int, cursor: str | None = None) -> Response:
-    """The queues that the cluster's login may use"""
-    survey = _survey(name)
-
-    def shown(queue: Queue) -> dict[str, Any]:
-        return {
-            **{field: getattr(queue, field) for field in ("name", "default", "open", "max_nodes", "nodes")},
-            "max_time_seconds": queue.max_seconds,
-            "default_time_seconds": queue.default_seconds,
-            "accelerator": queue.shapes[0].accelerator if queue.shapes else None,
-            "gpus_per_node": max((shape.per_node for shape in queue.shapes), default=0),
-            "gpus": gpu_counts(survey.nodes, queue.name),
-            "queue_depth": survey.pending.get(queue.name, 0),
-        }
-
-    return page_of(
-        [shown(queue) for queue in survey.queues if queue.allowed], "name", limit, cursor, **_age(survey.at)
+    age = _age(survey.at)
+    return views.Cluster(
+        name=name,
+        scheduler=cluster.scheduler,
+        version=survey.version or None,
+        up=status.up,
+        reason=status.fault or None,
+        polled_at=rfc3339(status.polled_at),
+        default_queue=cluster.default_queue or next((q.name for q in survey.queues if q.default), None),
+        gpus=gpu_counts(survey.nodes),
+        queue_depth=sum(survey.pending.values()) if survey.at else None,
+        site_balance=survey.balance,
+        surveyed_at=age.surveyed_at,
+        age_seconds=age.seconds,
     )
 
 
-@routes.route("/<name>/nodes")
-@routes.arguments(queries.Paging, location="query", as_kwargs=True)
-@routes.response(200, answers.Nodes)
-def nodes(name: str, limit: int, cursor: str | None = None) -> Response:
-    """Its nodes"""
-    survey = _survey(name)
+def _show_queue(queue: Queue, survey: Survey) -> views.Queue:
+    return views.Queue(
+        name=queue.name,
+        default=queue.default,
+        open=queue.open,
+        max_time_seconds=queue.max_seconds,
+        default_time_seconds=queue.default_seconds,
+        max_nodes=queue.max_nodes,
+        nodes=queue.nodes,
+        accelerator=queue.shapes[0].accelerator if queue.shapes else None,
+        gpus_per_node=max((shape.per_node for shape in queue.shapes), default=0),
+        gpus=gpu_counts(survey.nodes, queue.name),
+        queue_depth=survey.pending.get(queue.name, 0),
+    )
 
-    def shown(node: Node) -> dict[str, Any]:
-        return {field: getattr(node, field) for field in node.__struct_fields__} | {
-            "gpus": gpu_counts((node,))
-        }
 
-    return page_of(list(map(shown, survey.nodes)), "name", limit, cursor, **_age(survey.at))
-
-
-@routes.route("/<name>/environments")
-@routes.response(200, answers.Environments)
-def environments(name: str) -> Response:
-    """Its modules and conda environments"""
-    service().cluster(name)
-    found = service().store.clusters.environments(name) or Environments(0, (), ())
-    conda = [
-        {"name": path.rpartition("/envs/")[2] if "/envs/" in path else path, "path": path}
-        for path in found.conda
-    ]
-    return respond({"modules": found.modules, "conda": conda, **_age(found.at)})
+def _show_node(node: Node) -> views.Node:
+    return views.Node(
+        name=node.name,
+        state=node.state,
+        usable=node.usable,
+        queues=list(node.queues),
+        cpus=node.cpus,
+        cpus_allocated=node.cpus_allocated,
+        load=node.load,
+        memory_megabytes=node.memory_megabytes,
+        gpus=gpu_counts((node,)),
+    )

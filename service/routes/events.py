@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator
-from typing import Any
 
 import msgspec
 from flask import Response, request, stream_with_context
@@ -13,8 +12,8 @@ from cardhour.jobs.declaring import matching
 from cardhour.jobs.fields import Count, Line, Strict
 from cardhour.store import events
 from cardhour.store.tokens import Token
-from cardhour.views.stored import show_events
-from service import answers
+from cardhour.views import events as views
+from cardhour.views.events import show_events
 from service.access import caller, find_token
 from service.context import Service, respond, service
 from service.routing import Blueprint
@@ -38,16 +37,16 @@ class Resuming(Schema):
 @routes.route("")
 @routes.arguments(Resuming, location="headers", as_kwargs=True)
 @routes.arguments(EventQuery, location="query", as_kwargs=True)
-@routes.response(
-    200, answers.page(answers.Event, cursor=(str, "Where to go on from later, also when `next` is null."))
-)
+@routes.response(200, views.EventPage)
 def list_events(limit: int, cursor: str | None = None, last: str | None = None) -> Response:
     """Read events in order
 
     With `Accept: text/event-stream`, the answer is a stream of server-sent events that stays open.
     """
     app, token = service(), caller()
-    cursor = app.store.events.latest() if (last or cursor) == "now" else last or cursor
+    cursor = last or cursor
+    if cursor == "now":
+        cursor = app.store.events.latest()
     if "text/event-stream" in request.headers.get("Accept", ""):
         app.store.events.after(cursor, 1)  # a 410 must come before the stream begins
         app.listener.check_room()
@@ -57,21 +56,24 @@ def list_events(limit: int, cursor: str | None = None, last: str | None = None) 
             headers=headers,
             content_type="text/event-stream",
         )
-    items: list[dict[str, Any]] = []
-    for _ in range(0, MOST_SCANNED, limit + 100):
-        found = app.store.events.after(cursor, limit + 100)
+    return respond(_page(app, token, cursor, limit))
+
+
+def _page(app: Service, token: Token, cursor: str | None, limit: int) -> views.EventPage:
+    """It reads on past events that the token may not see, but not for ever."""
+    items: list[views.Event] = []
+    at_once = limit + 100
+    for _ in range(0, MOST_SCANNED, at_once):
+        found = app.store.events.after(cursor, at_once)
         items += show_events(app.store, found, token)
-        cursor = items[limit - 1]["id"] if len(items) > limit else found[-1].id if found else cursor
-        if len(items) > limit or len(found) < limit + 100:
-            break
-    more = len(items) > limit or len(found) == limit + 100
-    return respond(
-        {
-            "items": items[:limit],
-            "next": cursor if more else None,
-            "cursor": cursor or app.store.events.start(),
-        }
-    )
+        if len(items) > limit:
+            last_shown = items[limit - 1].id
+            return views.EventPage(items[:limit], next=last_shown, cursor=last_shown)
+        if found:
+            cursor = found[-1].id
+        if len(found) < at_once:
+            return views.EventPage(items, next=None, cursor=cursor or app.store.events.start())
+    return views.EventPage(items, next=cursor, cursor=cursor or app.store.events.start())
 
 
 def _stream(app: Service, token: Token, cursor: str | None) -> Iterator[bytes]:
@@ -81,8 +83,8 @@ def _stream(app: Service, token: Token, cursor: str | None) -> Iterator[bytes]:
         found = app.store.events.after(cursor, 500)
         frames = (
             b"id: %s\nevent: %s\ndata: %s\n\n"
-            % (one["id"].encode(), one["type"].encode(), msgspec.json.encode(one))
-            for one in show_events(app.store, found, token)
+            % (event.id.encode(), event.type.encode(), msgspec.json.encode(event))
+            for event in show_events(app.store, found, token)
         )
         return found[-1].id if found else None, b"".join(frames)
 

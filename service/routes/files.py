@@ -15,9 +15,11 @@ from cardhour.jobs.model import Lane
 from cardhour.questions import DeleteFile, DescribeFile, ListFolder, ReadFile, Target, WriteFile
 from cardhour.store.tokens import Role
 from cardhour.views.files import File, Upload
-from service import answers, queries
+from cardhour.views.shapes import Page
+from service import queries
 from service.access import actor
-from service.context import page, respond, service
+from service.context import page_of, respond, service
+from service.describing import schema_of
 from service.problems import problem
 from service.routing import Blueprint
 
@@ -64,7 +66,7 @@ def _locate(cluster: str, path: str) -> tuple[Lane, Target]:
         416: {"description": "No such range."},
     }
 )
-@routes.response(200, {"oneOf": [answers.page(answers.File), answers.File, answers.Upload]})
+@routes.response(200, {"oneOf": [schema_of(Page[File]), schema_of(File), schema_of(Upload)]})
 def read(
     name: str, path: str, stat: bool, limit: int, cursor: str = "", upload: str | None = None
 ) -> Response:
@@ -85,7 +87,7 @@ def read(
         return respond(entry)
     if entry.type == "directory":
         items = ask(lane, ListFolder(target, after=cursor, most=limit + 1))
-        return page(items[:limit], items[limit - 1].name if len(items) > limit else None)
+        return respond(page_of({item.name: item for item in items}, limit, cursor=None))
     if entry.type != "file":
         raise Conflict(f"{path} is neither a file nor a folder.")
     return _download(lane, target, entry)
@@ -118,7 +120,7 @@ def _download(lane: Lane, target: Target, entry: File) -> Response:
 @routes.route("", methods=["PUT"])
 @routes.arguments(WriteQuery, location="query", as_kwargs=True)
 @routes.doc(requestBody={"content": _BYTES})
-@routes.response(200, answers.Upload)
+@routes.response(200, Upload)
 def write(
     name: str, path: str, offset: int, executable: bool, size: int | None = None, upload: str | None = None
 ) -> Response:

@@ -5,7 +5,7 @@ from prometheus_client import generate_latest
 
 from cardhour.errors import Forbidden
 from cardhour.store.tokens import Role
-from service import answers
+from cardhour.views.shapes import View
 from service.access import caller
 from service.context import respond, service
 from service.metrics import Figures
@@ -13,24 +13,31 @@ from service.problems import problem
 from service.routing import Blueprint
 
 routes = Blueprint("health", __name__)
-OPEN = ("/healthz", "/readyz")
+
+
+class Health(View):
+    status: str
 
 
 @routes.route("/healthz")
-@routes.response(200, answers.Health)
+@routes.response(200, Health)
 def healthz() -> Response:
     """This process answers"""
-    return respond({"status": "ok"})
+    return respond(Health("ok"))
 
 
 @routes.route("/readyz")
-@routes.response(200, answers.Health)
+@routes.response(200, Health)
 def readyz() -> Response:
     """Redis answers, persists and does not evict, and a worker lives"""
     store = service().store
     store.open()
-    faults = store.health.redis_faults() + ["No worker is running. Start one."] * (not store.health.workers())
-    return problem(503, " ".join(faults)) if faults else respond({"status": "ok"})
+    faults = store.health.redis_faults()
+    if not store.health.workers():
+        faults.append("No worker is running. Start one.")
+    if faults:
+        return problem(503, " ".join(faults))
+    return respond(Health("ok"))
 
 
 @routes.route("/metrics")

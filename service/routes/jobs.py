@@ -23,12 +23,13 @@ from cardhour.scripts.plan import plan
 from cardhour.store import duties
 from cardhour.store.listing import Filter
 from cardhour.store.tokens import Role
-from cardhour.survey import Site
-from cardhour.views.jobs import show_job
-from cardhour.views.stored import show_jobs
-from service import answers, queries
+from cardhour.survey import unsurveyed_site
+from cardhour.views import jobs as views
+from cardhour.views.previews import Preview, show_preview
+from cardhour.views.shapes import Page
+from service import queries
 from service.access import actor, caller, no_job, own_job, visible_job
-from service.context import page, respond, service
+from service.context import respond, service
 from service.intake.admitting import accept_job
 from service.intake.clusters import ClusterChooser
 from service.intake.drafting import Intake
@@ -63,10 +64,10 @@ def shown(job_id: str, status: int = 200) -> Response:
     if not (found and token.sees(found[0].owner, found[0].project)):
         raise no_job(job_id)
     job, request, lane = found
-    view = show_job(job, request if token.sees_requests else None, lane)
+    view = views.show_job(job, token, request, lane)
     if job.traits.interactive and token.sees_requests:
-        view["attach"] = _attach(job)
-    return respond(view, status, **({"Location": f"/v1/jobs/{job.id}"} if status == 202 else {}))
+        view.attach = _attach(job)
+    return respond(view, status, location=f"/v1/jobs/{job.id}" if status == 202 else None)
 
 
 def accepted(
@@ -86,7 +87,7 @@ def accepted(
 @routes.route("/jobs", methods=["POST"])
 @routes.arguments(queries.Once, location="headers", as_kwargs=True)
 @routes.arguments(JobRequestSchema)
-@routes.response(202, answers.Job)
+@routes.response(202, views.Job)
 def submit(request: JobRequest, key: str | None = None) -> Response:
     """Submit a job"""
     return accepted(key, body(), lambda: request)
@@ -94,23 +95,23 @@ def submit(request: JobRequest, key: str | None = None) -> Response:
 
 @routes.route("/jobs/preview", methods=["POST"])
 @routes.arguments(PreviewRequestSchema)
-@routes.response(200, answers.Preview)
+@routes.response(200, Preview)
 def preview(asked: tuple[str | None, JobRequest]) -> Response:
     """Show the script that would run, its findings and the most it could cost"""
     scheduler, request = asked
     clusters = ClusterChooser(service(), actor().user)
     if scheduler and not request.cluster:
-        return respond(plan(request, Site(scheduler=scheduler)).shown(scheduler, None))  # type: ignore[arg-type]
-    cluster, made = clusters.choose(request)
+        return respond(show_preview(plan(request, unsurveyed_site(scheduler)), scheduler, cluster=None))
+    cluster, planned = clusters.choose(request)
     actual = clusters.site(cluster).scheduler
     if scheduler not in (None, actual):
         raise Invalid({"scheduler": [f"Cluster '{cluster}' is {actual}. Give only one of the two fields."]})
-    return respond(made.shown(actual, cluster))
+    return respond(show_preview(planned, actual, cluster))
 
 
 @routes.route("/jobs")
 @routes.arguments(JobFilters, location="query", as_kwargs=True)
-@routes.response(200, answers.page(answers.Job))
+@routes.response(200, Page[views.Job])
 def list_jobs(
     limit: int,
     cursor: str | None = None,
@@ -132,14 +133,13 @@ def list_jobs(
         filters.append(Filter("project", token.projects))
     least, below = max(ids.at(since), batch), min(cursor or "~", f"{batch}~")
     jobs, following = service().store.listing.page(filters, limit, below, least)
-    return page(
-        show_jobs(service().store, [job for job in jobs if batch in ("", job.batch)], token), following
-    )
+    jobs = [job for job in jobs if batch in ("", job.batch)]
+    return respond(Page(views.show_jobs(service().store, jobs, token), following))
 
 
 @routes.route("/jobs/<job_id>")
 @routes.arguments(queries.Waiting, location="query", as_kwargs=True)
-@routes.response(200, answers.Job)
+@routes.response(200, views.Job)
 def get_job(job_id: str, wait: float) -> Response:
     """Read a job"""
     if wait and not visible_job(job_id).state.final:
@@ -155,7 +155,7 @@ def _steer(job_id: str, decide: Callable[[Job], Job]) -> Response:
 
 
 @routes.route("/jobs/<job_id>/cancel", methods=["POST"])
-@routes.response(200, answers.Job)
+@routes.response(200, views.Job)
 def cancel(job_id: str) -> Response:
     """Cancel a job
 
@@ -166,14 +166,14 @@ def cancel(job_id: str) -> Response:
 
 
 @routes.route("/jobs/<job_id>/hold", methods=["POST"])
-@routes.response(200, answers.Job)
+@routes.response(200, views.Job)
 def hold(job_id: str) -> Response:
     """Keep a waiting job from starting"""
     return _steer(job_id, lambda job: lifecycle.set_hold(job, True))
 
 
 @routes.route("/jobs/<job_id>/release", methods=["POST"])
-@routes.response(200, answers.Job)
+@routes.response(200, views.Job)
 def release(job_id: str) -> Response:
     """Let a held job start"""
     return _steer(job_id, lambda job: lifecycle.set_hold(job, False))
@@ -181,7 +181,7 @@ def release(job_id: str) -> Response:
 
 @routes.route("/jobs/<job_id>/resubmit", methods=["POST"])
 @routes.arguments(queries.Once, location="headers", as_kwargs=True)
-@routes.response(202, answers.Job)
+@routes.response(202, views.Job)
 def resubmit(job_id: str, key: str | None = None) -> Response:
     """Submit a finished job's request again, as a new job with no `after` or `hold`"""
     job = own_job(job_id)
@@ -193,18 +193,19 @@ def resubmit(job_id: str, key: str | None = None) -> Response:
     return accepted(key, job_id, lambda: request, job.kind, job.owner)
 
 
-def _attach(job: Job) -> dict[str, Any] | None:
+def _attach(job: Job) -> views.Attach | None:
     cluster = service().settings.clusters.get(job.cluster)
     if job.state is not State.RUNNING or not (cluster and job.scheduler_id):
         return None
-    runtime = shell_path(f"{cluster.root.rstrip('/')}/jobs/{job.id}/.cardhour/enter.sh")
-    command = SCHEDULERS[cluster.scheduler].attach(job.scheduler_id, runtime)
+    entry = shell_path(f"{cluster.root.rstrip('/')}/jobs/{job.id}/.cardhour/enter.sh")
+    command = SCHEDULERS[cluster.scheduler].attach(job.scheduler_id, entry)
     if not cluster.host:
-        return {"command": command, "ssh": ["bash", "-lc", command]}
+        return views.Attach(command, ["bash", "-lc", command])
+    ssh = ["ssh", "-t"]
+    if cluster.port:
+        ssh += ["-p", str(cluster.port)]
+    if cluster.jump:
+        ssh += ["-J", cluster.jump]
     user = cluster.login(job.login).user
-    options = [
-        *(["-p", str(cluster.port)] if cluster.port else []),
-        *(["-J", cluster.jump] if cluster.jump else []),
-    ]
     target = f"{user}@{cluster.host}" if user else cluster.host
-    return {"command": command, "ssh": ["ssh", "-t", *options, target, f"bash -lc {quote(command)}"]}
+    return views.Attach(command, [*ssh, target, f"bash -lc {quote(command)}"])

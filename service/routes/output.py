@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import msgspec
 from flask import Response, request
 
 from cardhour.errors import Invalid, Unreachable
@@ -13,7 +14,8 @@ from cardhour.jobs.model import Job
 from cardhour.questions import ReadGpuSamples, ReadLog
 from cardhour.scripts.plan import plan
 from cardhour.units import rfc3339
-from service import answers, following
+from cardhour.views import output as views
+from service import following
 from service.access import own_job
 from service.context import respond, service
 from service.routing import Blueprint
@@ -121,7 +123,7 @@ def _from_kept_tail(text: str, last_lines: int | None) -> Response:
 
 @routes.route("/progress")
 @routes.arguments(TaskQuery, location="query", as_kwargs=True)
-@routes.response(200, answers.Progress)
+@routes.response(200, views.Progress)
 def progress(job_id: str, task: int | None = None) -> Response:
     """Epoch, step and loss, from the last 256 KiB of each log"""
     app, job = service(), own_job(job_id)
@@ -131,18 +133,18 @@ def progress(job_id: str, task: int | None = None) -> Response:
             question = ReadLog(Log(job.id, stream, _task(job, task)), -PROGRESS_BYTES, PROGRESS_BYTES)
             texts.append(app.messages.ask(job.lane, question).data.decode(errors="replace"))
     found = sorted(map(read_progress, texts or [""]), key=lambda one: len(one["points"]))
-    return respond(found[0] | {name: value for name, value in found[-1].items() if value is not None})
+    merged = found[0] | {name: value for name, value in found[-1].items() if value is not None}
+    return respond(msgspec.convert(merged, views.Progress))
 
 
 @routes.route("/gpus")
-@routes.response(200, answers.GpuUse)
+@routes.response(200, views.GpuUse)
 def gpus(job_id: str) -> Response:
     """The latest 2,000 samples of GPU use from each of the job's hosts"""
     job = own_job(job_id)
-    rows = service().messages.ask(job.lane, ReadGpuSamples(job.id, most=2000)) if job.submitted_at else []
-    items = [
-        {"host": host, "at": rfc3339(at), "gpu": gpu, "percent": percent, "memory_megabytes": memory}
-        for at, host, gpu, percent, memory in sorted(rows, key=lambda row: (row.at, row.host, row.gpu))
-    ]
-    use = job.gpu_use
-    return respond({"percent": use and use.percent, "idle": use and use.idle_reported, "items": items})
+    samples = service().messages.ask(job.lane, ReadGpuSamples(job.id, most=2000)) if job.submitted_at else []
+    samples.sort(key=lambda sample: (sample.at, sample.host, sample.gpu))
+    items = [views.Sample(s.host, rfc3339(s.at), s.gpu, s.percent, s.megabytes) for s in samples]
+    if job.gpu_use is None:
+        return respond(views.GpuUse(percent=None, idle=None, items=items))
+    return respond(views.GpuUse(job.gpu_use.percent, job.gpu_use.idle_reported, items))

@@ -8,7 +8,8 @@ from flask import Response
 from cardhour.errors import Invalid
 from cardhour.jobs.kinds import TRAITS, Kind
 from cardhour.jobs.schema import DECLARATIONS, build, schema_of
-from service import answers, queries
+from cardhour.views import jobs as views
+from service import queries
 from service.context import service
 from service.routes.jobs import accepted
 from service.routing import Blueprint, body
@@ -23,7 +24,7 @@ EnvironmentRequestSchema = schema_of(
 @routes.route("/sessions", methods=["POST"])
 @routes.arguments(queries.Once, location="headers", as_kwargs=True)
 @routes.arguments(EnvironmentRequestSchema)
-@routes.response(202, answers.Job)
+@routes.response(202, views.Job)
 def start_session(asked: dict[str, Any], key: str | None = None) -> Response:
     """Start an interactive session
 
@@ -39,7 +40,7 @@ def start_session(asked: dict[str, Any], key: str | None = None) -> Response:
 @routes.route("/clusters/<name>/checks", methods=["POST"])
 @routes.arguments(queries.Once, location="headers", as_kwargs=True)
 @routes.arguments(EnvironmentRequestSchema, required=False)
-@routes.response(202, answers.Job)
+@routes.response(202, views.Job)
 def check(asked: dict[str, Any], name: str, key: str | None = None) -> Response:
     """Check an environment with a short one-GPU job
 

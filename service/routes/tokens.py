@@ -1,14 +1,13 @@
 """Making, listing and revoking tokens."""
 
-from typing import Any
-
 from flask import Response, g
 
 from cardhour.errors import Forbidden, NotFound
 from cardhour.jobs.fields import Line, Several, Strict, choice
-from cardhour.store.tokens import Role, Token
-from cardhour.units import rfc3339
-from service import answers, queries
+from cardhour.store.tokens import Role
+from cardhour.views import tokens as views
+from cardhour.views.shapes import Page
+from service import queries
 from service.access import administrator, caller
 from service.context import page_of, respond, service
 from service.routing import Blueprint
@@ -23,12 +22,6 @@ class TokenRequestSchema(Strict):
     projects = Several(Line(100), 100, "Limit it to these.")
 
 
-def _shown(token: Token) -> dict[str, Any]:
-    return {name: getattr(token, name) for name in token.__struct_fields__} | {
-        "created_at": rfc3339(token.created_at)
-    }
-
-
 def _unlimited_administrator() -> None:
     if administrator().projects is not None:
         raise Forbidden("A token that is limited to projects cannot manage tokens.")
@@ -36,7 +29,7 @@ def _unlimited_administrator() -> None:
 
 @routes.route("/tokens", methods=["POST"])
 @routes.arguments(TokenRequestSchema, as_kwargs=True)
-@routes.response(201, answers.Token)
+@routes.response(201, views.Token)
 def create(
     user: str, role: str, name: str | None = None, projects: tuple[str, ...] | None = None
 ) -> Response:
@@ -44,16 +37,17 @@ def create(
     _unlimited_administrator()
     token, secret = service().store.tokens.create(user, Role(role), name, projects)
     g.noted = {"made": token.id, "for": user, "role": role}
-    return respond(_shown(token) | {"token": secret}, 201)
+    return respond(views.show_token(token, secret), 201)
 
 
 @routes.route("/tokens")
 @routes.arguments(queries.Paging, location="query", as_kwargs=True)
-@routes.response(200, answers.page(answers.Token))
+@routes.response(200, Page[views.Token])
 def list_tokens(limit: int, cursor: str | None = None) -> Response:
     """List tokens"""
     _unlimited_administrator()
-    return page_of(list(map(_shown, service().store.tokens.all())), "id", limit, cursor, newest_first=True)
+    tokens = {token.id: views.show_token(token) for token in service().store.tokens.all()}
+    return respond(page_of(tokens, limit, cursor, newest_first=True))
 
 
 @routes.route("/tokens/<token_id>", methods=["DELETE"])
@@ -67,7 +61,7 @@ def revoke(token_id: str) -> Response:
 
 
 @routes.route("/me")
-@routes.response(200, answers.Token)
+@routes.response(200, views.Token)
 def me() -> Response:
     """Describe the token that asks"""
-    return respond(_shown(caller()))
+    return respond(views.show_token(caller()))

@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from flask import Response, g
 from marshmallow import ValidationError, fields, validate
+from msgspec.structs import asdict
 
 from cardhour.errors import Invalid, NotFound
 from cardhour.jobs import billing
@@ -17,7 +18,9 @@ from cardhour.jobs.fields import Count, Line, Strict, choice
 from cardhour.store import duties
 from cardhour.store.ledger import Project
 from cardhour.store.tokens import Role
-from service import answers, queries
+from cardhour.views import usage as views
+from cardhour.views.shapes import Page
+from service import queries
 from service.access import administrator, caller
 from service.context import page_of, respond, service
 from service.routing import Blueprint
@@ -42,22 +45,29 @@ class BudgetSchema(Strict):
 
 
 def _day(text: str | None, field: str) -> date | None:
+    if not text:
+        return None
+    if "T" in text:
+        text = text.replace(" ", "+")  # an unescaped + in a query arrives as a space
     try:
-        moment = datetime.fromisoformat(text.replace(" ", "+") if "T" in text else text) if text else None
-        return moment and (moment.astimezone(service().settings.zone) if moment.tzinfo else moment).date()
+        moment = datetime.fromisoformat(text)
+        if moment.tzinfo:
+            moment = moment.astimezone(service().settings.zone)
     except (ValueError, OverflowError) as error:
         raise Invalid({field: ["Write a day as 2026-03-01."]}) from error
+    return moment.date()
 
 
-def _figures(amounts: Counter[str]) -> dict[str, float]:
-    seconds, cost = amounts["seconds"], amounts["cost"]
-    return {"gpu_seconds": seconds, "gpu_hours": seconds / 3600, "card_hours": billing.card_hours(cost)}
+def _row(group: dict[str, str], amounts: Counter[str]) -> views.UsageRow:
+    figures = views.show_total(amounts["seconds"], amounts["cost"])
+    names: dict[str, Any] = {name: value or None for name, value in group.items()}
+    return views.UsageRow(**names, **asdict(figures))
 
 
 @routes.route("/usage")
 @routes.arguments(UsageQuery, location="query")
 @routes.doc(responses={200: {"content": {"text/csv": {"schema": {"type": "string"}}}}})
-@routes.response(200, answers.Usage)
+@routes.response(200, views.Usage)
 def usage(asked: dict[str, Any]) -> Response:
     """GPU time and card-hours, in groups"""
     token, zone, by = caller(), service().settings.zone, list(dict.fromkeys(asked["by"]))
@@ -78,24 +88,26 @@ def usage(asked: dict[str, Any]) -> Response:
             group = tuple(entry.day[:7] if name == "month" else getattr(entry, name) for name in by)
             groups[group][entry.unit] += entry.amount
             total[entry.unit] += entry.amount
-    items = [
-        {**{name: value or None for name, value in zip(by, group, strict=True)}, **_figures(amounts)}
+    rows = [
+        _row(dict(zip(by, group, strict=True)), amounts)
         for group, amounts in sorted(groups.items())
         if amounts["seconds"]
     ]
     if asked["format"] == "csv":
-        return _csv([*by, *_figures(total)], items)
-    return respond({"items": items, "next": None, "total": _figures(total), "timezone": str(zone)})
+        return _csv([*by, *views.UsageTotal.__struct_fields__], rows)
+    return respond(views.Usage(rows, None, views.show_total(total["seconds"], total["cost"]), str(zone)))
 
 
-def _csv(columns: list[str], items: Iterable[dict[str, Any]]) -> Response:
+def _csv(columns: list[str], rows: Iterable[views.UsageRow]) -> Response:
     def cell(value: Any) -> Any:
         if isinstance(value, float):
             return f"{value:.6f}"
         return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 
     text = io.StringIO()
-    csv.writer(text).writerows([columns, *([cell(item[name]) for name in columns] for item in items)])
+    table = csv.writer(text)
+    table.writerow(columns)
+    table.writerows([cell(getattr(row, name)) for name in columns] for row in rows)
     headers = {"Content-Disposition": 'attachment; filename="usage.csv"'}
     # Without a byte order mark, Excel reads UTF-8 as the local code page.
     return Response(
@@ -105,7 +117,7 @@ def _csv(columns: list[str], items: Iterable[dict[str, Any]]) -> Response:
 
 @routes.route("/projects")
 @routes.arguments(queries.Paging, location="query", as_kwargs=True)
-@routes.response(200, answers.page(answers.Project))
+@routes.response(200, Page[views.Project])
 def list_projects(limit: int, cursor: str | None = None) -> Response:
     """List projects. A user sees only those with a budget"""
     ledger, token = service().store.ledger, caller()
@@ -114,7 +126,8 @@ def list_projects(limit: int, cursor: str | None = None) -> Response:
         for name in ledger.project_names(token.role is not Role.USER)
         if token.allows(name) and name > (cursor or "")
     ]
-    return page_of([ledger.account(name).shown() for name in names[: limit + 1]], "name", limit, cursor)
+    projects = {name: views.show_project(ledger.account(name)) for name in names[: limit + 1]}
+    return respond(page_of(projects, limit, cursor))
 
 
 def _project_name(name: str) -> str:
@@ -128,15 +141,15 @@ def _project_name(name: str) -> str:
 
 
 @routes.route("/projects/<path:name>")
-@routes.response(200, answers.Project)
+@routes.response(200, views.Project)
 def get_project(name: str) -> Response:
     """Read a project's budget and balance"""
-    return respond(service().store.ledger.account(_project_name(name)).shown())
+    return respond(views.show_project(service().store.ledger.account(_project_name(name))))
 
 
 @routes.route("/projects/<path:name>", methods=["PUT"])
 @routes.arguments(BudgetSchema, as_kwargs=True)
-@routes.response(200, answers.Project)
+@routes.response(200, views.Project)
 def set_budget(name: str, budget_card_hours: float | None, period: Literal["total", "month"]) -> Response:
     """Set a project's budget, or with null remove it"""
     administrator()
@@ -144,4 +157,4 @@ def set_budget(name: str, budget_card_hours: float | None, period: Literal["tota
     budget = None if budget_card_hours is None else round(budget_card_hours * billing.UNITS_PER_CARD_HOUR)
     store.ledger.set_project(_project_name(name), Project(budget, period))
     store.duties.wake([duties.DISPATCH])
-    return respond(store.ledger.account(name).shown())
+    return respond(views.show_project(store.ledger.account(name)))

@@ -16,10 +16,11 @@ from cardhour.store import events
 from cardhour.store.events import Event
 from cardhour.store.tokens import Role
 from cardhour.store.webhooks import FINAL_EVENTS, Delivery, Subscription, new_delivery, new_secret
-from cardhour.units import rfc3339
-from service import answers, queries
+from cardhour.views import webhooks as views
+from cardhour.views.shapes import Page
+from service import queries
 from service.access import actor
-from service.context import page, page_of, respond, service
+from service.context import page_of, respond, service
 from service.intake.drafting import check_webhook
 from service.routing import Blueprint
 
@@ -69,15 +70,6 @@ def _change(subscription: Subscription, decide: Callable[[Subscription], Subscri
     return service().store.webhooks.change(subscription.id, decide) or _visible(subscription.id)
 
 
-def _shown(one: Subscription, with_secret: bool = False) -> dict[str, Any]:
-    fields = {
-        name: getattr(one, name)
-        for name in ("id", "url", "events", "project", "cluster", "labels", "paused", "gone")
-    }
-    secret = {"secret": one.secret} if with_secret or not one.url else {}
-    return {**fields, "owner": one.token.user, "created_at": rfc3339(one.created_at), **secret}
-
-
 def _checked(asked: dict[str, Any]) -> dict[str, Any]:
     check_webhook(service(), asked.get("url"), "url")
     if "events" not in asked:
@@ -90,13 +82,13 @@ def _checked(asked: dict[str, Any]) -> dict[str, Any]:
 
 @routes.route("", methods=["POST"])
 @routes.arguments(WebhookRequestSchema)
-@routes.response(201, answers.Webhook)
+@routes.response(201, views.Webhook)
 def subscribe(asked: dict[str, Any]) -> Response:
     """Subscribe to the events that this token may see"""
     store, token, now = service().store, actor(), time.time()
     if sum(one.token.user == token.user for one in store.webhooks.subscriptions()) >= MOST_PER_OWNER:
         raise TooMany(f"A user may have {MOST_PER_OWNER} subscriptions. Delete one first.")
-    made = Subscription(
+    subscription = Subscription(
         id=ids.new(now),
         token=token,
         secret=new_secret(),
@@ -104,38 +96,41 @@ def subscribe(asked: dict[str, Any]) -> Response:
         since=store.events.latest(),
         **_checked(asked),
     )
-    store.webhooks.add(made)
-    return respond(_shown(made, with_secret=True), 201, Location=f"/v1/webhooks/{made.id}")
+    store.webhooks.add(subscription)
+    return respond(
+        views.show_webhook(subscription, with_secret=True), 201, location=f"/v1/webhooks/{subscription.id}"
+    )
 
 
 @routes.route("")
 @routes.arguments(queries.Paging, location="query", as_kwargs=True)
-@routes.response(200, answers.page(answers.Webhook))
+@routes.response(200, Page[views.Webhook])
 def list_webhooks(limit: int, cursor: str | None = None) -> Response:
     """List subscriptions"""
     actor()
-    found = [_shown(one) for one in service().store.webhooks.subscriptions() if _may_see(one)]
-    return page_of(found, "id", limit, cursor, newest_first=True)
+    visible = filter(_may_see, service().store.webhooks.subscriptions())
+    shown = {subscription.id: views.show_webhook(subscription) for subscription in visible}
+    return respond(page_of(shown, limit, cursor, newest_first=True))
 
 
 @routes.route("/<webhook_id>")
-@routes.response(200, answers.Webhook)
+@routes.response(200, views.Webhook)
 def get_webhook(webhook_id: str) -> Response:
     """Read a subscription
 
     The id `own` gives the `secret` that signs the webhooks of your own jobs and batches.
     """
-    return respond(_shown(_visible(webhook_id)))
+    return respond(views.show_webhook(_visible(webhook_id)))
 
 
 @routes.route("/<webhook_id>", methods=["PATCH"])
 @routes.arguments(WebhookChangeSchema)
-@routes.response(200, answers.Webhook)
+@routes.response(200, views.Webhook)
 def change(asked: dict[str, Any], webhook_id: str) -> Response:
     """Change, pause or resume a subscription"""
     subscription, changes = _subscribed(webhook_id), _checked(asked)
     revived = {"gone": False} if "url" in asked or asked.get("paused") is False else {}
-    return respond(_shown(_change(subscription, lambda one: replace(one, **changes, **revived))))
+    return respond(views.show_webhook(_change(subscription, lambda one: replace(one, **changes, **revived))))
 
 
 @routes.route("/<webhook_id>", methods=["DELETE"])
@@ -148,7 +143,7 @@ def delete(webhook_id: str) -> Response:
 
 @routes.route("/<webhook_id>/rotate", methods=["POST"])
 @routes.arguments(RotationSchema, as_kwargs=True, required=False)
-@routes.response(200, answers.Webhook)
+@routes.response(200, views.Webhook)
 def rotate(webhook_id: str, overlap_seconds: int) -> Response:
     """Make a new secret"""
 
@@ -157,11 +152,11 @@ def rotate(webhook_id: str, overlap_seconds: int) -> Response:
             one, secret=new_secret(), old_secret=one.secret, old_secret_until=time.time() + overlap_seconds
         )
 
-    return respond(_shown(_change(_visible(webhook_id), rotated), with_secret=True))
+    return respond(views.show_webhook(_change(_visible(webhook_id), rotated), with_secret=True))
 
 
 @routes.route("/<webhook_id>/ping", methods=["POST"])
-@routes.response(202, answers.Delivery)
+@routes.response(202, views.Delivery)
 def ping(webhook_id: str) -> Response:
     """Send an event of the type `ping`"""
     name = _subscribed(webhook_id).id
@@ -173,17 +168,16 @@ def ping(webhook_id: str) -> Response:
 
 @routes.route("/<webhook_id>/deliveries")
 @routes.arguments(queries.Paging, location="query", as_kwargs=True)
-@routes.response(200, answers.page(answers.Delivery))
+@routes.response(200, Page[views.Delivery])
 def deliveries(webhook_id: str, limit: int, cursor: str | None = None) -> Response:
     """List deliveries and their attempts, newest first"""
     found = service().store.webhooks.log(_visible(webhook_id).id, limit + 1, cursor)
-    return page(
-        [_delivery(one) for one in found[:limit]], found[limit - 1].id if len(found) > limit else None
-    )
+    shown = {delivery.id: views.show_delivery(delivery) for delivery in found}
+    return respond(page_of(shown, limit, cursor=None, newest_first=True))
 
 
 @routes.route("/<webhook_id>/deliveries/<delivery_id>/redeliver", methods=["POST"])
-@routes.response(202, answers.Delivery)
+@routes.response(202, views.Delivery)
 def redeliver(webhook_id: str, delivery_id: str) -> Response:
     """Send a delivery again now, with the same `webhook-id`"""
     name, now = _visible(webhook_id).id, time.time()
@@ -195,20 +189,4 @@ def redeliver(webhook_id: str, delivery_id: str) -> Response:
 
 def _sent(delivery: Delivery) -> Response:
     service().store.webhooks.send(delivery)
-    return respond(_delivery(delivery), 202)
-
-
-def _delivery(one: Delivery) -> dict[str, Any]:
-    return {
-        "id": one.id,
-        "event": one.event.id,
-        "type": one.event.type,
-        "subject": one.event.subject,
-        "url": one.url,
-        "state": one.state,
-        "next_attempt_at": rfc3339(one.due),
-        "attempts": [
-            {"at": rfc3339(t.at), "milliseconds": t.milliseconds, "status": t.status, "error": t.error}
-            for t in one.log
-        ],
-    }
+    return respond(views.show_delivery(delivery), 202)

@@ -3,6 +3,7 @@ import json
 import re
 from pathlib import Path
 
+import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from cardhour.jobs.request import JobRequest
 from cardhour.scripts.plan import plan
 from cardhour.survey import Site
+from cardhour.views.previews import show_preview
 
 CASES = Path(__file__).parent.parent / "cases" / "scripts"
 EXPECTED = json.loads((CASES / "expected.json").read_text())
@@ -19,7 +21,7 @@ SOUND = "#!/bin/bash\n#SBATCH -p gpu\n#SBATCH --gres=gpu:2\n#SBATCH -t 1:00:00\n
 def read(script, scheduler="slurm", **fields):
     data = script.encode() if isinstance(script, str) else script
     request = JobRequest(script_base64=base64.b64encode(data).decode(), **fields)
-    return plan(request, Site(scheduler=scheduler)).shown(scheduler, None)
+    return msgspec.to_builtins(show_preview(plan(request, Site(scheduler=scheduler)), scheduler, None))
 
 
 def codes(preview, *severities):

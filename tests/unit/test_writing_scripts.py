@@ -10,6 +10,7 @@ from cardhour.jobs.schema import JobRequestSchema
 from cardhour.scripts.plan import plan
 from cardhour.settings import Rates
 from cardhour.survey import Queue, Shape, Site
+from cardhour.views.previews import show_preview
 
 CAMPUS = Site(
     scheduler="slurm",
@@ -157,7 +158,7 @@ def test_what_cannot_run_is_refused_by_field(site, fields, field, advice):
     ],
 )
 def test_the_most_it_could_cost(fields, card_hours):
-    assert written(**fields).shown("slurm", None)["max_card_hours"] == card_hours
+    assert show_preview(written(**fields), "slurm", None).max_card_hours == card_hours
 
 
 @pytest.mark.parametrize(

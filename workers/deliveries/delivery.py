@@ -7,13 +7,14 @@ from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import urlsplit
 
+import msgspec
 from msgspec.structs import replace
 from standardwebhooks import Webhook
 
 from cardhour.store.duties import Lease
 from cardhour.store.tokens import Role, Token
 from cardhour.store.webhooks import Delivery, Subscription, Try
-from cardhour.views.stored import show_events
+from cardhour.views.events import show_events
 from workers.deliveries import notices
 from workers.deliveries.posting import Reply, post
 from workers.worker import Slots, Worker
@@ -71,11 +72,11 @@ def _send(worker: Worker, delivery: Delivery, subscription: Subscription | None,
     token = subscription.token if subscription else Token("", "", Role.VIEWER)
     shown = show_events(worker.store, [delivery.event], token)
     if shown and notice:
-        error = notices.send(notice, shown[0])
+        error = notices.send(notice, msgspec.to_builtins(shown[0]))
         return Reply(None if error else 200, error)
     if not (shown and subscription and url) or subscription.gone:
         return _NOBODY
-    body = json.dumps(shown[0], ensure_ascii=False)
+    body = json.dumps(msgspec.to_builtins(shown[0]), ensure_ascii=False)
     hooks = worker.settings.webhooks
     return post(
         url, body.encode(), _headers(delivery.id, body, subscription), hooks.allow, hooks.timeout_seconds

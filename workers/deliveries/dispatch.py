@@ -11,7 +11,6 @@ from cardhour.store.duties import Lease
 from cardhour.store.events import Event
 from cardhour.store.step import Step
 from cardhour.store.webhooks import FINAL_EVENTS, Delivery, Subscription, new_delivery
-from cardhour.views.stored import sees_batch
 from workers.deliveries import notices
 from workers.worker import Worker
 
@@ -93,7 +92,7 @@ def _hears(subscription: Subscription, event: Event, job: Job | None, batch: Bat
     earlier = events.position(event.id) <= events.position(subscription.since)
     if earlier or event.type not in subscription.events:
         return False
-    if (job and not token.sees(job.owner, job.project)) or (batch and not sees_batch(token, batch)):
+    if (job and not token.sees(job.owner, job.project)) or (batch and not token.sees_batch(batch)):
         return False
     clusters = (
         [job.cluster] if job else batch.clusters if batch else [event.subject] * (event.kind == "cluster")

@@ -44,7 +44,7 @@ def _batch_room(turn: Turn, batch_id: str, locks: ExitStack) -> int:
         return 2**31
 
     def room() -> int:
-        counts = turn.store.batches.counts(batch_id)
+        counts = turn.store.batches.totals(batch_id).by_state
         return (batch.max_running or 0) - sum(counts.get(state, 0) for state in State if state.placed)
 
     # Its jobs may be for several clusters, whose lanes must not both take the same room.
@@ -88,7 +88,7 @@ def _planned(turn: Turn, ids: list[str]) -> Iterator[Ready]:
         ]
         plans = [
             Ready(job, request, plan(request, site))
-            for job, request in zip(jobs, turn.store.jobs.requests(jobs), strict=True)
+            for job, request in zip(jobs, turn.store.jobs.requests(jobs).values(), strict=True)
         ]
         reject(
             turn,

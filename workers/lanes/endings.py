@@ -69,7 +69,7 @@ def _read_tails(turn: Turn, jobs: Sequence[Job]) -> dict[str, Tail]:
     wanted = [Log(job.id, stream, tasks[job.id]) for job in jobs for stream in ("stdout", "stderr")]
     found = logs.tails(turn.scheduler, wanted)
     tails = {}
-    for job, request in zip(jobs, turn.store.jobs.requests(jobs), strict=True):
+    for job, request in zip(jobs, turn.store.jobs.requests(jobs).values(), strict=True):
         out, err = (
             request.masked(found[Log(job.id, stream, tasks[job.id])]).decode(errors="replace")
             for stream in ("stdout", "stderr")

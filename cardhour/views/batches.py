@@ -1,0 +1,54 @@
+"""A batch, and the preview of one."""
+
+from typing import Annotated
+
+from msgspec import UNSET, UnsetType
+
+from cardhour.jobs import billing, model
+from cardhour.jobs.model import State
+from cardhour.store import Store
+from cardhour.units import rfc3339
+from cardhour.views.previews import Finding
+from cardhour.views.shapes import Time, View, about
+
+
+class Batch(View):
+    id: str
+    name: str | None
+    owner: str
+    size: int
+    pack: bool
+    max_running: int | None
+    retry_of: str | None
+    counts: Annotated[dict[State, int], about("Jobs by state.")]
+    done: bool
+    gpu_seconds: int
+    card_hours: float
+    created_at: Time
+    ended_at: Time | None
+    job_ids: Annotated[list[str] | UnsetType, about("In order. Not in lists or events.")] = UNSET
+
+
+class BatchPreview(View):
+    size: int
+    max_card_hours: float | None
+    findings: list[Finding]
+
+
+def show_batch(store: Store, batch: model.Batch) -> Batch:
+    totals = store.batches.totals(batch.id)
+    return Batch(
+        id=batch.id,
+        name=batch.name,
+        owner=batch.owner,
+        size=batch.size,
+        pack=batch.pack,
+        max_running=batch.max_running,
+        retry_of=batch.retry_of,
+        counts=totals.by_state,
+        done=not totals.live,
+        gpu_seconds=totals.gpu_seconds,
+        card_hours=billing.card_hours(totals.cost),
+        created_at=rfc3339(batch.created_at),
+        ended_at=rfc3339(totals.finished_at),
+    )

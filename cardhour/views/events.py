@@ -1,0 +1,56 @@
+"""Events, as a token may see them. The feed and webhooks both come from here."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+from cardhour.store import Store, events
+from cardhour.store.tokens import Role, Token
+from cardhour.units import rfc3339
+from cardhour.views.batches import show_batch
+from cardhour.views.jobs import show_jobs
+from cardhour.views.shapes import Page, Time, View, about
+from cardhour.views.usage import show_project
+
+
+class Event(View):
+    id: str
+    type: str
+    timestamp: Time
+    data: Annotated[Any, about("The job, batch, project or cluster.")]
+
+
+class EventPage(Page[Event]):
+    cursor: Annotated[str, about("Where to go on from later, also when `next` is null.")]
+
+
+def show_events(store: Store, stored: Sequence[events.Event], token: Token) -> list[Event]:
+    """Those that the token may see, and whose subject is still kept."""
+    if token.role is Role.USER:
+        stored = [event for event in stored if event.owner in ("", token.user)]
+    jobs = _jobs_as_they_stood(store, [event for event in stored if event.kind == "job"], token)
+    shown = []
+    for event in stored:
+        data = jobs.get(event.id) if event.kind == "job" else _other_subject(store, event, token)
+        if data:
+            shown.append(Event(event.id, event.type, rfc3339(event.at), data))
+    return shown
+
+
+def _jobs_as_they_stood(store: Store, stored: Sequence[events.Event], token: Token) -> dict[str, Any]:
+    """By event."""
+    jobs = {job.id: job for job in store.jobs.many(list({event.subject for event in stored}))}
+    then = {}
+    for event in stored:
+        job = jobs.get(event.subject)
+        if job and token.allows(job.project):
+            then[event.id] = event.job_as_it_stood(job)
+    return dict(zip(then, show_jobs(store, list(then.values()), token, live=False), strict=True))
+
+
+def _other_subject(store: Store, event: events.Event, token: Token) -> Any:
+    if event.kind == "batch":
+        batch = store.batches.get(event.subject)
+        return show_batch(store, batch) if batch and token.sees_batch(batch) else None
+    if event.kind == "budget":
+        return show_project(store.ledger.account_in(event)) if token.allows(event.subject) else None
+    return event.data

@@ -1,0 +1,46 @@
+"""Why a job is as it is: what it has stored, unless something on Cardhour's side holds it up now."""
+
+from cardhour.jobs.model import Job, State
+from cardhour.jobs.reasons import Reason
+from cardhour.survey import LaneStatus
+
+_USUAL_REASONS = {
+    State.ACCEPTED: (Reason.NOT_YET_SUBMITTED, "Waiting to be handed to the scheduler."),
+    State.PENDING: (Reason.QUEUED, "Waiting in the scheduler's queue."),
+    State.RUNNING: (Reason.RUNNING, "Running."),
+    State.SUSPENDED: (Reason.SUSPENDED, "Suspended by the scheduler."),
+    State.SUCCEEDED: (Reason.SUCCEEDED, "It exited with code 0."),
+    State.FAILED: (Reason.EXIT_CODE, ""),
+    State.TIMED_OUT: (Reason.TIME_LIMIT, ""),
+    State.CANCELLED: (Reason.CANCELLED_ON_CLUSTER, ""),
+    State.REJECTED: (Reason.REFUSED, ""),
+    State.LOST: (Reason.LOST, ""),
+}
+NAMED_PREREQUISITES = 5
+
+
+def reason_of(job: Job, lane: LaneStatus | None) -> tuple[Reason, str]:
+    if not job.state.final and (obstacle := _obstacle(job, lane)):
+        return obstacle
+    usual_code, usual_sentence = _USUAL_REASONS[job.state]
+    return job.reason_code or usual_code, job.reason or usual_sentence
+
+
+def _obstacle(job: Job, lane: LaneStatus | None) -> tuple[Reason, str] | None:
+    """What holds a live job up on Cardhour's side."""
+    if job.cancel:
+        return Reason.CANCELLING, f"Being cancelled. {job.cancel}"
+    if job.hold and job.state.waiting:
+        return Reason.HELD, "Held on request, until it is released."
+    if job.blocked:
+        names = ", ".join(job.after[:NAMED_PREREQUISITES])
+        if len(job.after) > NAMED_PREREQUISITES:
+            names += " and others"
+        return Reason.PREREQUISITES, f"Waiting for {names} to succeed."
+    if lane is None or not (job.state is State.ACCEPTED or job.held):
+        return None
+    if lane.up is False:
+        return Reason.CLUSTER_DOWN, f"Waiting: {lane.fault}"
+    if lane.waiting:
+        return lane.waiting_code or Reason.NOT_YET_SUBMITTED, lane.waiting
+    return None

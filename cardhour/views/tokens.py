@@ -1,0 +1,24 @@
+"""Access tokens."""
+
+from typing import Annotated
+
+from msgspec import UNSET, UnsetType
+
+from cardhour.store import tokens
+from cardhour.units import rfc3339
+from cardhour.views.shapes import Time, View, about
+
+
+class Token(View):
+    id: str
+    user: str
+    role: str
+    name: str | None
+    projects: list[str] | None
+    created_at: Time
+    token: Annotated[str | UnsetType, about("Shown once.")] = UNSET
+
+
+def show_token(token: tokens.Token, secret: str | UnsetType = UNSET) -> Token:
+    projects = None if token.projects is None else list(token.projects)
+    return Token(token.id, token.user, token.role, token.name, projects, rfc3339(token.created_at), secret)
