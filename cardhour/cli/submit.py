@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import json
-import re
 import secrets
 import sys
 from pathlib import Path
@@ -19,9 +18,16 @@ from cardhour.cli.job_files import DATA_SUFFIXES, Entry, read_jobs, read_rows
 from cardhour.cli.output import config_option, json_option, print_findings, print_json, say, with_client
 from cardhour.client import ApiError, Client, Json
 from cardhour.errors import CardhourError, Invalid
+from cardhour.schedulers import DIALECTS, PEOPLES_PREFIXES
 from cardhour.scripts.placeholders import PLACEHOLDER
 
-_SCRIPT_SUFFIXES = (".sh", ".bash", ".slurm", ".sbatch", ".lsf", ".bsub", ".job", ".txt")
+_SCRIPT_SUFFIXES = (
+    ".sh",
+    ".bash",
+    ".job",
+    ".txt",
+    *(end for one in DIALECTS.values() for end in one.suffixes),
+)
 
 
 @click.command()
@@ -106,7 +112,9 @@ def _entries(work: tuple[str, ...], uploading: bool) -> list[Entry]:
         ):
             return True
         head = path.open("rb").read(8192) if _exists(path) else b""
-        return bool(re.search(rb"#(SBATCH|BSUB)", head)) or (head.startswith(b"#!") and path.suffix != ".py")
+        if any(prefix.encode() in head for prefix in PEOPLES_PREFIXES):
+            return True
+        return head.startswith(b"#!") and path.suffix != ".py"
 
     literal = "--" in sys.argv and tuple(sys.argv[sys.argv.index("--") + 1 :]) == work
     if literal or not all(map(is_job_file, work)) or (uploading and not _exists(Path(work[0]))):
@@ -226,7 +234,7 @@ def _print_preview(preview: Json, as_json: bool) -> None:
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option(
     "--scheduler",
-    type=click.Choice(["slurm", "lsf", "host"]),
+    type=click.Choice(list(DIALECTS)),
     help="Default: as the script's directives say.",
 )
 @job_options

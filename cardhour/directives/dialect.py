@@ -60,6 +60,7 @@ class Dialect(ABC):
     title: str
     prefix: str
     commands: tuple[str, ...] = ()  # those that a person may paste in place of a script
+    suffixes: tuple[str, ...] = ()  # of its scripts' file names
     signs: re.Pattern[str] | None = None  # in a script's body, what works under this scheduler only
     fields: Mapping[str, str]  # the field of `Resources` that each option sets
     free_text: frozenset[str] = frozenset()  # options whose value may hold any character
@@ -117,6 +118,10 @@ class Dialect(ABC):
     ) -> tuple[list[Option], str]:
         """The directives and the body that do what a pasted command line does."""
         return options, rest
+
+    def warns_with_term(self, options: Sequence[Option]) -> bool:
+        """Whether these ask for TERM, sent to the batch shell alone, as a warning of the time limit."""
+        return False
 
     def on_each_node(self, wanted: Resources) -> str:
         """Shell words that run the following command once on every node."""

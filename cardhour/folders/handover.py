@@ -130,7 +130,7 @@ def _release_list(scheduler: Scheduler, job_id: str) -> str:
 def _read(scheduler: Scheduler, text: str) -> tuple[dict[int, Outcome], list[Placement]]:
     outcomes, earlier, complaints = {}, [], list[str]()
     for line in text.split("\n"):
-        if match := re.fullmatch(r"released (\w+) (\d+) (\d+) (\d+|-) (\d+) \.", line):
+        if match := re.fullmatch(r"released (\w+) (\d+) (\S+) (\d+|-) (\d+) \.", line):
             handle = Handle(match[3], None if match[4] == "-" else int(match[4]))
             earlier.append(Placement(match[1], int(match[2]), handle, int(match[5])))
         elif match := re.fullmatch(r"(\d+) (\d+) (.*)", line, re.DOTALL):
@@ -252,10 +252,7 @@ def _launch(scheduler: Scheduler, ready: Ready, native_logs: bool) -> str:
         f"{name}={'' if native_logs else shell_path(path or '')}" for name, path in streams.items()
     )
     session = job.traits.interactive
-    warned = any(
-        option.name == "signal" and re.match("R?B:(SIG)?(TERM|15)", option.value or "")
-        for option in plan.options
-    )
+    warned = scheduler.dialect.warns_with_term(plan.options)
     return (
         f"export CARDHOUR_JOB_ID={job.id} CARDHOUR_JOB_DIR={quote(folder)} "
         f"CARDHOUR_JOB_NAME={quote(plan.name or '')}\n"

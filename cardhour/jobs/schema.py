@@ -69,7 +69,14 @@ def _text(text: declaring.Text, about: str = "") -> fields.Field[str]:
     return kind(text.longest, about, check=text.check, numbers=text.numbers)
 
 
+def _without_rules(declared: Declaration) -> Declaration:
+    anything = declaring.Text(declaring.UNLIMITED, many_lines=True, numbers=True)
+    return declared._replace(field=declaring.Field("", anything, names=anything, alias=declared.field.alias))
+
+
 RequestFieldsSchema: Any = schema_of("RequestFieldsSchema", DECLARATIONS)
+
+UncheckedFieldsSchema: Any = schema_of("UncheckedFieldsSchema", map(_without_rules, DECLARATIONS))
 
 
 class JobRequestSchema(RequestFieldsSchema):  # type: ignore[misc]

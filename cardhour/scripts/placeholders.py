@@ -2,10 +2,12 @@
 
 import re
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+
+from cardhour.schedulers import DIALECTS
 
 PLACEHOLDER = re.compile(r"\{\{ *([^\W\d][\w .-]{0,98}?) *\}\}")
-Quoting = Callable[[str], str]
+Quoting = Callable[[str], str]  # raises ValueError for a value that cannot be made safe
 
 _PLAIN = re.compile(r"[\w.+@%/,:=-]+")
 _TOKEN = re.compile(
@@ -13,7 +15,8 @@ _TOKEN = re.compile(
     r"""|<<-? *(?P<quote>["'\\]?)(?P<end>[\w.-]+)["']?|<<|\bcase\b|[#'"`()}\]\n]""",
     re.DOTALL,
 )
-_CLOSERS = {"'": "'", '"': '"', "$'": "'", "`": "`", "${": "}", "$(": ")", "(": ")", "[[": "]]", "$[": "]"}
+_CLOSERS = {"'": "'", '"': '"', "$'": "'", "`": "`", "${": "}", "$[": "]", "[[": "]]"}
+_CLOSERS |= dict.fromkeys(("$(", "(", "(("), ")")
 _UNSURE = {
     "`": "backquotes",
     "${": "${…}",
@@ -22,6 +25,7 @@ _UNSURE = {
     "((": "arithmetic",
     "$[": "arithmetic",
 }
+_HEADER_LINES = ("#!", *(dialect.prefix for dialect in DIALECTS.values()))
 
 
 def _only_plain(where: str) -> Quoting:
@@ -34,6 +38,9 @@ def _only_plain(where: str) -> Quoting:
         return value
 
     return check
+
+
+IN_DIRECTIVE = _only_plain("a directive")
 
 
 def _bare(value: str) -> str:
@@ -74,59 +81,103 @@ def shell_quotings(text: str, script: bool) -> list[Quoting]:
     """How to quote each placeholder of shell text, in order."""
     first = text.lstrip("\ufeff \t\r\n").partition("\n")[0]
     if script and first.startswith("#!") and not re.search(r"\b(ba|z|k|da)?sh\b", first):
-        return [_only_plain("a script that is not shell")] * len(PLACEHOLDER.findall(text))
-    return list(_scan(text))
+        return [_only_plain("a script that is not shell") for _ in PLACEHOLDER.finditer(text)]
+    return _Scanner(text).scan()
 
 
-def _scan(text: str) -> Iterator[Quoting]:
-    stack: list[str] = []
-    documents: list[tuple[str, bool]] = []
-    lost = ""  # why the shell's state can no longer be followed
-    position = 0
-    while token := _TOKEN.search(text, position):
-        word, top, position = token[0], stack[-1] if stack else "", token.end()
-        before = text[max(0, token.start() - 200) : token.start()]
-        if token["name"]:
-            unsure = lost or next((_UNSURE[opened] for opened in stack if opened in _UNSURE), "")
-            if unsure == "[[ … ]]" and top in ("'", '"') and not re.search(r" -(eq|ne|lt|le|gt|ge|v) ", text):
-                unsure = ""
-            quoting = _only_plain(unsure) if unsure else {"'": _single, '"': _double}.get(top, _bare)
-            yield quoting if top == "'" else _after(before, quoting)
-        elif top == "'" or top == "$'":
-            if word.endswith("'") and (top == "'" or word == "'") and not token["end"]:
-                stack.pop()
-            elif top == "'" or token["end"]:
-                position = token.start() + 1  # nothing but a quote is special here
-        elif word == _CLOSERS.get(top) or (top == "((" and word == ")"):
-            stack.pop()
-        elif word in ("$(", "${", "`", "$[") or word == "$((":
-            stack += ["((", "(("] if word == "$((" else [word]
-        elif top == '"':
-            position = position if word.startswith("\\") else token.start() + 1
-        elif word in ("'", '"', "$'", "(", "[[", "(("):
-            stack += ["((", "(("] if word == "((" else [word]
-        elif word == "case" and "$(" in stack:
-            lost = "text after a `case` within $( )"
-        elif word == "<<" and "((" not in stack:
-            lost = "text after this kind of here-document"
-        elif token["end"] and "((" not in stack:
-            documents.append((token["end"], not token["quote"]))
-        elif word == "#" and top != "${" and before[-1:] in " \t\n;&|(":
-            end = text.find("\n", position) % (len(text) + 1)
-            line = text[token.start() : end]
-            quoting = _only_plain("a directive") if re.match("#(SBATCH|BSUB|HOST|!)", line) else _comment
-            yield from [quoting] * len(PLACEHOLDER.findall(line))
-            position = end
+class _Scanner:
+    """Follows shell text far enough to know what is open at each placeholder."""
+
+    def __init__(self, text: str) -> None:
+        self._text, self._position = text, 0
+        self._quotings: list[Quoting] = []
+        self._open: list[str] = []  # quotes and brackets, the innermost last
+        self._documents: list[tuple[str, bool]] = []  # begun on this line: the end word, and if it expands
+        self._lost = ""  # why the shell's state can no longer be followed
+
+    def scan(self) -> list[Quoting]:
+        while token := _TOKEN.search(self._text, self._position):
+            self._position = token.end()
+            word = token[0]
+            if token["name"]:
+                self._quotings.append(self._quoting_at(token))
+            elif self._innermost in ("'", "$'"):
+                self._in_single_quotes(token)
+            elif word == _CLOSERS.get(self._innermost):
+                self._open.pop()
+            elif word in ("$(", "${", "`", "$[", "$(("):
+                self._enter(word)
+            elif self._innermost != '"':
+                self._outside_quotes(token)
+            elif not word.startswith("\\"):
+                self._position = token.start() + 1  # it means nothing here, but a part of it may
+        return self._quotings
+
+    @property
+    def _innermost(self) -> str:
+        return self._open[-1] if self._open else ""
+
+    def _enter(self, word: str) -> None:
+        if word.endswith("(("):
+            self._open += ["((", "(("]  # each `)` closes one
+        else:
+            self._open.append(word)
+
+    def _quoting_at(self, token: re.Match[str]) -> Quoting:
+        unsure = self._lost or next((_UNSURE[opened] for opened in self._open if opened in _UNSURE), "")
+        is_quoted = self._innermost in ("'", '"')
+        # Quotes hold inside [[ ]], except beside the operators that evaluate their operands.
+        if unsure == _UNSURE["[["] and is_quoted and not re.search(r" -(eq|ne|lt|le|gt|ge|v) ", self._text):
+            unsure = ""
+        quoting = _only_plain(unsure) if unsure else {"'": _single, '"': _double}.get(self._innermost, _bare)
+        if self._innermost == "'":
+            return quoting
+        return _after(self._text[max(0, token.start() - 200) : token.start()], quoting)
+
+    def _in_single_quotes(self, token: re.Match[str]) -> None:
+        plain = self._innermost == "'"  # in $'…', a backslash escapes a quote
+        closes = token[0].endswith("'") if plain else token[0] == "'"
+        if closes and not token["end"]:
+            self._open.pop()
+        elif plain or token["end"]:
+            self._position = token.start() + 1  # nothing but a quote is special here
+
+    def _outside_quotes(self, token: re.Match[str]) -> None:
+        word, in_arithmetic = token[0], "((" in self._open
+        if word in ("'", '"', "$'", "(", "[[", "(("):
+            self._enter(word)
+        elif word == "case" and "$(" in self._open:
+            self._lost = "text after a `case` within $( )"
+        elif word == "<<" and not in_arithmetic:
+            self._lost = "text after this kind of here-document"
+        elif token["end"] and not in_arithmetic:
+            self._documents.append((token["end"], not token["quote"]))
+        elif word == "#" and self._innermost != "${" and self._begins_word(token.start()):
+            self._skip_comment(token.start())
         elif word == "\n":
-            for end_word, expands in documents:
-                closing = re.compile(rf"^\s*{re.escape(end_word)}\r?$", re.MULTILINE).search(text, position)
-                body = text[position : closing.start() if closing else len(text)]
-                nested = expands and re.search(r"\$[({\[]|`|[$\\]\{\{", body)
-                quoting = (
-                    _only_plain("a here-document with substitutions")
-                    if nested
-                    else _document(end_word, expands)
-                )
-                yield from [quoting] * len(PLACEHOLDER.findall(body))
-                position = closing.end() if closing else len(text)
-            documents.clear()
+            for end_word, expands in self._documents:
+                self._skip_document(end_word, expands)
+            self._documents.clear()
+
+    def _begins_word(self, position: int) -> bool:
+        return position == 0 or self._text[position - 1] in " \t\n;&|("
+
+    def _skip_comment(self, start: int) -> None:
+        end = self._text.find("\n", start)
+        self._position = len(self._text) if end < 0 else end
+        line = self._text[start : self._position]
+        self._quote_all_in(line, IN_DIRECTIVE if line.startswith(_HEADER_LINES) else _comment)
+
+    def _skip_document(self, end_word: str, expands: bool) -> None:
+        last_line = re.compile(rf"^\s*{re.escape(end_word)}\r?$|\Z", re.MULTILINE)
+        closing = last_line.search(self._text, self._position)
+        assert closing is not None
+        body = self._text[self._position : closing.start()]
+        if expands and re.search(r"\$[({\[]|`|[$\\]\{\{", body):
+            self._quote_all_in(body, _only_plain("a here-document with substitutions"))
+        else:
+            self._quote_all_in(body, _document(end_word, expands))
+        self._position = closing.end()
+
+    def _quote_all_in(self, text: str, quoting: Quoting) -> None:
+        self._quotings += [quoting for _ in PLACEHOLDER.finditer(text)]

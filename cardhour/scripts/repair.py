@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from cardhour import text as texts
 from cardhour.directives.findings import Findings, quoted
+from cardhour.schedulers import PEOPLES_PREFIXES
 
 DEFAULT_SHEBANG = "#!/bin/bash"
-DIRECTIVE = r"[#＃](?:SBATCH|BSUB)"
+DIRECTIVE = f"[#＃](?:{'|'.join(prefix.removeprefix('#') for prefix in PEOPLES_PREFIXES)})"
 _INDENTED_DIRECTIVE = re.compile(rf"\s+{DIRECTIVE}")
 _INTERPRETER = (
     r"(?:usr/|local/|opt/\S{0,200}?/){0,3}bin/(?:env +\S+|(?:ba|z|k|c|tc|da)?sh|python[\d.]*)(?: .*)?"

@@ -8,80 +8,97 @@ from marshmallow import ValidationError
 
 from cardhour import text as texts
 from cardhour.errors import did_you_mean
+from cardhour.jobs import schema
 from cardhour.jobs.request import JobRequest
-from cardhour.jobs.schema import RequestFieldsSchema, build
-from cardhour.scripts.placeholders import PLACEHOLDER, Quoting, shell_quotings
+from cardhour.scripts.placeholders import IN_DIRECTIVE, PLACEHOLDER, Quoting, shell_quotings
 
 Parameters = Mapping[str, str]
 Filler = Callable[[Parameters], Any]
-_FIELDS = RequestFieldsSchema()
+_CHECKED, _UNCHECKED = schema.RequestFieldsSchema(), schema.UncheckedFieldsSchema()
 
 
 class Template:
-    """Fields with no placeholder are checked once, so that a row is cheap. Raises ValidationError."""
+    """Fields with no placeholder are checked once, so that a row is cheap. Raises ValidationError.
 
-    def __init__(self, fields: Mapping[str, Any]) -> None:
+    One that was `accepted` before is only filled in: today's rules do not apply to it.
+    """
+
+    def __init__(self, fields: Mapping[str, Any], accepted: bool = False) -> None:
         self.names: dict[str, str] = {}  # each parameter that it uses, and a field that does
+        self._schema = _UNCHECKED if accepted else _CHECKED
+        self._build = schema.assemble if accepted else schema.build
         self._fillers: dict[str, Filler] = {}
-        fields = _with_script_as_text(fields)
-        for field, value in fields.items():
-            if field in _FIELDS.fields and (
-                filler := self._compile(field, value, field in ("command", "script"))
-            ):
+        fixed = {}
+        for field, value in _with_script_as_text(fields).items():
+            filler = self._filler(field, value) if field in self._schema.fields else None
+            if filler:
                 self._fillers[field] = filler
-        self._fixed = _FIELDS.load(
-            {field: value for field, value in fields.items() if field not in self._fillers}
-        )
+            else:
+                fixed[field] = value
+        self._fixed = self._schema.load(fixed)
 
     def fill(self, parameters: Parameters) -> JobRequest:
-        data, errors = dict(self._fixed), {}
+        data = dict(self._fixed)
+        errors: dict[str, Any] = {}
         for field, filler in self._fillers.items():
             try:
                 value = filler(parameters)
                 if value != "":  # an empty cell leaves its field out
-                    data[field] = _FIELDS.fields[field].deserialize(value)
+                    data[field] = self._schema.fields[field].deserialize(value)
             except KeyError as error:
                 name = error.args[0]
                 errors[field] = [f"{{{{{name}}}}} names no parameter. {did_you_mean(name, parameters)}"]
             except ValidationError as error:
-                errors[field] = error.messages  # type: ignore[assignment]
+                errors[field] = error.messages
             except ValueError as error:
                 errors[field] = [str(error)]
         if errors:
             raise ValidationError(errors)
-        return build(data)
+        return self._build(data)
 
-    def _compile(self, field: str, value: Any, shell: bool = False) -> Filler | None:
+    def _filler(self, field: str, value: Any, inner: bool = False) -> Filler | None:
         """None for a value with no placeholder."""
-        if isinstance(value, list | dict):
-            flat = [item for pair in value.items() for item in pair] if isinstance(value, dict) else value
-            fillers = [self._compile(field, item) for item in flat]
+        if isinstance(value, str):
+            return self._text_filler(field, value, is_shell=field in ("command", "script") and not inner)
+        if isinstance(value, list):
+            return self._list_filler(field, value)
+        if isinstance(value, dict):
+            return self._table_filler(field, value)
+        return None
 
-            def fill_all(parameters: Parameters) -> Any:
-                items = [
-                    filler(parameters) if filler else item for filler, item in zip(fillers, flat, strict=True)
-                ]
-                return dict(zip(items[::2], items[1::2], strict=True)) if isinstance(value, dict) else items
+    def _list_filler(self, field: str, items: list[Any]) -> Filler | None:
+        fillers = [self._filler(field, item, inner=True) for item in items]
+        if not any(fillers):
+            return None
+        slots = list(zip(fillers, items, strict=True))
+        return lambda parameters: [filler(parameters) if filler else item for filler, item in slots]
 
-            return fill_all if any(fillers) else None
-        head, *pieces = PLACEHOLDER.split(value) if isinstance(value, str) else [""]
+    def _table_filler(self, field: str, table: dict[str, Any]) -> Filler | None:
+        pairs = self._list_filler(field, [[name, value] for name, value in table.items()])
+        if pairs is None:
+            return None
+        return lambda parameters: dict(pairs(parameters))
+
+    def _text_filler(self, field: str, text: str, is_shell: bool) -> Filler | None:
+        head, *pieces = PLACEHOLDER.split(text)
         if not pieces:
             return None
-        names = pieces[::2]
+        names, following_texts = pieces[::2], pieces[1::2]
         self.names |= dict.fromkeys(names, field)
-        quotings: list[Quoting] = [str] * len(names)
-        if shell:
-            quotings = shell_quotings(value, script=field == "script")
-        elif field == "scheduler_options":
-            quotings = shell_quotings(f"#SBATCH {value}", script=False)
+        quotings: list[Quoting]
+        if is_shell:
+            quotings = shell_quotings(text, script=field == "script")
+        else:
+            quotings = [IN_DIRECTIVE if field == "scheduler_options" else str] * len(names)
         if len(quotings) != len(names):
-            raise ValidationError(
-                {field: ["A placeholder stands where its quoting is unclear. Use `env` for it."]}
-            )
-        slots = list(zip(names, quotings, pieces[1::2], strict=True))
-        return lambda parameters: (
-            head + "".join([quote(parameters[name]) + rest for name, quote, rest in slots])
-        )
+            advice = "A placeholder stands where its quoting is unclear. Use `env` for it."
+            raise ValidationError({field: [advice]})
+        slots = list(zip(names, quotings, following_texts, strict=True))
+
+        def fill(parameters: Parameters) -> str:
+            return head + "".join([quote(parameters[name]) + rest for name, quote, rest in slots])
+
+        return fill
 
 
 def _with_script_as_text(fields: Mapping[str, Any]) -> Mapping[str, Any]:

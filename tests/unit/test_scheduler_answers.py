@@ -3,6 +3,7 @@
 import json
 import subprocess
 from datetime import datetime
+from typing import get_args, get_type_hints
 
 import pytest
 
@@ -234,3 +235,7 @@ def test_a_run_that_lists_no_cards_had_none_only_where_cards_are_accounted(kinds
 
     (seen,) = SCHEDULERS["slurm"](shell, None, Cluster(scheduler="slurm")).history(["7"])
     assert seen.cards == cards
+
+
+def test_the_settings_offer_exactly_the_schedulers_that_there_are():
+    assert set(get_args(get_type_hints(Cluster)["scheduler"])) == set(SCHEDULERS)

@@ -34,6 +34,7 @@ class LsfDialect(Dialect):
     title = "LSF"
     prefix = "#BSUB"
     commands = ("bsub",)
+    suffixes = (".lsf", ".bsub")
     signs = re.compile(
         r"\b(?:LSB_[A-Z_]+|LS_SUBCWD)|(?<![\w./-])(?:blaunch|bsub|bjobs|bkill|jsrun)(?![\w.-])"
     )

@@ -28,6 +28,7 @@ class SlurmDialect(Dialect):
     title = "Slurm"
     prefix = "#SBATCH"
     commands = ("srun", "sbatch", "salloc")
+    suffixes = (".slurm", ".sbatch")
     signs = re.compile(
         r"\bSLURM_[A-Z_]+|(?<![\w./-])(?:srun|sbatch|scontrol|squeue|scancel|sbcast|sacct)(?![\w.-])"
     )
@@ -212,6 +213,10 @@ class SlurmDialect(Dialect):
         step = [option for option in options if option.name in {*step_names, "cpus-per-task"}]
         words = [f"--{o.name}" if o.value is None else f"--{o.name}={o.value}" for o in step]
         return batch, rest and f"{shlex.join(['srun', *words])} {rest}"
+
+    def warns_with_term(self, options: Sequence[Option]) -> bool:
+        signals = (option.value or "" for option in options if option.name == "signal")
+        return any(re.match("R?B:(SIG)?(TERM|15)", value) for value in signals)
 
     def on_each_node(self, wanted: Resources) -> str:
         return self._srun(wanted, 1)
