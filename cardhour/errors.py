@@ -26,6 +26,10 @@ class Conflict(CardhourError):
         self.extra = extra
 
 
+class Unreadable(Conflict):
+    """A stored record is damaged."""
+
+
 class NotFound(CardhourError):
     pass
 

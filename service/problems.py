@@ -52,7 +52,8 @@ def from_exception(error: Exception) -> Response:
     if isinstance(error, errors.Invalid):
         return problem(422, str(error), errors=error.errors, **error.extra)
     if isinstance(error, errors.CardhourError):
-        return problem(_STATUSES.get(type(error), 503), str(error), **getattr(error, "extra", {}))
+        status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 503)
+        return problem(status, str(error), **getattr(error, "extra", {}))
     if isinstance(error, RequestEntityTooLarge):
         most = service().settings.limits.body_megabytes
         return problem(

@@ -44,7 +44,7 @@ class Faults:
         """Waits for a worker to be in the middle of submitting, and names it."""
         store, lane, deadline = self.store, Lane("c"), time.monotonic() + 10
         while time.monotonic() < deadline:
-            if store.clusters.pace(lane).unsure:
+            if store.lanes.memory(lane).submitting.unsure:
                 holder = (self.redis.get(keys.lease(duties.lane(lane))) or "").partition("-")[0]
                 for name in WORKERS:
                     if str(self.service.processes[name].pid) == holder:

@@ -30,6 +30,15 @@ class Submission(NamedTuple):
     members: Sequence[Ready]
     name: str = ""  # of the pack
 
+    def placed_as(self, scheduler_id: str) -> list["Placement"]:
+        jobs = [ready.job for ready in self.members]
+        if len(jobs) == 1:
+            return [Placement(jobs[0].id, jobs[0].attempt, Handle(scheduler_id), pack_size=0)]
+        return [
+            Placement(job.id, job.attempt, Handle(scheduler_id, index), pack_size=len(jobs))
+            for index, job in enumerate(jobs, 1)
+        ]
+
 
 class Placement(NamedTuple):
     """Where in a scheduler's queue an attempt is."""

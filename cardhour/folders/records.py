@@ -34,6 +34,13 @@ class _Record(NamedTuple):
     end: _End | None = None
 
 
+class Activity(NamedTuple):
+    """The start or end that one of a lane's jobs recorded last."""
+
+    line: str  # differs each time
+    ended_job: str | None
+
+
 class GpuSample(NamedTuple):
     at: int
     host: str
@@ -42,11 +49,12 @@ class GpuSample(NamedTuple):
     megabytes: int | None
 
 
-def latest_activity(scheduler: Scheduler) -> str:
-    """Changes whenever a job starts or ends. Reading it starts no process."""
-    return scheduler.shell(
-        f'read -r line 2>/dev/null <{quote(scheduler.place.activity_file)}; echo "$line"'
-    ).out.strip()
+def latest_activity(scheduler: Scheduler) -> Activity:
+    """Reading it starts no process."""
+    file = quote(scheduler.place.activity_file)
+    line = scheduler.shell(f'read -r line 2>/dev/null <{file}; echo "$line"').out.strip()
+    ended = re.match(r"end (\S+)", line)
+    return Activity(line, ended[1] if ended else None)
 
 
 def records(scheduler: Scheduler, jobs: Sequence[Job]) -> dict[str, list[Sighting]]:

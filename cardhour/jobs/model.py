@@ -1,6 +1,7 @@
 """The stored shape of jobs and batches. Field names here are part of the data format."""
 
 from enum import StrEnum
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -162,7 +163,7 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
     cancel_sent_at: float | None = None
 
     attempt: int = 1
-    site: str | None = None  # digest of the site that its script was written for
+    site: str | None = None  # only in format 1: the digest of the site that its script was written for
     handle: Handle | None = None
     pack_size: int = 0
     scheduler_id: str | None = None
@@ -197,6 +198,35 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return self.traits.by_hand
 
 
+class Standing(Struct, frozen=True, array_like=True, omit_defaults=True):
+    """The fields of a job that change, as they were at one of its events. The rarely set come last."""
+
+    queue: str = ""
+    scheduler_id: str | None = None
+    submitted_at: float | None = None
+    held: bool = False
+    scheduler_state: str | None = None
+    runs: tuple[Run, ...] = ()
+    blocked: bool = False
+    hold: bool = False
+    reason_code: Reason | None = None
+    reason: str = ""
+    tasks: dict[State, int] = {}
+    cancel: str | None = None
+    exit_code: int | None = None
+    signal: int | None = None
+    ended_at: float | None = None
+    diagnosis: Diagnosis | None = None
+    report: dict[str, Any] | None = None
+
+    @classmethod
+    def of(cls, job: Job) -> "Standing":
+        return cls(*_changing_fields(job))
+
+
+_changing_fields = attrgetter(*Standing.__struct_fields__)
+
+
 class Batch(Struct, frozen=True, kw_only=True, omit_defaults=True):
     id: str
     owner: str
@@ -206,7 +236,7 @@ class Batch(Struct, frozen=True, kw_only=True, omit_defaults=True):
     pack: bool = True
     max_running: int | None = None
     webhook: str | None = None
-    template: dict[str, Any] | None = None
+    template: dict[str, Any] | None = None  # only in format 1
     retry_of: str | None = None
     projects: tuple[str, ...] = ()  # "" stands for jobs with none
     clusters: tuple[str, ...] = ()

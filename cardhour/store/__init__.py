@@ -15,9 +15,11 @@ from cardhour.store.events import Events
 from cardhour.store.health import Health
 from cardhour.store.idempotency import Idempotency
 from cardhour.store.jobs import Jobs
+from cardhour.store.lanes import Lanes
 from cardhour.store.ledger import Ledger
 from cardhour.store.listing import Listing
 from cardhour.store.step import Step
+from cardhour.store.texts import Texts
 from cardhour.store.tokens import Tokens
 from cardhour.store.webhooks import Webhooks
 from cardhour.store.worklists import Worklists
@@ -28,13 +30,15 @@ class Store:
         self.url = url
         self._db = database = Database(url, zone)
         self.batches = Batches(database)
-        self.jobs = Jobs(database, self.batches)
+        self.texts = Texts(database)
+        self.jobs = Jobs(database, self.texts)
         self.channels = Channels(database)
         self.clusters = Clusters(database)
         self.duties = Duties(database)
         self.events = Events(database)
         self.health = Health(database)
         self.idempotency = Idempotency(database)
+        self.lanes = Lanes(database)
         self.ledger = Ledger(database)
         self.listing = Listing(database, self.jobs)
         self.tokens = Tokens(database)
@@ -48,6 +52,10 @@ class Store:
     def open(self) -> str:
         """Refuse data that a later release wrote, mark the rest as ours, and return the installation's id."""
         return self._db.open()
+
+    def check_format(self) -> None:
+        """Refuse data that a later release wrote, and change nothing."""
+        self._db.stored_format()
 
     @cached_property
     def installation(self) -> str:

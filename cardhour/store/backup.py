@@ -32,14 +32,14 @@ return names
 
 
 def backup(database: Database, path: Path) -> int:
-    database.open()
+    stored_format = database.stored_format()
     copy = f"{keys.LIVE}copy-{secrets.token_hex(4)}:"
     partial, jobs = path.with_name(f".{path.name}.partial"), 0
     names = database.redis.eval(_SNAPSHOT, 0, keys.PREFIX, keys.LIVE, copy)
     try:
         with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             with gzip.open(file, "wt", compresslevel=3) as lines:
-                print(json.dumps({"cardhour": keys.FORMAT}), file=lines)
+                print(json.dumps({"cardhour": stored_format}), file=lines)
                 for key, kind, lifetime in sorted(names):
                     for piece in _read(database.raw, copy + key, kind):
                         if key == keys.JOBS:

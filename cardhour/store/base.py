@@ -1,6 +1,7 @@
 """The connection that the parts of the store share."""
 
 import secrets
+import time
 from importlib.resources import files
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -24,9 +25,17 @@ class Database:
         self.raw: Any = connection.connect(url, text=False)
         self._commit = self.redis.register_script(_COMMIT)
 
+    def stored_format(self) -> int:
+        """Refuses data that a later release wrote."""
+        found = int(self.redis.hget(keys.META, "format") or keys.FORMAT)
+        check_format(found, "The stored data")
+        return found
+
     def open(self) -> str:
-        stored, installation = self.redis.hmget(keys.META, "format", "installation")
-        check_format(int(stored or keys.FORMAT), "The stored data")
+        if self.stored_format() < keys.FORMAT:
+            # Its records are read as they are. The number keeps an earlier release from reading ours.
+            self.redis.hset(keys.META, mapping={"format": keys.FORMAT, "upgraded": time.time()})
+        installation = self.redis.hget(keys.META, "installation")
         if not installation:
             with self.redis.pipeline() as pipe:
                 pipe.hsetnx(keys.META, "format", keys.FORMAT)

@@ -8,11 +8,8 @@ from that moment anybody may apply the staged steps: the API does, and a worker 
 from functools import lru_cache
 from typing import NamedTuple
 
-import msgspec
-
 from cardhour.jobs.model import Batch, State
-from cardhour.scripts.templates import Template
-from cardhour.store import keys
+from cardhour.store import keys, reading
 from cardhour.store.base import Database
 from cardhour.store.keys import JOIN
 from cardhour.store.step import Step
@@ -29,25 +26,18 @@ class Totals(NamedTuple):
     cost: int
     finished_at: int | None
 
+    @property
+    def placed(self) -> int:
+        return sum(count for state, count in self.by_state.items() if state.placed)
+
 
 class Batches:
     def __init__(self, database: Database) -> None:
         self._db, self._redis = database, database.redis
-        self._existing = lru_cache(maxsize=64)(self._load)  # a batch never changes
+        self.of_job = lru_cache(maxsize=64)(self.get)  # a batch never changes, and outlives its jobs
 
     def get(self, batch_id: str) -> Batch | None:
-        stored = self._redis.hget(keys.BATCHES, batch_id)
-        return msgspec.json.decode(stored, type=Batch) if stored else None
-
-    def _load(self, batch_id: str) -> tuple[Batch | None, Template | None]:
-        batch = self.get(batch_id)
-        return batch, Template(batch.template) if batch and batch.template else None
-
-    def of_job(self, batch_id: str) -> Batch | None:
-        return self._existing(batch_id)[0]
-
-    def template(self, batch_id: str) -> Template | None:
-        return self._existing(batch_id)[1]
+        return reading.decode_or_none(Batch, batch_id, self._redis.hget(keys.BATCHES, batch_id))
 
     def totals(self, batch_id: str) -> Totals:
         stored = self._redis.hgetall(keys.batch_counts(batch_id))
@@ -98,6 +88,7 @@ class Batches:
 
     def forget(self, step: Step, batch: Batch) -> None:
         step.drop(keys.BATCHES, batch.id)
+        step.drop(keys.BASES, batch.id)
         step.run("DEL", keys.batch_counts(batch.id))
         for owner in ("", batch.owner):
             step.remove(keys.BATCH_INDEX, f"{owner}{JOIN}{batch.id}")

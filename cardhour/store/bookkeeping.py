@@ -39,12 +39,12 @@ def book(step: Step, old: Job | None, new: Job, zone: ZoneInfo) -> None:
     if old is None or old.state is not new.state:
         _book_state(step, new)
     if new.gpu_use and new.gpu_use.idle_reported and not (old and old.gpu_use and old.gpu_use.idle_reported):
-        events.append(step, "job.idle", new.id, new.owner, new.attempt)
+        events.append_for_job(step, "job.idle", new)
 
 
 def forget(step: Step, job: Job) -> None:
     """Remove a finished job. What it added to usage and counters stays."""
-    for key in (keys.JOBS, keys.REQUESTS, keys.TAILS):
+    for key in (keys.JOBS, keys.REQUESTS, keys.SCRIPTS, keys.TAILS):
         step.drop(key, job.id)
     for key, member in (*_places(job), *_fixed_places(job)):
         step.remove(key, member)
@@ -147,7 +147,7 @@ def _book_usage(step: Step, old: Job | None, job: Job, zone: ZoneInfo) -> None:
 
 
 def _book_state(step: Step, job: Job) -> None:
-    events.append(step, f"job.{job.state}", job.id, job.owner, job.attempt)
+    events.append_for_job(step, f"job.{job.state}", job)
     step.wake(duties.DISPATCH)
     if not job.state.final:
         return

@@ -40,6 +40,11 @@ def survey(cluster: str) -> str:
     return f"survey:{cluster}"
 
 
+def batch(batch_id: str) -> str:
+    """Never due: its lease is a lock on the batch's room."""
+    return f"batch:{batch_id}"
+
+
 def receiver(name: str) -> str:
     return f"receiver:{name}"
 

@@ -1,16 +1,18 @@
-"""The event stream. An event names its subject; what it shows is read when it is sent."""
+"""The event stream. An event names its subject, and keeps those facts of it that may yet change."""
 
-import json
 from typing import Any
 
+import msgspec
 from msgspec import Struct
+from msgspec.structs import asdict, replace
 
 from cardhour.errors import Gone
-from cardhour.jobs.model import Job, State
-from cardhour.store import format1, keys
+from cardhour.jobs.model import Job, Standing, State
+from cardhour.store import format1, keys, reading
 from cardhour.store.base import Database
 from cardhour.store.step import Step
 
+_encode = msgspec.json.Encoder().encode
 START = "0-0"
 CURSOR = r"[0-9]{1,15}(-[0-9]{1,15})?"
 TYPES = (
@@ -26,6 +28,7 @@ class Event(Struct, frozen=True, array_like=True):
     owner: str = ""
     attempt: int = 0
     data: dict[str, Any] | None = None  # for subjects that keep no history of their own
+    standing: Standing | None = None  # for a job that is live
 
     @property
     def kind(self) -> str:
@@ -40,7 +43,12 @@ class Event(Struct, frozen=True, array_like=True):
         state = State.RUNNING if self.type == "job.idle" else State(self.type.removeprefix("job."))
         if state.final:
             return job
-        return format1.job_at_event(job, state, self.attempt, self.at)
+        if self.standing is None:
+            return format1.job_at_event(job, state, self.attempt, self.at)
+        observed_at = self.at if self.standing.scheduler_state else None
+        return replace(
+            job, state=state, attempt=self.attempt, observed_at=observed_at, **asdict(self.standing)
+        )
 
 
 def position(event_id: str) -> tuple[int, int]:
@@ -49,16 +57,21 @@ def position(event_id: str) -> tuple[int, int]:
 
 
 def arguments(
-    kind: str, subject: str, owner: str = "", attempt: int = 0, data: Any = None
+    kind: str, subject: str, owner: str = "", attempt: int = 0, data: dict[str, Any] | Standing | None = None
 ) -> tuple[str, ...]:
     """XADD's arguments."""
-    shown = json.dumps(data) if data else ""
-    fields = {"type": kind, "subject": subject, "owner": owner, "attempt": str(attempt), "data": shown}
-    return keys.EVENTS, "*", *(word for pair in fields.items() for word in pair)
+    facts = "" if data is None else _encode(data).decode()
+    fields = ("type", kind, "subject", subject, "owner", owner, "attempt", str(attempt), "data", facts)
+    return keys.EVENTS, "*", *fields
 
 
-def append(step: Step, kind: str, subject: str, owner: str = "", attempt: int = 0, data: Any = None) -> None:
-    step.run("XADD", *arguments(kind, subject, owner, attempt, data))
+def append(step: Step, kind: str, subject: str, data: dict[str, Any]) -> None:
+    step.run("XADD", *arguments(kind, subject, data=data))
+
+
+def append_for_job(step: Step, kind: str, job: Job) -> None:
+    standing = None if job.state.final else Standing.of(job)
+    step.run("XADD", *arguments(kind, job.id, job.owner, job.attempt, standing))
 
 
 class Events:
@@ -109,5 +122,7 @@ class Events:
 
 
 def _event(event_id: str, fields: dict[str, str]) -> Event:
-    data = json.loads(fields["data"]) if fields["data"] else None
-    return Event(event_id, fields["type"], fields["subject"], fields["owner"], int(fields["attempt"]), data)
+    event = Event(event_id, fields["type"], fields["subject"], fields["owner"], int(fields["attempt"]))
+    if event.kind == "job":
+        return replace(event, standing=reading.decode_or_none(Standing, event_id, fields["data"]))
+    return replace(event, data=reading.decode_or_none(dict, event_id, fields["data"]))

@@ -4,13 +4,21 @@ This is the only code that reads a sentence meant for people. Format 1 wrote no 
 """
 
 import re
+from functools import lru_cache
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
 from cardhour.jobs.billing import UNITS_PER_CARD_HOUR
-from cardhour.jobs.model import Job, State
+from cardhour.jobs.model import Batch, Job, State
 from cardhour.jobs.reasons import Reason
+from cardhour.jobs.request import JobRequest
+from cardhour.scripts.plan import Plan, plan
+from cardhour.scripts.templates import Template
+from cardhour.store import keys, reading
+from cardhour.store.base import Database
+from cardhour.survey import Site
 
 _PARTS = r"(?:\d+ of \d+ parts succeeded\. )?"
 _REASON_CODES = (  # by how the sentence begins, the first that fits
@@ -83,3 +91,34 @@ def account_in_event(data: dict[str, Any]) -> dict[str, Any]:
     )
     project = {"budget": budget, "period": data["period"]}
     return {"name": data["name"], "project": project, "month": "", "used": used, "reserved": reserved}
+
+
+def watched_period(lane_memory: str) -> dict[str, int]:
+    """A lane's memory was flat. All else in it is learnt again within a turn."""
+    found = re.findall(r'"watched_(from|until)":(\d+)', lane_memory)
+    return {"since" if end == "from" else end: int(at) for end, at in found}
+
+
+class Format1Texts:
+    """It kept a template's parameters and no request, and the site that a script was for and no script."""
+
+    def __init__(self, database: Database) -> None:
+        self._redis = database.redis
+        self._template = lru_cache(maxsize=64)(self._load_template)
+
+    def from_template(self, job: Job, stored: str) -> tuple[JobRequest, dict[str, str]] | None:
+        """The request and its parameters. None if the job had no template."""
+        template = self._template(job.batch) if job.batch else None
+        if template is None:
+            return None
+        parameters = msgspec.json.decode(stored, type=dict[str, str])
+        return template.fill(parameters), parameters
+
+    def plan(self, job: Job, request: JobRequest) -> Plan | None:
+        stored = self._redis.hget(keys.SITES, job.site) if job.site else None
+        site = reading.decode_or_none(Site, job.id, stored)
+        return plan(request, site) if site else None
+
+    def _load_template(self, batch_id: str) -> Template | None:
+        batch = reading.decode(Batch, batch_id, self._redis.hget(keys.BATCHES, batch_id) or "")
+        return Template(batch.template, accepted=True) if batch.template else None

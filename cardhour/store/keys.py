@@ -1,17 +1,19 @@
 """Every Redis key. Their names and contents are the data format, whose version is FORMAT."""
 
-FORMAT = 1
+FORMAT = 2
 PREFIX = "ch:"
 JOIN = "\0"  # between the parts of a field or a member; no user's text holds it
 LAST = "~"  # sorts after every id
 
-META = PREFIX + "meta"  # hash: format, installation, dispatched (an event id), trimmed (an event id)
+META = PREFIX + "meta"  # hash: format, installation, dispatched and trimmed (event ids), upgraded (when)
 TOKENS = PREFIX + "tokens"  # hash: SHA-256 of the secret → Token
 
 JOBS = PREFIX + "jobs"  # hash: id → Job
-REQUESTS = PREFIX + "requests"  # hash: id → JobRequest, or the parameters of a batch's template
+REQUESTS = PREFIX + "requests"  # hash: id → JobRequest; in a batch, a Member as a difference
+SCRIPTS = PREFIX + "scripts"  # hash: id → Script; in a batch, as a difference
+BASES = PREFIX + "bases"  # hash: batch → the text that its differences are from
 TAILS = PREFIX + "tails"  # hash: id → the end of a failed job's logs
-SITES = PREFIX + "sites"  # hash: digest → Site
+SITES = PREFIX + "sites"  # hash: digest → Site; only format 1 wrote it
 WAITERS = PREFIX + "waiters"  # sorted set: prerequisite, dependant
 RECHECK = PREFIX + "recheck"  # sorted set: jobs whose prerequisites must be looked at
 BATCHES = PREFIX + "batches"  # hash: id → Batch
@@ -35,7 +37,7 @@ BACKLOG = PREFIX + "backlog"  # sorted set: undelivered ids, by age
 SETTLED = PREFIX + "settled"  # sorted set: ids of finished deliveries, by age
 
 LANES = PREFIX + "lanes"  # hash: lane → LaneStatus
-PACES = PREFIX + "paces"  # hash: lane → Pace
+LANE_MEMORIES = PREFIX + "paces"  # hash: lane → LaneMemory
 SURVEYS = PREFIX + "surveys"  # hash: cluster → Survey
 ENVIRONMENTS = PREFIX + "environments"  # hash: cluster → Environments
 DUE = PREFIX + "due"  # sorted set: duties, by when they are next due

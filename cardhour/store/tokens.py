@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from cardhour.jobs import ids
 from cardhour.jobs.model import Batch
-from cardhour.store import keys
+from cardhour.store import keys, reading
 from cardhour.store.base import Database
 
 
@@ -42,9 +42,6 @@ class Token(Struct, frozen=True, omit_defaults=True):
         return all(self.sees(batch.owner, project or None) for project in batch.projects)
 
 
-_token = msgspec.json.Decoder(Token).decode
-
-
 def new_secret() -> str:
     return "ch_" + secrets.token_urlsafe(32)
 
@@ -66,14 +63,14 @@ class Tokens:
         return token, secret
 
     def find(self, secret: str) -> Token | None:
-        stored = self._redis.hget(keys.TOKENS, digest(secret))
-        return _token(stored) if stored else None
+        return reading.decode_or_none(Token, "a token", self._redis.hget(keys.TOKENS, digest(secret)))
 
     def all(self) -> list[Token]:
-        return sorted(map(_token, self._redis.hvals(keys.TOKENS)), key=lambda token: token.id, reverse=True)
+        return reading.decode_each(Token, (("a token", stored) for stored in self._redis.hvals(keys.TOKENS)))
 
     def revoke(self, token_id: str) -> bool:
-        found = [
-            key for key, stored in self._redis.hgetall(keys.TOKENS).items() if _token(stored).id == token_id
-        ]
-        return bool(found and self._redis.hdel(keys.TOKENS, *found))
+        for hashed, stored in self._redis.hgetall(keys.TOKENS).items():
+            token = reading.decode_or_none(Token, "a token", stored)
+            if token and token.id == token_id:
+                return bool(self._redis.hdel(keys.TOKENS, hashed))
+        return False

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from cardhour.jobs.model import FINAL
-from cardhour.store import duties, keys
+from cardhour.store import duties, keys, reading
 from cardhour.store.base import Database
 from cardhour.store.duties import Lease, LeaseLost
 from cardhour.store.events import Event, position
@@ -80,31 +80,26 @@ class Webhooks:
         self._db, self._redis = database, database.redis
 
     def subscription(self, name: str) -> Subscription | None:
-        stored = self._redis.hget(keys.SUBSCRIPTIONS, name)
-        return msgspec.json.decode(stored, type=Subscription) if stored else None
+        return reading.decode_or_none(Subscription, name, self._redis.hget(keys.SUBSCRIPTIONS, name))
 
     def subscriptions(self) -> list[Subscription]:
-        found = (
-            msgspec.json.decode(stored, type=Subscription) for stored in self._redis.hvals(keys.SUBSCRIPTIONS)
-        )
-        return sorted((one for one in found if one.url), key=lambda one: one.id, reverse=True)
+        """Those with an address of their own."""
+        found = reading.decode_each(Subscription, self._redis.hgetall(keys.SUBSCRIPTIONS).items())
+        return [subscription for subscription in found if subscription.url]
 
     def add(self, subscription: Subscription) -> None:
         self._redis.hsetnx(keys.SUBSCRIPTIONS, subscription.id, msgspec.json.encode(subscription))
 
     def own(self, user: str) -> Subscription:
         name = f"own{short_hash(user)}"
-        while not (found := self.subscription(name)):
-            self.add(
-                Subscription(
-                    id=name, token=Token("", user, Role.USER), secret=new_secret(), created_at=time.time()
-                )
-            )
-        return found
+        if not self._redis.hexists(keys.SUBSCRIPTIONS, name):
+            token = Token("", user, Role.USER)
+            self.add(Subscription(id=name, token=token, secret=new_secret(), created_at=time.time()))
+        return reading.decode(Subscription, name, self._redis.hget(keys.SUBSCRIPTIONS, name))
 
     def change(self, name: str, decide: Callable[[Subscription], Subscription]) -> Subscription | None:
         while stored := self._redis.hget(keys.SUBSCRIPTIONS, name):
-            step, changed = Step(), decide(msgspec.json.decode(stored, type=Subscription))
+            step, changed = Step(), decide(reading.decode(Subscription, name, stored))
             step.require(name, keys.SUBSCRIPTIONS, name, stored)
             step.put(keys.SUBSCRIPTIONS, name, changed)
             step.wake(duties.receiver(name))
@@ -155,7 +150,7 @@ class Webhooks:
 
     def deliveries(self, names: Sequence[str]) -> list[Delivery]:
         stored = self._redis.hmget(keys.DELIVERIES, names) if names else []
-        return [msgspec.json.decode(one, type=Delivery) for one in stored if one]
+        return reading.decode_each(Delivery, zip(names, stored, strict=True))
 
     def log(self, subscription: str, limit: int, below: str | None) -> list[Delivery]:
         top = f"({below}" if below else "+"
@@ -163,9 +158,14 @@ class Webhooks:
             self._redis.zrevrangebylex(keys.delivery_log(subscription), top, "-", 0, limit)
         )
 
-    def owed(self, receiver: str, most: int) -> list[Delivery]:
-        """The soonest first."""
-        return self.deliveries(self._redis.zrange(keys.outbox(receiver), 0, most - 1))
+    def next_owed(self, receiver: str) -> Delivery | None:
+        """The one that is due soonest. Any that cannot be read is dropped."""
+        while names := self._redis.zrange(keys.outbox(receiver), 0, 0):
+            if found := self.deliveries(names):
+                return found[0]
+            with self._redis.pipeline() as pipe:
+                pipe.zrem(keys.outbox(receiver), *names).zrem(keys.BACKLOG, *names).execute()
+        return None
 
     def backlog(self) -> tuple[int, float | None]:
         """How many deliveries are owed, and since when the oldest."""

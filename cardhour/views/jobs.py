@@ -85,9 +85,9 @@ class Job(View):
 
 def show_jobs(store: Store, jobs: Sequence[model.Job], token: Token, live: bool = True) -> list[Job]:
     """With `live`, what their lanes know now is taken into account."""
-    requests = store.jobs.requests(jobs) if token.sees_requests else {}
+    requests = store.texts.requests(jobs) if token.sees_requests else {}
     lanes = {job.lane for job in jobs if live and not job.state.final}
-    statuses = {lane: store.clusters.status(lane) for lane in lanes}
+    statuses = {lane: store.lanes.status(lane) for lane in lanes}
     return [show_job(job, token, requests.get(job.id), statuses.get(job.lane)) for job in jobs]
 
 

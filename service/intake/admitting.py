@@ -4,10 +4,14 @@ from cardhour.errors import CardhourError, Conflict, Invalid, TooMany
 from cardhour.jobs import billing, ids
 from cardhour.jobs.kinds import Kind
 from cardhour.jobs.request import JobRequest
+from cardhour.scripts.plan import plan
 from cardhour.store import duties
+from cardhour.store.jobs import CHUNK
 from cardhour.store.ledger import Account
 from cardhour.store.step import Guard, Step
+from cardhour.store.texts import Script
 from service.context import Service
+from service.intake.batches import Draft
 from service.intake.drafting import Demand, Intake
 from service.intake.once import Once
 
@@ -18,13 +22,43 @@ def accept_job(intake: Intake, request: JobRequest, once: Once, kind: Kind) -> s
     intake.check_prerequisites(request.after)
     job = intake.draft(request, ids.new(intake.now), request.after, kind=kind)
     service.store.jobs.require_unused_id(step, job.id)
-    service.store.jobs.add(step, job, request)
-    job_id = admit(service, step, intake.demand, once, job.id)
+    service.store.jobs.add(step, job)
+    service.store.texts.keep_request(step, job.id, request)
+    job_id = _admit(service, step, intake.demand, once, job.id)
     service.messages.wake(duties.lane(job.lane))
     return job_id
 
 
-def admit(service: Service, step: Step, demand: Demand, once: Once, new_id: str) -> str:
+def accept_batch(intake: Intake, draft: Draft, once: Once) -> str:
+    """Store all of a batch or none, and return its id."""
+    store, batch, accept = intake.service.store, draft.batch, Step()
+    batch_id = None
+    try:
+        _stage(intake, draft, accept)
+        store.batches.accept(accept, batch)
+        batch_id = _admit(intake.service, accept, intake.demand, once, batch.id)
+    finally:
+        # After a fault of Redis it is not known whether the batch was accepted, so its record decides.
+        if batch_id != batch.id and not store.batches.get(batch.id):
+            store.batches.discard(batch.id)
+    store.batches.unroll(batch_id)
+    return batch_id
+
+
+def _stage(intake: Intake, draft: Draft, accept: Step) -> None:
+    store, step, first = intake.service.store, Step(), draft.members[0]
+    first_plan = plan(first.request, intake.clusters.site(draft.jobs[0].cluster))
+    base = store.texts.keep_base(step, draft.batch.id, first, Script(first_plan.script))
+    for start in range(0, len(draft.jobs), CHUNK):
+        jobs, members = draft.jobs[start : start + CHUNK], draft.members[start : start + CHUNK]
+        for job in jobs:
+            store.jobs.add(step, job)
+        store.texts.keep_members(step, base, dict(zip((job.id for job in jobs), members, strict=True)))
+        store.batches.stage(draft.batch.id, step, accept)
+        step = Step()
+
+
+def _admit(service: Service, step: Step, demand: Demand, once: Once, new_id: str) -> str:
     """Commit the step that makes `new_id`. Returns that id, or the one that a twin request made first."""
     store, most_waiting = service.store, service.settings.limits.waiting_jobs_per_owner
     once.claim(step, new_id)

@@ -1,13 +1,14 @@
-"""From a list of jobs, or a template and its rows, to a stored batch."""
+"""From a list of jobs, or a template and its rows, to the draft of a batch."""
 
 import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 from marshmallow import ValidationError, fields, validates_schema
+from msgspec.structs import replace
 
 from cardhour.errors import Invalid, TooLarge, did_you_mean
 from cardhour.jobs import ids
@@ -17,12 +18,9 @@ from cardhour.jobs.model import Batch, Job
 from cardhour.jobs.reasons import Reason
 from cardhour.jobs.request import JobRequest
 from cardhour.jobs.schema import JobRequestSchema
-from cardhour.scripts.templates import Parameters, Template
-from cardhour.store.jobs import CHUNK
-from cardhour.store.step import Step
-from service.intake.admitting import admit
+from cardhour.scripts.templates import Template
+from cardhour.store.texts import Member
 from service.intake.drafting import Intake, check_webhook
-from service.intake.once import Once
 from service.routing import by_field
 
 T = TypeVar("T")
@@ -31,8 +29,6 @@ MOST_ERRORS = 20
 MOST_EXPANDED_BYTES = 512 * 2**20
 MOST_LINKS = 1_000_000
 _REQUEST, _VALUE = JobRequestSchema(), Text(100_000, numbers=True)
-
-Member = tuple[JobRequest, JobRequest | Parameters]  # a request, and what is stored for it
 
 
 def _raw(kind: str, about: str, **more: Any) -> fields.Raw:
@@ -62,71 +58,47 @@ class BatchRequestSchema(Strict):
             raise ValidationError({"jobs": ["Give `jobs`, or `template` with one of `matrix` and `rows`."]})
 
 
-def read_batch(intake: Intake, asked: dict[str, Any]) -> tuple[Batch, list[Job], list[Member]]:
+class Draft(NamedTuple):
+    batch: Batch
+    jobs: list[Job]
+    members: Sequence[Member]  # what each job was asked to be
+
+
+def read_batch(intake: Intake, asked: dict[str, Any]) -> Draft:
     """Check all of a batch, and store nothing."""
     check_webhook(intake.service, asked.get("webhook"), "webhook")
     source = next(name for name in ("jobs", "rows", "matrix") if name in asked)
     size = _size(intake, asked, source)
     if source == "jobs":
-        members: list[Member] = [
-            (request, request) for request in _each(source, asked["jobs"], _REQUEST.load)
-        ]
+        members = _each(source, asked["jobs"], lambda fields: Member(_REQUEST.load(fields)))
     else:
         members = _from_template(asked, source)
-    options = {
-        name: asked[name] for name in ("name", "pack", "max_running", "webhook", "template") if name in asked
-    }
-    batch = Batch(
-        id=ids.new(intake.now), owner=intake.owner, created_at=intake.now, size=size, **_plain(options)
-    )
-    after = _resolve_names(intake, batch, source, [request for request, _ in members])
-    return *draft_jobs(intake, batch, source, members, after), members
+    options = {name: asked[name] for name in ("name", "pack", "max_running", "webhook") if name in asked}
+    batch = Batch(id=ids.new(intake.now), owner=intake.owner, created_at=intake.now, size=size, **options)
+    after = _resolve_names(intake, batch, source, [member.request for member in members])
+    return draft_batch(intake, batch, source, members, after)
 
 
-def draft_jobs(
+def draft_batch(
     intake: Intake, batch: Batch, source: str, members: Sequence[Member], after: Sequence[Sequence[str]]
-) -> tuple[Batch, list[Job]]:
+) -> Draft:
     code, reason = None, ""
     if batch.max_running:
         code, reason = Reason.BATCH_LIMIT, f"Waiting its turn: its batch runs {batch.max_running} at a time."
 
     def draft(position: int) -> Job:
-        return intake.draft(
-            members[position][0],
-            ids.member(batch.id, position),
-            after[position],
-            batch=batch.id,
-            reason_code=code,
-            reason=reason,
-        )
+        request, job_id = members[position].request, ids.member(batch.id, position)
+        return intake.draft(request, job_id, after[position], batch=batch.id, reason_code=code, reason=reason)
 
     jobs = _each(source, range(batch.size), draft)
-    return msgspec.structs.replace(
-        batch,
-        projects=tuple(intake.demand.costs),
-        clusters=tuple({job.cluster for job in jobs}),
-        labels={k: v for k, v in jobs[0].labels.items() if all(job.labels.get(k) == v for job in jobs)},
-    ), jobs
-
-
-def store_batch(intake: Intake, batch: Batch, jobs: list[Job], members: Sequence[Member], once: Once) -> str:
-    store, accept, made = intake.service.store, Step(), None
-    try:
-        for start in range(0, len(jobs), CHUNK):
-            step = Step()
-            for job, (_, stored) in zip(
-                jobs[start : start + CHUNK], members[start : start + CHUNK], strict=True
-            ):
-                store.jobs.add(step, job, stored)
-            store.batches.stage(batch.id, step, accept)
-        store.batches.accept(accept, batch)
-        made = admit(intake.service, accept, intake.demand, once, batch.id)
-    finally:
-        # After a fault of Redis it is not known whether the batch was accepted, so its record decides.
-        if made != batch.id and not store.batches.get(batch.id):
-            store.batches.discard(batch.id)
-    store.batches.unroll(made)
-    return made
+    shared_labels = {
+        name: value
+        for name, value in jobs[0].labels.items()
+        if all(job.labels.get(name) == value for job in jobs)
+    }
+    clusters = tuple({job.cluster for job in jobs})
+    batch = replace(batch, projects=tuple(intake.demand.costs), clusters=clusters, labels=shared_labels)
+    return Draft(batch, jobs, members)
 
 
 def _plain(value: T) -> T:
@@ -178,7 +150,7 @@ def _from_template(asked: dict[str, Any], source: str) -> list[Member]:
         if not isinstance(row, dict):
             raise ValidationError({"_schema": ["Must be an object of parameters."]})
         parameters = {name: _text(name, row[name]) for name in template.names if name in row}
-        return template.fill(parameters), parameters
+        return Member(template.fill(parameters), parameters)
 
     return _each(source, rows, fill)
 

@@ -88,9 +88,9 @@ class ClusterChooser:
 
     def _surveyed_room(self, name: str, queue: str, gpu_type: str | None) -> Room | None:
         """None if the cluster is down, or has not been surveyed."""
-        clusters = self._service.store.clusters
-        survey = clusters.survey(name)
-        if survey is None or clusters.status(self._service.lane(name, self._owner)).up is False:
+        store = self._service.store
+        survey = store.clusters.survey(name)
+        if survey is None or store.lanes.status(self._service.lane(name, self._owner)).up is False:
             return None
         counts = gpu_counts(survey.nodes, queue)
         free = sum(count["free"] for kind, count in counts.items() if gpu_type in (None, kind))

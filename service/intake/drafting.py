@@ -43,14 +43,14 @@ class Intake:
         self.service, self.token, self.owner = service, token, owner or token.user
         self.now = round(time.time(), 3)  # as ids and views have it, so that `since` agrees with both
         self.demand = Demand(self.owner)
-        self._clusters = ClusterChooser(service, self.owner)
+        self.clusters = ClusterChooser(service, self.owner)
 
     def draft(self, request: JobRequest, job_id: str, after: Sequence[str], **fields: Any) -> Job:
         if not self.token.allows(request.project):
             projects = ", ".join(self.token.projects or ())
             raise Forbidden(f"This token is limited to projects. Give `project` as one of: {projects}.")
         check_webhook(self.service, request.webhook, "webhook")
-        cluster, plan = self._clusters.choose(request)
+        cluster, plan = self.clusters.choose(request)
         if errors := plan.errors:
             raise Invalid(errors, findings=show_findings(plan.findings))
         most_cost = plan.max_cost

@@ -18,7 +18,8 @@ from cardhour.views.shapes import Page
 from service import queries
 from service.access import actor, caller
 from service.context import respond, service
-from service.intake.batches import BatchRequestSchema, Member, draft_jobs, read_batch, store_batch
+from service.intake.admitting import accept_batch
+from service.intake.batches import BatchRequestSchema, draft_batch, read_batch
 from service.intake.drafting import Intake
 from service.intake.once import Once
 from service.routing import Blueprint, body
@@ -52,7 +53,8 @@ def _jobs(batch: Batch) -> list[Job]:
 def submit(asked: dict[str, Any], key: str | None = None) -> Response:
     """Submit a batch: all of it is stored, or none"""
     once, intake = Once(service(), actor().user, key, "batch", body()), Intake(service(), caller())
-    return _shown(_visible(once.earlier() or store_batch(intake, *read_batch(intake, asked), once)), 202)
+    batch_id = once.earlier() or accept_batch(intake, read_batch(intake, asked), once)
+    return _shown(_visible(batch_id), 202)
 
 
 @routes.route("/preview", methods=["POST"])
@@ -118,19 +120,18 @@ def retry(batch_id: str) -> Response:
     if store.batches.totals(old.id).live:
         raise Conflict("The batch has not finished. Wait for it, or resubmit single jobs.")
     failed = [job for job in _jobs(old) if _failed(job)]
+    members = store.texts.members(failed)
+    failed = [job for job in failed if job.id in members]
     if not failed:
         raise Conflict("No job of this batch failed, so there is nothing to retry.")
     intake = Intake(service(), token, old.owner)
-    batch = replace(old, id=ids.new(intake.now), created_at=intake.now, size=len(failed), retry_of=old.id)
+    batch = replace(
+        old, id=ids.new(intake.now), created_at=intake.now, size=len(failed), retry_of=old.id, template=None
+    )
     renamed = {job.id: ids.member(batch.id, position) for position, job in enumerate(failed)}
-    requests = store.jobs.requests(failed).values()
-    members: list[Member] = list(
-        zip(requests, store.jobs.parameters(failed) if old.template else requests, strict=True)
-    )
-    after = [[renamed.get(name, name) for name in job.after] for job in failed]
-    return _shown(
-        _visible(store_batch(intake, *draft_jobs(intake, batch, "jobs", members, after), members, once)), 202
-    )
+    after = [[renamed.get(job_id, job_id) for job_id in job.after] for job in failed]
+    draft = draft_batch(intake, batch, "jobs", [members[job.id] for job in failed], after)
+    return _shown(_visible(accept_batch(intake, draft, once)), 202)
 
 
 def _failed(job: Job) -> bool:

@@ -189,7 +189,7 @@ def resubmit(job_id: str, key: str | None = None) -> Response:
         raise Conflict(
             f"The job is still {job.state}. Let it end, or cancel it, so that it does not run twice."
         )
-    request = replace(service().store.jobs.request(job), after=(), hold=None)
+    request = replace(service().store.texts.request(job), after=(), hold=None)
     return accepted(key, job_id, lambda: request, job.kind, job.owner)
 
 

@@ -39,10 +39,10 @@ class LogQuery(TaskQuery):
 
 def _task(job: Job, task: int | None) -> str:
     """The index that names an array's log, or "" for a job that is no array or has no log yet."""
-    if not job.site:
+    submitted = service().store.texts.script(job)
+    if submitted is None:
         return ""
-    store = service().store
-    array = plan(store.jobs.request(job), store.clusters.stored_site(job.site)).first.array
+    array = submitted.array
     spans = arrays.parse(array).ranges if array else ()
     if task is None:
         return str(min((span.start for span in spans), default=""))
@@ -57,12 +57,10 @@ def _task(job: Job, task: int | None) -> str:
 def script(job_id: str) -> Response:
     """The script as it was submitted, or as it will be"""
     job, store = own_job(job_id), service().store
-    site = (
-        store.clusters.stored_site(job.site)
-        if job.site
-        else store.clusters.site(job.cluster, service().cluster(job.cluster))
-    )
-    return Response(plan(store.jobs.request(job), site).script, content_type=PLAIN)
+    if submitted := store.texts.script(job):
+        return Response(submitted.text, content_type=PLAIN)
+    site = store.clusters.site(job.cluster, service().cluster(job.cluster))
+    return Response(plan(store.texts.request(job), site).script, content_type=PLAIN)
 
 
 @routes.route("/logs")
@@ -82,7 +80,7 @@ def logs(
     log, piece = Log(job.id, stream, _task(job, task)), LogPiece(b"", start=offset, size=0)
     kept = None if offset else _kept_tail(job, log, any_task=task is None)
     if job.submitted_at:
-        if kept is not None and app.store.clusters.status(job.lane).up is False:
+        if kept is not None and app.store.lanes.status(job.lane).up is False:
             return _from_kept_tail(kept, tail)
         question = ReadLog(log, offset, following.PIECE_BYTES, last_lines=tail)
         try:
@@ -108,7 +106,7 @@ def logs(
 
 
 def _kept_tail(job: Job, log: Log, any_task: bool) -> str | None:
-    kept = service().store.jobs.tail(job.id) if job.state.final else None
+    kept = service().store.texts.tail(job.id) if job.state.final else None
     if kept and (any_task or kept.task == log.task):
         return kept.stdout if log.stream == "stdout" else kept.stderr
     return None

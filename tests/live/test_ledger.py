@@ -203,7 +203,7 @@ def book(service, start, seconds, **fields):
         runs=(run,),
         **fields,
     )
-    service.store.jobs.add(step, job, None)
+    service.store.jobs.add(step, job)
     service.store.commit(step)
     return job
 

@@ -171,11 +171,11 @@ class Service:
     def poll(self, cluster="c"):
         """Have a cluster polled now."""
         store, lane = self.store, Lane(cluster)
-        before = store.clusters.status(lane).polled_at
+        before = store.lanes.status(lane).polled_at
         until(lambda: not self.redis.exists(keys.lease(duties.lane(lane))))
-        self.redis.hdel(keys.PACES, lane.key)
+        self.redis.hdel(keys.LANE_MEMORIES, lane.key)
         store.duties.wake([duties.lane(lane)])
-        until(lambda: store.clusters.status(lane).polled_at != before)
+        until(lambda: store.lanes.status(lane).polled_at != before)
 
     def batch_jobs(self, batch):
         return list(self.client.jobs(batch=batch["id"], limit=1000))[::-1]

@@ -30,8 +30,7 @@ def deliver(worker: Worker, receiver: str, lease: Lease) -> float | None:
     store, failures, began = worker.store, 0, time.time()
     if rest := store.webhooks.rest_left(receiver):
         return began + rest
-    while owed := store.webhooks.owed(receiver, 1):
-        delivery = owed[0]
+    while delivery := store.webhooks.next_owed(receiver):
         subscription = store.webhooks.subscription(delivery.subscription)
         if subscription and subscription.paused and not subscription.gone:
             return None  # resuming wakes it

@@ -1,17 +1,15 @@
 """Acting on new events, once each: starting dependants, and working out who is owed a delivery."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from cardhour.jobs import lifecycle
-from cardhour.jobs.model import Batch, Job, State
-from cardhour.settings import Notice
-from cardhour.store import Store, events
+from cardhour.jobs.model import Job, State
+from cardhour.store import Store
 from cardhour.store.duties import Lease
-from cardhour.store.events import Event
 from cardhour.store.step import Step
-from cardhour.store.webhooks import FINAL_EVENTS, Delivery, Subscription, new_delivery
-from workers.deliveries import notices
+from cardhour.store.webhooks import FINAL_EVENTS
+from workers.deliveries import audience
 from workers.worker import Worker
 
 EVENTS_AT_ONCE = 500
@@ -34,7 +32,7 @@ def dispatch(worker: Worker, _: str, lease: Lease) -> float:
         )
         step = Step()
         store.events.note_dispatched(step, cursor, new[-1].id)
-        for delivery in _owed(worker, new):
+        for delivery in audience.deliveries_for(store, worker.settings.notify, new):
             store.webhooks.put(step, delivery)
         store.commit(step)
 
@@ -50,67 +48,10 @@ def _settle_dependants(store: Store, ids: Sequence[str]) -> None:
 
     def settle(job: Job) -> Job:
         # One that has expired had succeeded, or this job would have been cancelled then.
+        if any(store.jobs.exists(job_id) for job_id in job.after if job_id not in others):
+            return job  # its record is damaged
         prerequisites = [others[job_id] for job_id in job.after if job_id in others]
         unmet = [other for other in prerequisites if other.state is not State.SUCCEEDED]
         return lifecycle.settle_prerequisites(job, unmet, time.time())
 
     store.jobs.change(jobs, settle)
-
-
-def _owed(worker: Worker, new: Sequence[Event]) -> Iterator[Delivery]:
-    store = worker.store
-    subscriptions = [one for one in store.webhooks.subscriptions() if not one.gone]
-    wanted = {*FINAL_EVENTS, "job.idle"}.union(
-        *(one.events for one in subscriptions), *(notice.events for notice in worker.settings.notify)
-    )
-    new = [event for event in new if event.type in wanted or event.kind != "job"]
-    jobs = {
-        job.id: job for job in store.jobs.many(list({event.subject for event in new if event.kind == "job"}))
-    }
-    for event in new:
-        job = jobs.get(event.subject)
-        batch = store.batches.get(event.subject) if event.kind == "batch" else None
-        if event.kind in ("job", "batch") and not (job or batch):
-            continue
-        url = store.jobs.request(job).webhook if job and job.webhook and event.type in FINAL_EVENTS else None
-        if url := url or (batch.webhook if batch else None):
-            yield new_delivery(event, store.webhooks.own(event.owner).id, url)
-        for subscription in subscriptions:
-            if _hears(subscription, event, job, batch):
-                yield new_delivery(event, subscription.id)
-        for notice in worker.settings.notify:
-            if _tells(notice, event, job, batch):
-                yield new_delivery(event, notices.name(notice))
-
-
-def _projects(event: Event, job: Job | None, batch: Batch | None) -> Sequence[str | None]:
-    return [job.project] if job else batch.projects if batch else [event.subject] * (event.kind == "budget")
-
-
-def _hears(subscription: Subscription, event: Event, job: Job | None, batch: Batch | None) -> bool:
-    token = subscription.token
-    earlier = events.position(event.id) <= events.position(subscription.since)
-    if earlier or event.type not in subscription.events:
-        return False
-    if (job and not token.sees(job.owner, job.project)) or (batch and not token.sees_batch(batch)):
-        return False
-    clusters = (
-        [job.cluster] if job else batch.clusters if batch else [event.subject] * (event.kind == "cluster")
-    )
-    labels = job.labels if job else batch.labels if batch else {}
-    return (
-        (event.kind != "budget" or token.allows(event.subject))
-        and subscription.project in (None, *_projects(event, job, batch))
-        and subscription.cluster in (None, *clusters)
-        and subscription.labels.items() <= labels.items()
-    )
-
-
-def _tells(notice: Notice, event: Event, job: Job | None, batch: Batch | None) -> bool:
-    """A batch sends one summary, not a message for each job."""
-    return (
-        event.type in (notice.events or notices.USUAL_EVENTS)
-        and not (job and (job.batch or job.external))
-        and notice.owner in (None, event.owner)
-        and notice.project in (None, *_projects(event, job, batch))
-    )

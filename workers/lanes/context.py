@@ -11,8 +11,8 @@ from cardhour.jobs.reasons import Reason
 from cardhour.schedulers.interface import Scheduler
 from cardhour.settings import Cluster
 from cardhour.store import Store
-from cardhour.store.clusters import Pace
 from cardhour.store.duties import Lease
+from cardhour.store.lanes import LaneMemory
 from cardhour.store.step import Step
 from cardhour.survey import LaneStatus, Site
 from workers.worker import Worker
@@ -25,7 +25,7 @@ class Turn:
     worker: Worker
     lane: Lane
     lease: Lease
-    pace: Pace
+    memory: LaneMemory
     status: LaneStatus
 
     @property
@@ -45,7 +45,13 @@ class Turn:
         return self.store.clusters.site(self.lane.cluster, self.cluster)
 
     @property
+    def is_configured(self) -> bool:
+        """False for a lane that has jobs, but has since been taken out of the settings."""
+        return self.lane in self.worker.connections
+
+    @property
     def leads(self) -> bool:
+        """Whether this is the lane that watches its cluster as a whole."""
         return self.lane.login == self.cluster.lead
 
     def change(
@@ -66,5 +72,5 @@ class Turn:
         """Say why the lane's accepted jobs are not being handed over."""
         self.status = replace(self.status, waiting_code=code, waiting=reason)
 
-    def save(self, event: str | None = None) -> None:
-        self.store.clusters.save_turn(self.lane, self.lease, self.pace, self.status, event)
+    def save(self, step: Step | None = None) -> None:
+        self.store.lanes.save_turn(self.lane, self.lease, self.memory, self.status, step)

@@ -59,7 +59,7 @@ def _store_with_logs(turn: Turn, jobs: Sequence[Job], observe: Observe) -> None:
 
     def keep_tail(step: Step, job: Job) -> None:
         if tail := readings[job.id].tail:
-            turn.store.jobs.keep_tail(step, job.id, tail)
+            turn.store.texts.keep_tail(step, job.id, tail)
 
     turn.change(jobs, explained, also=keep_tail)
 
@@ -68,8 +68,12 @@ def _read_tails(turn: Turn, jobs: Sequence[Job]) -> dict[str, Tail]:
     tasks = {job.id: _deciding_task(job) for job in jobs}
     wanted = [Log(job.id, stream, tasks[job.id]) for job in jobs for stream in ("stdout", "stderr")]
     found = logs.tails(turn.scheduler, wanted)
-    tails = {}
-    for job, request in zip(jobs, turn.store.jobs.requests(jobs).values(), strict=True):
+    requests, tails = turn.store.texts.requests(jobs), {}
+    for job in jobs:
+        request = requests.get(job.id)
+        if request is None:  # its secrets could not be masked
+            tails[job.id] = Tail(tasks[job.id], "", "")
+            continue
         out, err = (
             request.masked(found[Log(job.id, stream, tasks[job.id])]).decode(errors="replace")
             for stream in ("stdout", "stderr")

@@ -14,31 +14,32 @@ from workers.lanes.context import Turn
 UNWRITABLE_SECONDS = 10
 
 
-def run(turn: Turn, jobs: Sequence[Job] | None = None) -> None:
+def give_due(turn: Turn, jobs: Sequence[Job] | None = None) -> None:
     """For these jobs as they were just stored, or for all of the lane's."""
-    jobs = turn.store.worklists.with_instructions(turn.lane) if jobs is None else jobs
+    if jobs is None:
+        jobs = turn.store.worklists.with_instructions(turn.lane)
     for instruction in Instruction:
         if due := [job for job in jobs if lifecycle.instruction_due(job) is instruction]:
-            _run(turn, instruction, due)
+            _give(turn, instruction, due)
 
 
-def _run(turn: Turn, instruction: Instruction, jobs: list[Job]) -> None:
-    pace = turn.pace
+def _give(turn: Turn, instruction: Instruction, jobs: list[Job]) -> None:
     if instruction is Instruction.RELEASE:
-        if time.time() < pace.submit_at:
+        if time.time() < turn.memory.submitting.paused_until:
             return
         if fault := handover.note_released(turn.scheduler, jobs):
             wait_for_disk(turn, fault)
             return
     turn.scheduler.tell(instruction, _handles(jobs))
-    told, now = {job.id: job.handle for job in jobs}, time.time()
-    turn.change(jobs, lambda job: lifecycle.instruction_given(job, instruction, told[job.id], now))
+    handles, now = {job.id: job.handle for job in jobs}, time.time()
+    turn.change(jobs, lambda job: lifecycle.instruction_given(job, instruction, handles[job.id], now))
     if instruction is Instruction.CANCEL:  # a job that never started records no activity
-        pace.confirmations, pace.cancelling = max(pace.confirmations, 2), True
+        schedule = turn.memory.polling
+        schedule.early_polls, schedule.cancelling = max(schedule.early_polls, 2), True
 
 
 def wait_for_disk(turn: Turn, fault: str) -> None:
-    turn.pace.submit_at = time.time() + min(UNWRITABLE_SECONDS, 2 * turn.cluster.poll_seconds)
+    turn.memory.submitting.paused_until = time.time() + min(UNWRITABLE_SECONDS, 2 * turn.cluster.poll_seconds)
     turn.wait_for(Reason.CLUSTER_UNWRITABLE, f"{fault.rstrip('.')}. Free some space there; the job waits.")
 
 

@@ -43,7 +43,7 @@ def poll(turn: Turn, thorough: bool) -> list[Sighting]:
 
     endings.store_observations(turn, jobs, observe)
     held_copies.adopt_or_cancel(turn, rows, jobs)
-    turn.pace.unsure = False
+    turn.memory.submitting.unsure = False
     turn.status = replace(turn.status, polled_at=now)
     return rows
 

@@ -7,92 +7,96 @@ import structlog
 from msgspec.structs import replace
 
 from cardhour.errors import Unreachable
-from cardhour.folders import records
 from cardhour.jobs.model import Lane
 from cardhour.store.duties import Lease
-from workers.lanes import instructing, polling, submitting, watching
+from cardhour.store.step import Step
+from workers.lanes import activity, instructing, polling, submitting, watching
 from workers.lanes.context import Turn
 from workers.worker import Worker
 
-NEWS_SECONDS = 1
-CONFIRMATIONS = 4  # a scheduler shows an end a moment after the job records it
-CONFIRMATION_SECONDS = 2.5  # in the long run, extra polls are at least this far apart
-CONFIRMATION_BURST = 4
-LONGEST_QUIET_SECONDS = 60
+BUSY_SECONDS = 1  # between turns, while a lane has jobs
+UNUSED_SECONDS = 3600  # between turns, while nobody has used its login
+IDLE_POLL_FACTOR = 10  # a person's login with no jobs is polled this much less often
+LONGEST_BACKOFF_SECONDS = 60
 
 log = structlog.get_logger()
 
 
 def take_turn(worker: Worker, subject: str, lease: Lease) -> float | None:
     lane, store = Lane(*subject.split("/", 1)), worker.store
-    turn = Turn(worker, lane, lease, store.clusters.pace(lane), store.clusters.status(lane))
-    pace, before = turn.pace, (deepcopy(turn.pace), turn.status)
-    if time.time() < pace.quiet_until:
-        return pace.quiet_until
-    ready = store.worklists.has_ready(lane)
-    if lane in worker.connections and not (turn.leads or ready or turn.status.up is not None):
-        return time.time() + 3600  # nobody has used this login yet
+    turn = Turn(worker, lane, lease, store.lanes.memory(lane), store.lanes.status(lane))
+    if time.time() < turn.memory.backoff.until:
+        return turn.memory.backoff.until
+    had_ready = store.worklists.has_ready(lane)
+    if turn.is_configured and not (turn.leads or had_ready or turn.status.up is not None):
+        return time.time() + UNUSED_SECONDS
+
+    memory_before, status_before = deepcopy(turn.memory), turn.status
     try:
         worker.scheduler(lane)
         _work(turn)
-        pace.failures, turn.status = 0, replace(turn.status, up=True, fault="")
+        turn.memory.backoff.failures = 0
+        turn.status = replace(turn.status, up=True, fault="")
     except Unreachable as error:
-        log.warning("cluster unreachable", lane=subject, error=str(error))
-        pace.failures += 1
-        pace.quiet_until = time.time() + min(2 ** min(pace.failures - 1, 10), _longest_quiet(turn))
-        pace.poll_at = 0  # only a poll shows that it is back
-        turn.status = replace(turn.status, up=False, fault=str(error))
-        if lane in worker.connections:
-            worker.connections[lane].check_again()
-    if (pace, turn.status) != before or ready:
-        flipped = (
-            lane in worker.connections and turn.leads and (before[1].up is False) != (turn.status.up is False)
-        )
-        turn.save(("cluster.up" if turn.status.up else "cluster.down") if flipped else None)
-    if not turn.status.up:
-        return pace.quiet_until if lane in worker.connections else None
-    busy = store.worklists.has_followed(lane) or store.worklists.has_ready(lane)
-    return min(pace.poll_at, time.time() + NEWS_SECONDS) if busy else pace.poll_at
-
-
-def _longest_quiet(turn: Turn) -> float:
-    cluster = turn.worker.settings.clusters.get(turn.lane.cluster)
-    return min(LONGEST_QUIET_SECONDS, 4 * cluster.poll_seconds) if cluster else LONGEST_QUIET_SECONDS
+        _back_off(turn, error)
+    if had_ready or turn.memory != memory_before or turn.status != status_before:
+        _save(turn, was_down=status_before.up is False)
+    return _next_turn_at(turn)
 
 
 def _work(turn: Turn) -> None:
-    pace, seen = turn.pace, None
-    if pace.unsure or not 0 < pace.poll_at - time.time() <= 10 * turn.cluster.poll_seconds:
-        seen = polling.poll(turn, thorough=True)
-        in_use = turn.leads or turn.store.worklists.has_followed(turn.lane)
-        pace.poll_at = time.time() + turn.cluster.poll_seconds * (1 if in_use else 10)
+    worklists, schedule, poll_seconds = turn.store.worklists, turn.memory.polling, turn.cluster.poll_seconds
+    queue = None
+    if _poll_is_due(turn):
+        queue = polling.poll(turn, thorough=True)
+        in_use = turn.leads or worklists.has_followed(turn.lane)
+        schedule.due_at = time.time() + (poll_seconds if in_use else IDLE_POLL_FACTOR * poll_seconds)
     _tell(turn)
-    if seen is not None and turn.leads and turn.cluster.watch:
-        watching.take_on_external_jobs(turn, seen)
-    if turn.store.worklists.has_followed(turn.lane):
-        pace.poll_at = min(pace.poll_at, time.time() + turn.cluster.poll_seconds)
-        if _confirm_news(turn):
+    if queue is not None and turn.leads and turn.cluster.watch:
+        watching.take_on_external_jobs(turn, turn.cluster.watch, queue)
+    if worklists.has_followed(turn.lane):
+        schedule.due_at = min(schedule.due_at, time.time() + poll_seconds)
+        if activity.poll_early(turn):
             _tell(turn)
 
 
+def _poll_is_due(turn: Turn) -> bool:
+    seconds_left = turn.memory.polling.due_at - time.time()
+    too_far_off = seconds_left > IDLE_POLL_FACTOR * turn.cluster.poll_seconds  # a clock or a setting changed
+    return turn.memory.submitting.unsure or seconds_left <= 0 or too_far_off
+
+
 def _tell(turn: Turn) -> None:
-    instructing.run(turn)
+    instructing.give_due(turn)
     submitting.submit_ready(turn)
 
 
-def _confirm_news(turn: Turn) -> bool:
-    """Poll ahead of time if a job has recorded a start or an end. Returns whether it did."""
-    pace, news = turn.pace, records.latest_activity(turn.scheduler)
-    if news != pace.news:
-        pace.news = news
-        pace.confirmations = max(pace.confirmations, CONFIRMATIONS if news.startswith("end") else 1)
-    began = time.time()
-    if not pace.confirmations or pace.credit_at - began > CONFIRMATION_BURST * CONFIRMATION_SECONDS:
-        return False
-    seen = polling.poll(turn, thorough=False)
-    pace.credit_at = max(pace.credit_at, began) + max(CONFIRMATION_SECONDS, 5 * (time.time() - began))
-    named = turn.store.jobs.get(news.split()[1]) if news.startswith("end ") else None
-    lagging = (named and named.state.placed) or any(row.closing for row in seen)
-    pace.confirmations = pace.confirmations - 1 if lagging or pace.cancelling else 0
-    pace.cancelling = False
-    return True
+def _back_off(turn: Turn, error: Unreachable) -> None:
+    log.warning("cluster unreachable", lane=turn.lane.key, error=str(error))
+    longest: float = LONGEST_BACKOFF_SECONDS
+    if turn.is_configured:
+        longest = min(longest, 4 * turn.cluster.poll_seconds)
+        turn.worker.connections[turn.lane].check_again()
+    backoff = turn.memory.backoff
+    backoff.until = time.time() + min(2 ** min(backoff.failures, 10), longest)
+    backoff.failures += 1
+    turn.memory.polling.due_at = 0  # only a poll shows that it is back
+    turn.status = replace(turn.status, up=False, fault=str(error))
+
+
+def _save(turn: Turn, was_down: bool) -> None:
+    step, is_down = Step(), turn.status.up is False
+    if is_down != was_down and turn.is_configured and turn.leads:
+        turn.store.lanes.announce(step, turn.lane, turn.status)
+    turn.save(step)
+
+
+def _next_turn_at(turn: Turn) -> float | None:
+    if not turn.is_configured:
+        return None
+    if not turn.status.up:
+        return turn.memory.backoff.until
+    worklists = turn.store.worklists
+    if worklists.has_followed(turn.lane) or worklists.has_ready(turn.lane):
+        return min(turn.memory.polling.due_at, time.time() + BUSY_SECONDS)
+    return turn.memory.polling.due_at

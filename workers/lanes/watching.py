@@ -1,6 +1,7 @@
 """Taking on jobs that watched users submitted by hand. From then on they are polled like our own."""
 
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 
 from cardhour.jobs import ids, lifecycle
@@ -8,6 +9,7 @@ from cardhour.jobs.kinds import Kind
 from cardhour.jobs.model import Handle, Job, State
 from cardhour.jobs.sighting import Evidence, Sighting
 from cardhour.schedulers.interface import Mark
+from cardhour.settings import Watch
 from cardhour.store.jobs import CHUNK
 from cardhour.store.step import Step
 from workers.lanes import submitting
@@ -17,79 +19,91 @@ OVERLAP_SECONDS = 3600  # accounting may hear of a job late
 ID_REUSE_SECONDS = 30 * 86400
 
 
-def take_on_external_jobs(turn: Turn, queue: Sequence[Sighting]) -> None:
-    watch, pace, scheduler, now = turn.cluster.watch, turn.pace, turn.scheduler, int(time.time())
-    if watch is None:
-        return
-    pace.watched_from = pace.watched_from or now - int(watch.backfill_days * 86400)
-    since = max(pace.watched_from, pace.watched_until - OVERLAP_SECONDS)
-    past = scheduler.watched_since(since)
+def take_on_external_jobs(turn: Turn, watch: Watch, queue: Sequence[Sighting]) -> None:
+    period, now = turn.memory.watching, int(time.time())
+    period.since = period.since or now - int(watch.backfill_days * 86400)
+    since = max(period.since, period.until - OVERLAP_SECONDS)
+    past = turn.scheduler.watched_since(since)
 
-    # Our own jobs are recorded before they are released, so one that has run is known by now.
-    marks = {seen.id: Mark.find(seen.mark or "") for seen in queue}
-    ours = {
-        name for name, mark in marks.items() if mark and mark.installation == scheduler.place.installation
-    }
-    watched = [seen for seen in queue if seen.user in watch.users or seen.account in watch.accounts]
-    found = {seen.id: seen for seen in watched if not seen.state.final or (seen.end or 0) >= since}
+    found = {}
+    for seen in queue:
+        is_watched = seen.user in watch.users or seen.account in watch.accounts
+        if is_watched and (not seen.state.final or (seen.end or 0) >= since):
+            found[seen.id] = seen
     found |= {seen.id: seen for seen in past or () if seen.start or seen.id in found}
-    counted = turn.store.jobs.counted(turn.lane.cluster, list(found))
-    new = [
-        seen
-        for name, seen in found.items()
-        if name not in ours
-        and (name not in counted or (seen.submitted or 0) - counted[name] > ID_REUSE_SECONDS)
-    ]
-    forgotten = {one.handle.id for one in submitting.forgotten(turn, {seen.id for seen in new})}
-    new = [seen for seen in new if seen.id not in forgotten]
+    new = _uncounted(turn, list(found.values()), queue)
     for start in range(0, len(new), CHUNK):
         _store(turn, new[start : start + CHUNK], queue)
     if past is not None:
-        pace.watched_until = now
+        period.until = now
+
+
+def _uncounted(turn: Turn, found: Sequence[Sighting], queue: Sequence[Sighting]) -> list[Sighting]:
+    """Our own jobs are recorded before they are released, so one that has run is known by now."""
+    installation = turn.scheduler.place.installation
+    ours = set()
+    for seen in queue:
+        mark = Mark.find(seen.mark or "")
+        if mark and mark.installation == installation:
+            ours.add(seen.id)
+    counted = turn.store.jobs.counted(turn.lane.cluster, [seen.id for seen in found])
+
+    def is_new(seen: Sighting) -> bool:
+        if seen.id in ours:
+            return False
+        return seen.id not in counted or (seen.submitted or 0) - counted[seen.id] > ID_REUSE_SECONDS
+
+    new = list(filter(is_new, found))
+    to_adopt = {placement.handle.id for placement in submitting.forgotten(turn, {seen.id for seen in new})}
+    return [seen for seen in new if seen.id not in to_adopt]
 
 
 def _store(turn: Turn, new: Sequence[Sighting], queue: Sequence[Sighting]) -> None:
-    rows: dict[str, tuple[list[Sighting], list[Sighting]]] = {seen.id: ([], []) for seen in new}
-    history = turn.scheduler.history(list(rows))
-    for which, listed in enumerate((queue, history or ())):
-        for seen in listed:
-            if seen.id in rows:
-                rows[seen.id][which].append(seen)
-    owners = {turn.cluster.login(name).user: name for name in turn.cluster.logins}
+    history = turn.scheduler.history([seen.id for seen in new])
+    live, past = _by_id(queue), _by_id(history or ())
     step, now = Step(), time.time()
     turn.lease.guard(step)
     for seen in new:
-        live, past = rows[seen.id]
-        submitted = min(row.submitted or now for row in (seen, *live, *past))
-        job = Job(
-            rev=1,
-            id=ids.new(submitted),
-            kind=Kind.EXTERNAL,
-            state=State.PENDING,
-            cluster=turn.lane.cluster,
-            login=turn.lane.login,
-            owner=owners.get(seen.user, seen.user),
-            name=seen.name or None,
-            project=(seen.account if seen.project is None else seen.project) or None,
-            created_at=submitted,
-            submitted_at=submitted,
-            queue=seen.queue,
-            gpu_type=_only_gpu_type(turn, seen.queue),
-            parts=len({row.part for row in (seen, *live, *past)}),
-            handle=Handle(seen.id),
-            scheduler_id=seen.id,
-        )
-        evidence = Evidence(live, None if history is None else past)
+        job = _external_job(turn, seen, [*live[seen.id], *past[seen.id]], now)
+        evidence = Evidence(live[seen.id], None if history is None else past[seen.id])
         job = lifecycle.observe(job, evidence, turn.cluster.rates, now, turn.scheduler.bills_apart)
-        turn.store.jobs.add(step, job, None)
+        turn.store.jobs.add(step, job)
     turn.store.commit(step)
 
 
-def _only_gpu_type(turn: Turn, queue: str) -> str:
-    kinds = {
-        shape.type or shape.accelerator
-        for one in turn.site.queues
-        if one.name == queue
-        for shape in one.shapes
-    }
-    return kinds.pop() if len(kinds) == 1 else "gpu"
+def _by_id(rows: Sequence[Sighting]) -> defaultdict[str, list[Sighting]]:
+    grouped = defaultdict(list)
+    for seen in rows:
+        grouped[seen.id].append(seen)
+    return grouped
+
+
+def _external_job(turn: Turn, seen: Sighting, other_rows: Sequence[Sighting], now: float) -> Job:
+    rows = [seen, *other_rows]
+    submitted = min(row.submitted or now for row in rows)
+    owners = {turn.cluster.login(name).user: name for name in turn.cluster.logins}
+    project = seen.account if seen.project is None else seen.project
+    return Job(
+        rev=1,
+        id=ids.new(submitted),
+        kind=Kind.EXTERNAL,
+        state=State.PENDING,
+        cluster=turn.lane.cluster,
+        login=turn.lane.login,
+        owner=owners.get(seen.user, seen.user),
+        name=seen.name or None,
+        project=project or None,
+        created_at=submitted,
+        submitted_at=submitted,
+        queue=seen.queue,
+        gpu_type=_only_gpu_type(turn, seen.queue),
+        parts=len({row.part for row in rows}),
+        handle=Handle(seen.id),
+        scheduler_id=seen.id,
+    )
+
+
+def _only_gpu_type(turn: Turn, name: str) -> str:
+    shapes = [shape for queue in turn.site.queues if queue.name == name for shape in queue.shapes]
+    types = {shape.type or shape.accelerator for shape in shapes}
+    return types.pop() if len(types) == 1 else "gpu"

@@ -78,7 +78,7 @@ def _job(store: Store, job_id: str) -> Job:
 
 def _read_log(store: Store, scheduler: Scheduler, question: questions.ReadLog) -> LogPiece:
     """A margin is read as well, since a secret may lie across either end of the piece."""
-    request = store.jobs.request(_job(store, question.log.job))
+    request = store.texts.request(_job(store, question.log.job))
     margin = max((len(secret.encode()) for secret in request.secrets.values()), default=0)
     piece = logs.read(scheduler, question.log, question.offset, question.last_lines, question.most, margin)
     skipped = min(margin, piece.start)

@@ -81,7 +81,7 @@ def _check_service(report: Report, settings: Settings) -> None:
         return fine
 
     def redis() -> str:
-        store.open()
+        store.check_format()
         return need(" ".join(store.health.redis_faults()), "it answers, persists and does not evict")
 
     def workers() -> str:

@@ -1,0 +1,129 @@
+"""The large parts of jobs: the request as it was accepted, the script as it was submitted, a log's end.
+
+They are read back as they were written, and never checked or worked out again.
+"""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from itertools import groupby
+from typing import TypeVar
+
+import msgspec
+from marshmallow import ValidationError
+from msgspec import Struct
+
+from cardhour.errors import Unreadable
+from cardhour.jobs.model import Job, Tail
+from cardhour.jobs.request import JobRequest
+from cardhour.store import differences, keys, reading
+from cardhour.store.base import Database
+from cardhour.store.differences import Base
+from cardhour.store.format1 import Format1Texts
+from cardhour.store.step import Step
+
+T = TypeVar("T")
+_encode = msgspec.json.Encoder().encode
+
+
+class Member(Struct, frozen=True, array_like=True, omit_defaults=True):
+    """One job of a batch, as it was asked for."""
+
+    request: JobRequest
+    parameters: dict[str, str] = {}  # those that filled in the batch's template
+
+
+class Script(Struct, frozen=True, array_like=True, omit_defaults=True):
+    text: str
+    array: str | None = None  # its tasks' indexes
+
+
+class Texts:
+    def __init__(self, database: Database) -> None:
+        self._redis = database.redis
+        self._format1 = Format1Texts(database)
+        self._base = lru_cache(maxsize=32)(self._load_base)  # it never changes
+
+    def keep_request(self, step: Step, job_id: str, request: JobRequest) -> None:
+        step.put(keys.REQUESTS, job_id, request)
+
+    def keep_base(self, step: Step, batch_id: str, first: Member, script: Script) -> Base:
+        """A batch's first job, from which the requests and scripts of all are stored as differences."""
+        base = Base((_encode(first) + _encode(script)).decode())
+        step.put(keys.BASES, batch_id, base.text)
+        return base
+
+    def keep_members(self, step: Step, base: Base, members: Mapping[str, Member]) -> None:
+        packed = base.differences([_encode(member) for member in members.values()])
+        for job_id, difference in zip(members, packed, strict=True):
+            step.put(keys.REQUESTS, job_id, difference)
+
+    def keep_scripts(self, step: Step, scripts: Sequence[tuple[Job, Script]]) -> None:
+        for batch_id, group in groupby(scripts, key=lambda pair: pair[0].batch):
+            encoded = {job.id: _encode(script) for job, script in group}
+            base = self._base(batch_id) if batch_id else None
+            stored = base.differences(list(encoded.values())) if base else map(bytes.decode, encoded.values())
+            for job_id, text in zip(encoded, stored, strict=True):
+                step.put(keys.SCRIPTS, job_id, text)
+
+    def keep_tail(self, step: Step, job_id: str, tail: Tail) -> None:
+        step.put(keys.TAILS, job_id, tail)
+
+    def members(self, jobs: Sequence[Job]) -> dict[str, Member]:
+        """By job. Those that cannot be read are left out."""
+        if not jobs:
+            return {}
+        found = {}
+        for job, stored in zip(jobs, self._redis.hmget(keys.REQUESTS, [job.id for job in jobs]), strict=True):
+            with suppress(Unreadable):
+                found[job.id] = self.decode_member(job, stored)
+        return found
+
+    def requests(self, jobs: Sequence[Job]) -> dict[str, JobRequest]:
+        """By job. Those that cannot be read are left out."""
+        return {job_id: member.request for job_id, member in self.members(jobs).items()}
+
+    def request(self, job: Job) -> JobRequest:
+        return self.decode_member(job, self._redis.hget(keys.REQUESTS, job.id)).request
+
+    def decode_member(self, job: Job, stored: str | None) -> Member:
+        if job.external:
+            return Member(JobRequest())
+        stored = stored or ""
+        if stored.startswith(differences.SIGN):
+            return self._decode_difference(Member, job, stored)
+        try:
+            if filled := self._format1.from_template(job, stored):
+                return Member(*filled)
+        except (ValueError, ValidationError, msgspec.DecodeError) as error:
+            raise reading.unreadable(Member, job.id, error) from error
+        return Member(reading.decode(JobRequest, job.id, stored))
+
+    def script(self, job: Job) -> Script | None:
+        """Of its latest attempt. None if none has been submitted."""
+        if not job.submitted_at:
+            return None
+        stored = self._redis.hget(keys.SCRIPTS, job.id)
+        if stored is None:
+            plan = self._format1.plan(job, self.request(job))
+            return Script(plan.script, plan.first.array) if plan else None
+        if stored.startswith(differences.SIGN):
+            return self._decode_difference(Script, job, stored)
+        return reading.decode(Script, job.id, stored)
+
+    def tail(self, job_id: str) -> Tail | None:
+        """What was kept of a failed job's logs."""
+        return reading.decode_or_none(Tail, job_id, self._redis.hget(keys.TAILS, job_id))
+
+    def _decode_difference(self, kind: type[T], job: Job, difference: str) -> T:
+        try:
+            base = self._base(job.batch or "")
+            if base is None:
+                raise ValueError("its batch's base is missing")
+            return reading.decode(kind, job.id, base.restored(difference))
+        except ValueError as error:
+            raise reading.unreadable(kind, job.id, error) from error
+
+    def _load_base(self, batch_id: str) -> Base | None:
+        stored = self._redis.hget(keys.BASES, batch_id)
+        return Base(stored) if stored else None

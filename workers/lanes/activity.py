@@ -1,0 +1,32 @@
+"""Polling ahead of time when a job has recorded its start or end, so that endings are heard of at once."""
+
+import time
+
+from cardhour.folders import records
+from workers.lanes import polling
+from workers.lanes.context import Turn
+
+POLLS_AFTER_END = 4  # a scheduler shows an end a moment after the job records it
+SPACING_SECONDS = 2.5  # in the long run, early polls are at least this far apart,
+BURST = 4  # though so many may come at once,
+SPACING_PER_POLL_SECOND = 5  # and slow polls are further apart
+
+
+def poll_early(turn: Turn) -> bool:
+    """Returns whether it did."""
+    schedule, activity = turn.memory.polling, records.latest_activity(turn.scheduler)
+    if activity.line != schedule.activity:
+        schedule.activity = activity.line
+        schedule.early_polls = max(schedule.early_polls, POLLS_AFTER_END if activity.ended_job else 1)
+    began = time.time()
+    if not schedule.early_polls or schedule.credit_at - began > BURST * SPACING_SECONDS:
+        return False
+
+    queue = polling.poll(turn, thorough=False)
+    spacing = max(SPACING_SECONDS, SPACING_PER_POLL_SECOND * (time.time() - began))
+    schedule.credit_at = max(schedule.credit_at, began) + spacing
+    ended = turn.store.jobs.many([activity.ended_job]) if activity.ended_job else []
+    scheduler_lags = any(job.state.placed for job in ended) or any(seen.closing for seen in queue)
+    schedule.early_polls = schedule.early_polls - 1 if scheduler_lags or schedule.cancelling else 0
+    schedule.cancelling = False
+    return True

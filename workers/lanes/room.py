@@ -1,0 +1,42 @@
+"""How many more jobs a login may have with the scheduler: by `max_queued`, and by the site's own limit."""
+
+import time
+
+from cardhour.folders.handover import Submission
+from cardhour.jobs.reasons import Reason
+from workers.lanes.context import Turn
+
+PROBE_SECONDS = 30  # between tries at one more job than the site's limit was found to allow
+SOON_SECONDS = 5
+
+
+def room_left(turn: Turn) -> int:
+    memory, most = turn.memory.submitting, turn.cluster.max_queued
+    placed = turn.store.worklists.placed_count(turn.lane)
+    if placed >= most:
+        why = f"the scheduler has as many of this login's jobs as max_queued allows ({most})"
+        turn.wait_for(Reason.MAX_QUEUED, f"Waiting for room: {why}.")
+        return 0
+    if memory.ceiling is not None and placed > memory.ceiling:
+        memory.ceiling = None  # a probe got through
+    if memory.ceiling is None:
+        return most - placed
+    if placed < memory.ceiling:
+        return min(most, memory.ceiling) - placed
+    return 1 if time.time() >= memory.probe_at else 0
+
+
+def learn_limit(turn: Turn, refused: Submission, words: str) -> int | None:
+    """Find the site's submit limit by halving. Returns how many jobs to try next, if that should change."""
+    turn.wait_for(Reason.SUBMIT_LIMIT, f"Waiting for room under the site's submit limit. {words}")
+    if len(refused.members) > 1:
+        return len(refused.members) // 2
+    memory, job, poll_seconds = turn.memory.submitting, refused.members[0].job, turn.cluster.poll_seconds
+    if job.parts > 1:  # an array may be too large while single jobs still fit
+        memory.deferred[job.id] = time.time() + max(SOON_SECONDS, poll_seconds)
+        return None
+    memory.ceiling = turn.store.worklists.placed_count(turn.lane)
+    # With none of ours there, others' jobs fill the limit, and no ending will tell us of room.
+    pause = PROBE_SECONDS if memory.ceiling else SOON_SECONDS
+    memory.probe_at = time.time() + max(pause, poll_seconds)
+    return 1
