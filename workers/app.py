@@ -35,6 +35,7 @@ DUTIES: dict[str, Duty] = {
     "receiver": delivery.deliver,
     "dispatch": dispatch.dispatch,
     "housekeeping": housekeeping.tidy,
+    "weeding": housekeeping.weed,
 }
 log = structlog.get_logger()
 
@@ -121,7 +122,13 @@ def _wait_for_redis(worker: Worker) -> None:
 
 def _standing_duties(worker: Worker) -> list[str]:
     surveys = map(duties.survey, worker.settings.clusters)
-    return [duties.DISPATCH, duties.HOUSEKEEPING, *map(duties.lane, worker.connections), *surveys]
+    return [
+        duties.DISPATCH,
+        duties.HOUSEKEEPING,
+        duties.WEEDING,
+        *map(duties.lane, worker.connections),
+        *surveys,
+    ]
 
 
 def _beat(worker: Worker, name: str) -> None:

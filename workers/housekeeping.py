@@ -3,15 +3,20 @@
 import time
 
 from cardhour.jobs import ids
-from cardhour.jobs.model import FINAL, Job
+from cardhour.jobs.model import FINAL, Job, Lane
 from cardhour.store import Store, events
 from cardhour.store.duties import Lease
 from cardhour.store.jobs import CHUNK
 from cardhour.store.listing import Filter
 from cardhour.store.step import Step
+from workers.deliveries import bodies
 from workers.worker import Worker
 
-EVERY_SECONDS = 5
+DAY = 86400
+TIDY_SECONDS = 5
+WEED_SECONDS = 3600
+HEARD_WITHIN_SECONDS = DAY  # an ending's event is taken to come no later than this after the ending
+SETTLED_SECONDS = 60  # by then, every delivery that was made at a given moment has been stored
 
 
 def tidy(worker: Worker, _: str, lease: Lease) -> float:
@@ -20,34 +25,62 @@ def tidy(worker: Worker, _: str, lease: Lease) -> float:
     oldest_event = _days_before(now, server.keep_events_days)
     store.events.trim(oldest_event)
     store.webhooks.forget_settled(oldest_event)
-    # An event or a delivery that is still owed needs its job.
-    undispatched = store.events.after(store.events.dispatched() or events.START, 1)
-    needed = [store.webhooks.backlog()[1], *(event.at for event in undispatched)]
-    _expire(store, min([_days_before(now, server.keep_jobs_days), *(at - 86400 for at in needed if at)]))
-    return now + EVERY_SECONDS
+    oldest_job = _days_before(now, server.keep_jobs_days)
+    bodies.seal_owed(store, until=min(oldest_job + HEARD_WITHIN_SECONDS, now - SETTLED_SECONDS))
+    _expire(store, ended_before=min(oldest_job, _needed_from(store, now)))
+    return now + TIDY_SECONDS
+
+
+def weed(worker: Worker, _: str, lease: Lease) -> float:
+    """Drop what only expired jobs needed."""
+    store, now = worker.store, time.time()
+    for name in store.health.clusters_with_ended_jobs():
+        if not _is_backfilling(worker, name):
+            expiry = _days_before(now, worker.settings.server.keep_jobs_days)
+            oldest = store.listing.oldest_id(Filter("cluster", [name]))
+            store.counted.forget(name, min(expiry, ids.time_of(oldest)) if oldest else expiry)
+    store.drop_format_1_leftovers()
+    return now + WEED_SECONDS
 
 
 def _days_before(now: float, days: float) -> float:
     """No earlier than 1970, where ids begin, since a huge number is how people say "for ever"."""
-    return max(0, now - days * 86400)
+    return max(0, now - days * DAY)
 
 
-def _expire(store: Store, before: float) -> None:
-    below: str | None = ids.at(before)
-    batches: dict[str, bool] = {}
+def _needed_from(store: Store, now: float) -> float:
+    """An event that is not yet dispatched, or a delivery that has no body yet, needs its job."""
+    times = [event.at for event in store.events.after(store.events.dispatched() or events.START, 1)]
+    if since := store.webhooks.oldest_unsealed():
+        times.append(since)
+    return min(times) - HEARD_WITHIN_SECONDS if times else now
 
-    def due(job: Job) -> bool:
-        if job.batch and job.batch not in batches:  # a batch goes as a whole
-            batches[job.batch] = (store.batches.totals(job.batch).finished_at or before) < before
-        return batches[job.batch] if job.batch else not job.provisional and (job.ended_at or 0) < before
 
+def _is_backfilling(worker: Worker, name: str) -> bool:
+    cluster = worker.settings.clusters.get(name)
+    if cluster is None or cluster.watch is None:
+        return False
+    return not worker.store.lanes.memory(Lane(name, cluster.lead)).watching.since
+
+
+def _expire(store: Store, ended_before: float) -> None:
+    batch_endings: dict[str, int | None] = {}
+
+    def is_due(job: Job) -> bool:
+        if not job.batch:
+            return not job.provisional and (job.ended_at or 0) < ended_before
+        if job.batch not in batch_endings:  # a batch goes as a whole
+            batch_endings[job.batch] = store.batches.totals(job.batch).finished_at
+        return (batch_endings[job.batch] or ended_before) < ended_before
+
+    below: str | None = ids.at(ended_before)
     while below:
         jobs, below = store.listing.page([Filter("state", FINAL)], CHUNK, below)
-        step = Step()
-        for job in filter(due, jobs):
+        due, step = list(filter(is_due, jobs)), Step()
+        for job in due:
             store.jobs.forget(step, job)
             # Newest first, so its first job is the last to go.
-            if job.batch and job.id == ids.member(job.batch, 0) and (batch := store.batches.get(job.batch)):
-                store.batches.forget(step, batch)
-        if step.revisions:
+            if job.batch and job.id == ids.member(job.batch, 0):
+                store.batches.forget(step, job.batch, job.owner)
+        if due:
             store.commit(step)

@@ -19,6 +19,13 @@ def at(epoch: float) -> str:
     return _encode(min(max(0, round(epoch * 1000)), 32**9 - 1), 9)
 
 
+def time_of(any_id: str) -> float:
+    milliseconds = 0
+    for digit in any_id[:9]:
+        milliseconds = milliseconds * 32 + _DIGITS.index(digit)
+    return milliseconds / 1000
+
+
 def new(epoch: float) -> str:
     return at(epoch) + _encode(secrets.randbits(30), 6)
 

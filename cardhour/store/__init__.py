@@ -4,12 +4,14 @@ from functools import cached_property
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
+from cardhour.jobs.model import State
 from cardhour.settings import Settings
-from cardhour.store import backup
+from cardhour.store import backup, format1
 from cardhour.store.base import Database
 from cardhour.store.batches import Batches
 from cardhour.store.channels import Channels
 from cardhour.store.clusters import Clusters
+from cardhour.store.counted import Counted
 from cardhour.store.duties import Duties
 from cardhour.store.events import Events
 from cardhour.store.health import Health
@@ -17,7 +19,7 @@ from cardhour.store.idempotency import Idempotency
 from cardhour.store.jobs import Jobs
 from cardhour.store.lanes import Lanes
 from cardhour.store.ledger import Ledger
-from cardhour.store.listing import Listing
+from cardhour.store.listing import Filter, Listing
 from cardhour.store.step import Step
 from cardhour.store.texts import Texts
 from cardhour.store.tokens import Tokens
@@ -34,6 +36,7 @@ class Store:
         self.jobs = Jobs(database, self.texts)
         self.channels = Channels(database)
         self.clusters = Clusters(database)
+        self.counted = Counted(database)
         self.duties = Duties(database)
         self.events = Events(database)
         self.health = Health(database)
@@ -64,6 +67,9 @@ class Store:
     def commit(self, step: Step) -> list[str]:
         """Apply a step. Returns the names of the guards that stopped it; none means that it is done."""
         return self._db.commit(step)
+
+    def drop_format_1_leftovers(self) -> None:
+        format1.drop_unused_sites(self._db, self.listing.oldest_id(Filter("state", list(State))))
 
     def back_up(self, path: Path) -> int:
         """Returns the number of jobs."""

@@ -86,9 +86,9 @@ class Batches:
         for batch_id in self._db.members(keys.UNROLLING):
             self.unroll(batch_id)
 
-    def forget(self, step: Step, batch: Batch) -> None:
-        step.drop(keys.BATCHES, batch.id)
-        step.drop(keys.BASES, batch.id)
-        step.run("DEL", keys.batch_counts(batch.id))
-        for owner in ("", batch.owner):
-            step.remove(keys.BATCH_INDEX, f"{owner}{JOIN}{batch.id}")
+    def forget(self, step: Step, batch_id: str, owner: str) -> None:
+        step.drop(keys.BATCHES, batch_id)
+        step.drop(keys.BASES, batch_id)
+        step.run("DEL", keys.batch_counts(batch_id))
+        for whose in ("", owner):
+            step.remove(keys.BATCH_INDEX, f"{whose}{JOIN}{batch_id}")

@@ -12,6 +12,7 @@ from cardhour.store.step import Step
 
 DISPATCH = "dispatch:"
 HOUSEKEEPING = "housekeeping:"
+WEEDING = "weeding:"
 LEASE_SECONDS = 6  # renewed while its worker lives
 
 _CLAIM = """

@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from cardhour.jobs import ids
 from cardhour.jobs.billing import UNITS_PER_CARD_HOUR
 from cardhour.jobs.model import Batch, Job, State
 from cardhour.jobs.reasons import Reason
@@ -97,6 +98,13 @@ def watched_period(lane_memory: str) -> dict[str, int]:
     """A lane's memory was flat. All else in it is learnt again within a turn."""
     found = re.findall(r'"watched_(from|until)":(\d+)', lane_memory)
     return {"since" if end == "from" else end: int(at) for end, at in found}
+
+
+def drop_unused_sites(database: Database, oldest_job: str | None) -> None:
+    """Once every job from before the upgrade has expired."""
+    upgraded_at = database.redis.hget(keys.META, "upgraded")
+    if upgraded_at and (oldest_job is None or ids.time_of(oldest_job) > float(upgraded_at)):
+        database.redis.unlink(keys.SITES)
 
 
 class Format1Texts:

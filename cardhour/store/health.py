@@ -65,6 +65,10 @@ class Health:
                 found.setdefault(kind, {})[tuple(labels)] = int(amount)
         return found
 
+    def clusters_with_ended_jobs(self) -> set[str]:
+        """Also those that have left the settings."""
+        return {cluster for cluster, _state in self.figures().get("finished", {})}
+
     def first_values(self, label: str, most: int) -> set[str]:
         return set(self._redis.zrange(keys.label_values(label), 0, most - 1))
 

@@ -129,11 +129,6 @@ class Jobs:
             raise LeaseLost(lease.duty)
         return stale
 
-    def counted(self, cluster: str, scheduler_ids: Sequence[str]) -> dict[str, int]:
-        """When each of these ids was last taken on as a job, if ever."""
-        times = self._redis.hmget(keys.known(cluster), scheduler_ids) if scheduler_ids else []
-        return {name: int(at) for name, at in zip(scheduler_ids, times, strict=True) if at}
-
 
 def _decode(job_id: str, stored: str) -> Job:
     return format1.with_reason_codes(reading.decode(Job, job_id, stored))

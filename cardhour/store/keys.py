@@ -5,7 +5,9 @@ PREFIX = "ch:"
 JOIN = "\0"  # between the parts of a field or a member; no user's text holds it
 LAST = "~"  # sorts after every id
 
-META = PREFIX + "meta"  # hash: format, installation, dispatched and trimmed (event ids), upgraded (when)
+META = (
+    PREFIX + "meta"
+)  # hash: format, installation, dispatched, trimmed (event ids), upgraded, sealed (times)
 TOKENS = PREFIX + "tokens"  # hash: SHA-256 of the secret → Token
 
 JOBS = PREFIX + "jobs"  # hash: id → Job
@@ -33,6 +35,7 @@ ALERTS = PREFIX + "alerts"  # hash: project, event type → the budget that it w
 EVENTS = PREFIX + "events"  # stream
 SUBSCRIPTIONS = PREFIX + "subscriptions"  # hash: id → Subscription
 DELIVERIES = PREFIX + "deliveries"  # hash: id → Delivery
+BODIES = PREFIX + "bodies"  # hash: id → the body of a delivery that is outliving its job
 BACKLOG = PREFIX + "backlog"  # sorted set: undelivered ids, by age
 SETTLED = PREFIX + "settled"  # sorted set: ids of finished deliveries, by age
 
@@ -40,6 +43,7 @@ LANES = PREFIX + "lanes"  # hash: lane → LaneStatus
 LANE_MEMORIES = PREFIX + "paces"  # hash: lane → LaneMemory
 SURVEYS = PREFIX + "surveys"  # hash: cluster → Survey
 ENVIRONMENTS = PREFIX + "environments"  # hash: cluster → Environments
+FORGOTTEN = PREFIX + "forgotten"  # hash: cluster → the latest time that has been dropped from its `known`
 DUE = PREFIX + "due"  # sorted set: duties, by when they are next due
 
 # What follows describes running processes, and is left out of backups.
@@ -68,7 +72,7 @@ def followed(lane: str) -> str:
 
 
 def known(cluster: str) -> str:
-    """Hash: a scheduler's id that has been counted → when."""
+    """Hash: a scheduler's id that has been counted → when it was submitted."""
     return f"{PREFIX}known:{cluster}"
 
 

@@ -34,7 +34,7 @@ class Page(NamedTuple):
 
 class Listing:
     def __init__(self, database: Database, jobs: Jobs) -> None:
-        self._redis, self._jobs = database.redis, jobs
+        self._db, self._redis, self._jobs = database, database.redis, jobs
 
     def page(self, filters: Sequence[Filter], limit: int, below: str | None, least: str = "") -> Page:
         """Newest first, the jobs with `least` <= id < `below` that meet every filter.
@@ -57,6 +57,12 @@ class Listing:
                 return Page(found, None)
             below = ids[-1]
         return Page(found, below)
+
+    def oldest_id(self, condition: Filter) -> str | None:
+        index, found = keys.index(condition.field), []
+        for value in condition.values:
+            found += self._db.members(index, f"{value}{JOIN}", most=1)
+        return min(found, default=None)
 
     def _shortest(self, filters: Sequence[Filter], below: str, least: str) -> Filter:
         if not filters:

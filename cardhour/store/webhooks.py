@@ -4,7 +4,7 @@ import base64
 import hashlib
 import secrets
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import msgspec
 from msgspec import Struct
@@ -172,6 +172,30 @@ class Webhooks:
         oldest = self._redis.zrange(keys.BACKLOG, 0, 0, withscores=True)
         return self._redis.zcard(keys.BACKLOG), oldest[0][1] if oldest else None
 
+    def unsealed(self, until: float) -> list[str]:
+        """The deliveries that have been owed since before then, and have no stored body."""
+        names: list[str] = self._redis.zrangebyscore(keys.BACKLOG, self._after_sealed(), until)
+        return names
+
+    def oldest_unsealed(self) -> float | None:
+        """Since when it has been owed."""
+        oldest = self._redis.zrangebyscore(keys.BACKLOG, self._after_sealed(), "+inf", 0, 1, withscores=True)
+        return oldest[0][1] if oldest else None
+
+    def seal(self, bodies: Mapping[str, str]) -> None:
+        if bodies:
+            self._redis.hset(keys.BODIES, mapping=bodies)
+
+    def note_sealed(self, until: float) -> None:
+        self._redis.hset(keys.META, "sealed", until)
+
+    def sealed_body(self, name: str) -> str | None:
+        body: str | None = self._redis.hget(keys.BODIES, name)
+        return body
+
+    def _after_sealed(self) -> str:
+        return f"({self._redis.hget(keys.META, 'sealed') or 0}"
+
     def forget_settled(self, before: float) -> None:
         while names := self._redis.zrangebyscore(keys.SETTLED, 0, before, 0, 500):
             step = Step()
@@ -179,5 +203,6 @@ class Webhooks:
                 step.remove(keys.delivery_log(delivery.subscription), delivery.id)
             for name in names:
                 step.drop(keys.DELIVERIES, name)
+                step.drop(keys.BODIES, name)
                 step.remove(keys.SETTLED, name)
             self._db.commit(step)

@@ -91,6 +91,7 @@ class Lab:
 
     def tidy(self):
         self.do(duties.HOUSEKEEPING)
+        self.do(duties.WEEDING)
 
     def deliver(self):
         for duty in self.store.duties.due(time.time()):

@@ -7,15 +7,12 @@ from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import urlsplit
 
-import msgspec
 from msgspec.structs import replace
 from standardwebhooks import Webhook
 
 from cardhour.store.duties import Lease
-from cardhour.store.tokens import Role, Token
 from cardhour.store.webhooks import Delivery, Subscription, Try
-from cardhour.views.events import show_events
-from workers.deliveries import notices
+from workers.deliveries import bodies, notices
 from workers.deliveries.posting import Reply, post
 from workers.worker import Slots, Worker
 
@@ -67,19 +64,17 @@ _NOBODY = Reply(error="There is nobody to send this to any more.")
 
 
 def _send(worker: Worker, delivery: Delivery, subscription: Subscription | None, url: str | None) -> Reply:
-    notice = next((one for one in worker.settings.notify if notices.name(one) == delivery.subscription), None)
-    token = subscription.token if subscription else Token("", "", Role.VIEWER)
-    shown = show_events(worker.store, [delivery.event], token)
-    if shown and notice:
-        error = notices.send(notice, msgspec.to_builtins(shown[0]))
-        return Reply(None if error else 200, error)
-    if not (shown and subscription and url) or subscription.gone:
+    body = bodies.body_of(worker.store, delivery)
+    if body is None:
         return _NOBODY
-    body = json.dumps(msgspec.to_builtins(shown[0]), ensure_ascii=False)
-    hooks = worker.settings.webhooks
-    return post(
-        url, body.encode(), _headers(delivery.id, body, subscription), hooks.allow, hooks.timeout_seconds
-    )
+    for notice in worker.settings.notify:
+        if notices.name(notice) == delivery.subscription:
+            error = notices.send(notice, json.loads(body))
+            return Reply(error=error) if error else Reply(status=200)
+    if not (subscription and url) or subscription.gone:
+        return _NOBODY
+    hooks, headers = worker.settings.webhooks, _headers(delivery.id, body, subscription)
+    return post(url, body.encode(), headers, hooks.allow, hooks.timeout_seconds)
 
 
 def _headers(message_id: str, body: str, subscription: Subscription) -> dict[str, Any]:

@@ -21,6 +21,7 @@ ID_REUSE_SECONDS = 30 * 86400
 
 def take_on_external_jobs(turn: Turn, watch: Watch, queue: Sequence[Sighting]) -> None:
     period, now = turn.memory.watching, int(time.time())
+    is_first_look = not period.since
     period.since = period.since or now - int(watch.backfill_days * 86400)
     since = max(period.since, period.until - OVERLAP_SECONDS)
     past = turn.scheduler.watched_since(since)
@@ -31,14 +32,16 @@ def take_on_external_jobs(turn: Turn, watch: Watch, queue: Sequence[Sighting]) -
         if is_watched and (not seen.state.final or (seen.end or 0) >= since):
             found[seen.id] = seen
     found |= {seen.id: seen for seen in past or () if seen.start or seen.id in found}
-    new = _uncounted(turn, list(found.values()), queue)
+    new = _uncounted(turn, list(found.values()), queue, is_first_look)
     for start in range(0, len(new), CHUNK):
         _store(turn, new[start : start + CHUNK], queue)
     if past is not None:
         period.until = now
 
 
-def _uncounted(turn: Turn, found: Sequence[Sighting], queue: Sequence[Sighting]) -> list[Sighting]:
+def _uncounted(
+    turn: Turn, found: Sequence[Sighting], queue: Sequence[Sighting], is_first_look: bool
+) -> list[Sighting]:
     """Our own jobs are recorded before they are released, so one that has run is known by now."""
     installation = turn.scheduler.place.installation
     ours = set()
@@ -46,11 +49,15 @@ def _uncounted(turn: Turn, found: Sequence[Sighting], queue: Sequence[Sighting])
         mark = Mark.find(seen.mark or "")
         if mark and mark.installation == installation:
             ours.add(seen.id)
-    counted = turn.store.jobs.counted(turn.lane.cluster, [seen.id for seen in found])
+    counted = turn.store.counted.submission_times(turn.lane.cluster, [seen.id for seen in found])
+    forgotten_until = turn.store.counted.forgotten_until(turn.lane.cluster)
+    logins = {turn.scheduler.place.user, *(turn.cluster.login(name).user for name in turn.cluster.logins)}
 
     def is_new(seen: Sighting) -> bool:
         if seen.id in ours:
             return False
+        if seen.state.final and seen.id not in counted and 0 < (seen.submitted or 0) <= forgotten_until:
+            return is_first_look and seen.user not in logins  # any other may have been counted and expired
         return seen.id not in counted or (seen.submitted or 0) - counted[seen.id] > ID_REUSE_SECONDS
 
     new = list(filter(is_new, found))

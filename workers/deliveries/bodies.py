@@ -1,0 +1,32 @@
+"""What a delivery says."""
+
+import json
+
+import msgspec
+
+from cardhour.store import Store
+from cardhour.store.tokens import Role, Token
+from cardhour.store.webhooks import Delivery
+from cardhour.views.events import show_events
+
+SEALED_AT_ONCE = 100
+_FOR_NOTICES = Token("", "", Role.VIEWER)
+
+
+def body_of(store: Store, delivery: Delivery) -> str | None:
+    """Its event as JSON. None if there is nothing that its subscriber may see any more."""
+    if sealed := store.webhooks.sealed_body(delivery.id):
+        return sealed
+    subscription = store.webhooks.subscription(delivery.subscription)
+    shown = show_events(store, [delivery.event], subscription.token if subscription else _FOR_NOTICES)
+    return json.dumps(msgspec.to_builtins(shown[0]), ensure_ascii=False) if shown else None
+
+
+def seal_owed(store: Store, until: float) -> None:
+    """Write out the bodies that have been owed since before then, so that their jobs can expire."""
+    waited = store.webhooks.unsealed(until)
+    for start in range(0, len(waited), SEALED_AT_ONCE):
+        deliveries = store.webhooks.deliveries(waited[start : start + SEALED_AT_ONCE])
+        store.webhooks.seal({owed.id: body for owed in deliveries if (body := body_of(store, owed))})
+    if waited:
+        store.webhooks.note_sealed(until)
