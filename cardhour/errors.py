@@ -64,7 +64,9 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     names = sorted(known)
     if match := nearest(word, names):
         return f"Did you mean '{match}'?"
-    return f"Choose from: {', '.join(names[:60])}." if names else "There are none."
+    if not names:
+        return "There are none."
+    return f"Choose from: {', '.join(names[:60])}."
 
 
 def _summary(errors: dict[str, Any]) -> str:

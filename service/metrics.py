@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
+from operator import attrgetter
 from typing import Any
 
 from prometheus_client.core import (
@@ -68,7 +69,7 @@ class Figures(Collector):
 
     def _usage_metrics(self) -> Iterator[Metric]:
         seconds, cost = (
-            {entry[1:6]: entry.amount for entry in self._usage if entry.unit == unit}
+            {attrgetter(*USAGE_LABELS)(entry): entry.amount for entry in self._usage if entry.unit == unit}
             for unit in ("seconds", "cost")
         )
         yield self._metric("gpu_hours_total", "Allocated GPUs times hours.", USAGE_LABELS, seconds, 3600)

@@ -30,26 +30,27 @@ def body() -> Any:
             raise BadRequest("The body is not UTF-8. Send it in that encoding.") from error
         except msgspec.DecodeError as error:
             raise BadRequest(f"The body is not valid JSON: {error}. Send one JSON object.") from error
-        level = [g.body]
-        for _ in range(MOST_NESTING + 1):
-            nested = (
-                node.values() if isinstance(node, dict) else node
-                for node in level
-                if isinstance(node, dict | list)
-            )
-            level = [child for children in nested for child in children if isinstance(child, dict | list)]
-        if level:
+        if _depth_exceeds(g.body, MOST_NESTING):
             raise too_deep
     return g.body
 
 
+def _depth_exceeds(value: Any, most: int) -> bool:
+    level = [value] if isinstance(value, dict | list) else []
+    for _ in range(most + 1):
+        below = []
+        for node in level:
+            children = node.values() if isinstance(node, dict) else node
+            below += [child for child in children if isinstance(child, dict | list)]
+        level = below
+    return bool(level)
+
+
 def by_field(messages: Any) -> Any:
     """marshmallow's messages with text for keys, as JSON needs."""
-    return (
-        {str(key): by_field(value) for key, value in messages.items()}
-        if isinstance(messages, dict)
-        else messages
-    )
+    if not isinstance(messages, dict):
+        return messages
+    return {str(key): by_field(value) for key, value in messages.items()}
 
 
 class _Parser(FlaskParser):

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from redis import RedisError
 
@@ -80,22 +80,30 @@ class Listener:
                     flag.set()
 
 
+class _Result(NamedTuple):
+    fresh_until: float
+    future: Future[Any]
+
+    def is_stale(self, now: float) -> bool:
+        return self.future.done() and self.fresh_until < now
+
+
 class Shared:
     """Requests that want the same thing at about the same time get one result between them."""
 
     def __init__(self) -> None:
-        self._results: dict[Hashable, tuple[float, Future[Any]]] = {}
+        self._results: dict[Hashable, _Result] = {}
         self._lock = threading.Lock()
 
     def get(self, key: Hashable, seconds: float, make: Callable[[], T]) -> T:
         now = time.monotonic()
         with self._lock:
-            until, future = self._results.get(key, (0, Future[T]()))
-            if mine := not until or (future.done() and until < now):
-                self._results = {k: v for k, v in self._results.items() if v[0] >= now or not v[1].done()}
-                future = Future[T]()
-                self._results[key] = (now + seconds, future)
-        if mine:
+            is_first = key not in self._results or self._results[key].is_stale(now)
+            if is_first:
+                self._results = {k: kept for k, kept in self._results.items() if not kept.is_stale(now)}
+                self._results[key] = _Result(now + seconds, Future())
+            future = self._results[key].future
+        if is_first:
             try:
                 future.set_result(make())
             except Exception as error:

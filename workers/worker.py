@@ -59,7 +59,8 @@ class Slots:
     def taking(self, name: str) -> Iterator[bool]:
         with self._lock:
             free = len(self._taken) < self._most and self._taken.count(name) < self._most_each
-            self._taken += [name] * free
+            if free:
+                self._taken.append(name)
         try:
             yield free
         finally:

@@ -83,8 +83,11 @@ def show(client: Client, job: str, script: bool, as_json: bool) -> None:
         return print_json(found)
 
     def plain(value: Any) -> Any:
-        value = [f"{count} {state}" for state, count in value.items()] if isinstance(value, dict) else value
-        return ", ".join(value) if isinstance(value, list) else value
+        if isinstance(value, dict):
+            return ", ".join(f"{count} {state}" for state, count in value.items())
+        if isinstance(value, list):
+            return ", ".join(value)
+        return value
 
     rows = [(name, plain(found[name])) for name in _SHOWN.split() if found.get(name) not in (None, [], "")]
     print_table(("", ""), [*rows, *(found.get("diagnosis") or {}).items()])
@@ -141,9 +144,11 @@ def wait_and_exit(client: Client, names: Sequence[str], timeout: float | None, a
         print_json(things[0] if len(things) == 1 else {"items": things})
     else:
         say("\n".join(map(_summary, things)), err=True)
-    sys.exit(
-        124 if any(map(_live, things)) else any(set(_counts(thing)) != {"succeeded"} for thing in things)
-    )
+    if any(map(_live, things)):
+        sys.exit(124)
+    if any(set(_counts(thing)) != {"succeeded"} for thing in things):
+        sys.exit(1)
+    sys.exit(0)
 
 
 def _live(thing: Json) -> int:
@@ -157,14 +162,12 @@ def _action(name: str, about: str, for_batch: str | None = None) -> click.Comman
     def act(client: Client, jobs: tuple[str, ...], as_json: bool) -> None:
         results = []
         for thing in [_find(client, job) for job in jobs]:
-            if "counts" in thing and not for_batch:
+            if "counts" not in thing:
+                results.append(client.create(f"/v1/jobs/{thing['id']}/{name}", {}))
+            elif for_batch:
+                results.append(client.create(f"/v1/batches/{thing['id']}/{for_batch}", {}))
+            else:
                 raise CardhourError(f"{thing['id']} is a batch. Give the ids of its jobs.")
-            route = (
-                f"/v1/batches/{thing['id']}/{for_batch}"
-                if "counts" in thing
-                else f"/v1/jobs/{thing['id']}/{name}"
-            )
-            results.append(client.create(route, {}))
         data = results[0] if len(results) == 1 else {"items": results}
         print_result(data, "\n".join(map(_summary, results)), as_json)
 

@@ -73,13 +73,19 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         column.overflow = "fold"
         column.no_wrap = column.header == "ID"
     for row in rows:
-        cells = (
-            "" if value is None else f"{value:,.2f}" if isinstance(value, float) else str(value)
-            for value in row
-        )
-        table.add_row(*(Text(printable(cell), _COLOURS.get(cell, "")) for cell in cells))
+        table.add_row(*(Text(printable(cell), _COLOURS.get(cell, "")) for cell in map(_cell, row)))
     console = Console()
-    (console if console.is_terminal else Console(width=10_000)).print(table)
+    if not console.is_terminal:
+        console = Console(width=10_000)  # so that no line is folded for a program that reads it
+    console.print(table)
+
+
+def _cell(value: Any) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, float):
+        return f"{value:,.2f}"
+    return str(value)
 
 
 def print_findings(findings: Iterable[Json], err: bool = False) -> None:

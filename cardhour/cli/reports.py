@@ -101,7 +101,7 @@ def clusters(client: Client, name: str | None, nodes: bool, environments: bool, 
             ("QUEUE", "FREE GPUS", "WAITING", "NODES", "TIME LIMIT"),
             (
                 (
-                    q["name"] + "*" * q["default"],
+                    f"{q['name']}*" if q["default"] else q["name"],
                     _gpus(q),
                     q["queue_depth"],
                     q["nodes"],

@@ -6,7 +6,7 @@ import json
 import secrets
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 import msgspec
@@ -145,46 +145,53 @@ def _overridden(request: Any, fields: Json) -> Any:
     return request | fields | merged
 
 
-def _body(entries: list[Entry], fields: Json, bulk: Json) -> tuple[Json, list[str] | None]:
-    """What to send; and for a batch, where each of its rows came from."""
-    first, places = entries[0].value, [entry.where for entry in entries]
-    options = {
-        "name": bulk["batch_name"],
-        "max_running": bulk["max_running"],
-        "pack": False if bulk["no_pack"] else None,
-    }
-    options = {name: value for name, value in options.items() if value is not None}
-    whole = "jobs" in first or "template" in first
-    if not (whole or bulk["matrix"] or bulk["rows"] or options or len(entries) > 1 or ", line " in places[0]):
-        return _overridden(first, fields), None
+class _Sending(NamedTuple):
+    body: Json
+    places: list[str] | None = None  # for a batch: where each of its rows came from, if that is known
+
+
+def _body(entries: list[Entry], fields: Json, bulk: Json) -> _Sending:
+    first, places, options = entries[0].value, [entry.where for entry in entries], _batch_options(bulk)
+    is_whole_batch = "jobs" in first or "template" in first
+    is_template = bool(bulk["matrix"] or bulk["rows"])
+    is_table = ", line " in places[0]
+    if not (is_whole_batch or is_template or is_table or options or len(entries) > 1):
+        return _Sending(_overridden(first, fields))
     if "webhook" in fields:  # told once, of the batch
         options["webhook"] = fields.pop("webhook")
-    if len(entries) > 1 and (whole or bulk["matrix"] or bulk["rows"]):
+    if not (is_whole_batch or is_template):
+        return _Sending({"jobs": [_overridden(entry.value, fields) for entry in entries], **options}, places)
+    if len(entries) > 1:
         raise CardhourError("A template, or a file that is a whole batch, must be given alone.")
-    if "jobs" in first and isinstance(first["jobs"], list):
-        return first | {"jobs": [_overridden(one, fields) for one in first["jobs"]]} | options, []
-    if not (whole or bulk["matrix"] or bulk["rows"]):
-        return {"jobs": [_overridden(entry.value, fields) for entry in entries], **options}, places
-    batch = (
-        (first if whole else {}) | {"template": _overridden(first.get("template", first), fields)} | options
-    )
-    places = []
+    if isinstance(first.get("jobs"), list):
+        return _Sending(first | {"jobs": [_overridden(job, fields) for job in first["jobs"]]} | options, [])
+    batch = dict(first) if is_whole_batch else {}
+    batch["template"] = _overridden(first.get("template", first), fields)
+    return _with_parameters(batch | options, bulk)
+
+
+def _batch_options(bulk: Json) -> Json:
+    options = {"name": bulk["batch_name"], "max_running": bulk["max_running"]}
+    if bulk["no_pack"]:
+        options["pack"] = False
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _with_parameters(batch: Json, bulk: Json) -> _Sending:
+    names = _placeholders(batch["template"])
     if bulk["matrix"]:
-        batch["matrix"] = {
-            name: values.split(",") for name, values in pairs(bulk["matrix"], "--matrix").items()
-        }
-        for name in batch["matrix"].keys() - _placeholders(batch["template"]):
+        lists = pairs(bulk["matrix"], "--matrix")
+        batch["matrix"] = {name: values.split(",") for name, values in lists.items()}
+        for name in lists.keys() - names:
             raise CardhourError(
                 f"Nothing uses the parameter '{name}', so its jobs would be alike. Write {{{{{name}}}}}."
             )
-    if bulk["rows"]:
-        if not (names := _placeholders(batch["template"])):
-            raise CardhourError(
-                "The job has no {{placeholder}} for --rows to fill. Add one, named as a column."
-            )
-        rows = read_rows(bulk["rows"], names)
-        batch["rows"], places = [row.value for row in rows], [row.where for row in rows]
-    return batch, places
+    if not bulk["rows"]:
+        return _Sending(batch, [])
+    if not names:
+        raise CardhourError("The job has no {{placeholder}} for --rows to fill. Add one, named as a column.")
+    rows = read_rows(bulk["rows"], names)
+    return _Sending(batch | {"rows": [row.value for row in rows]}, [row.where for row in rows])
 
 
 def _placeholders(template: Any) -> set[str]:
@@ -208,26 +215,26 @@ def _located(error: ApiError, places: list[str]) -> CardhourError:
 
 
 def _print_preview(preview: Json, as_json: bool) -> None:
+    refused = preview.get("verdict") == "refused"
     if as_json:
         print_json(preview)
     else:
-        if "script" in preview and preview["verdict"] != "refused":
+        if "script" in preview and not refused:
             say(preview["script"])
         print_findings(preview["findings"], err=True)
-        most, size = preview["max_card_hours"], preview.get("size", 1)
-        cost = (
-            "no known time limit, so no bound on the cost"
-            if most is None
-            else f"at most {most:,.6g} card-hours"
-        )
-        shape = (
-            f"{preview['verdict']}: {preview['gpus']} GPU(s) on {preview['nodes']} node(s)"
-            if "verdict" in preview
-            else f"{size:,} jobs"
-        )
-        say("refused" if preview.get("verdict") == "refused" else f"{shape}; {cost}.")
-    if preview.get("verdict") == "refused":
+        say("refused" if refused else _size_and_cost(preview))
+    if refused:
         sys.exit(1)
+
+
+def _size_and_cost(preview: Json) -> str:
+    if "verdict" in preview:
+        size = f"{preview['verdict']}: {preview['gpus']} GPU(s) on {preview['nodes']} node(s)"
+    else:
+        size = f"{preview['size']:,} jobs"
+    if preview["max_card_hours"] is None:
+        return f"{size}; no known time limit, so no bound on the cost."
+    return f"{size}; at most {preview['max_card_hours']:,.6g} card-hours."
 
 
 @click.command()

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -16,8 +17,9 @@ USUAL_GPUS_PER_NODE = 8  # assumed only where nothing is known of the cluster
 
 
 def queues_of(wanted: Resources, site: Site) -> list[Queue]:
-    names = (wanted.queue or "").split(",")
-    return [queue for queue in site.queues if (queue.name in names if wanted.queue else queue.default)]
+    if wanted.queue:
+        return [queue for queue in site.queues if queue.name in wanted.queue.split(",")]
+    return [queue for queue in site.queues if queue.default]
 
 
 def shapes_of(wanted: Resources, queues: Sequence[Queue]) -> list[Shape]:
@@ -55,46 +57,61 @@ def check(wanted: Resources, site: Site, lines: dict[str, int | None], findings:
         )
         findings.error(code, line, message, "script" if line else field)
 
-    known = [queue.name for queue in site.queues]
-    for name in wanted.queue.split(",") if wanted.queue and known else ():
-        if name not in known:
-            return refuse(
-                "queue", f"There is no queue '{name}'. {did_you_mean(name, known)}", "unknown-queue"
-            )
-    faults = [_fault(wanted, queue, site) for queue in queues_of(wanted, site)]
-    if faults and all(faults) and faults[0]:
-        refuse(*faults[0])
-    return None
+    if wanted.queue and site.queues:
+        known = [queue.name for queue in site.queues]
+        for name in wanted.queue.split(","):
+            if name not in known:
+                refuse("queue", f"There is no queue '{name}'. {did_you_mean(name, known)}", "unknown-queue")
+                return
+    misfits = [_misfit(wanted, queue, site) for queue in queues_of(wanted, site)]
+    if misfits and misfits[0] and all(misfits):  # one queue that fits is enough
+        refuse(misfits[0].field, misfits[0].message)
 
 
-def _fault(wanted: Resources, queue: Queue, site: Site) -> tuple[str, str] | None:
+class _Misfit(NamedTuple):
+    field: str
+    message: str
+
+
+def _misfit(wanted: Resources, queue: Queue, site: Site) -> _Misfit | None:
     where, nodes = f"Queue '{queue.name}'", wanted.nodes or 1
     if wanted.gpus and queue.nodes and not queue.gpus_unknown:
         shapes = shapes_of(wanted, [queue])
         if not shapes:
-            kinds = sorted({f"{shape.type} {shape.accelerator}".strip() for shape in queue.shapes})
-            others = [other.name for other in site.queues if shapes_of(wanted, [other])]
-            has_kind = any(shape.accelerator == wanted.accelerator for shape in queue.shapes)
-            asked = f"{wanted.gpu_type or ''} {wanted.accelerator or 'gpu'}".strip()
-            advice = "Ask for what it has." if kinds else "Leave `gpus` out, or check `cardhour clusters`."
-            advice = f"Use queue {', '.join(others)}." if others else advice
-            field = "gpu_type" if has_kind else "accelerator" if kinds else "gpus"
-            has = f"no {asked}; it has {', '.join(kinds)}" if kinds else "no GPUs"
-            return field, f"{where} has {has}. {advice}"
+            return _no_such_gpus(wanted, queue, site)
         total = sum(shape.per_node * shape.nodes for shape in shapes)
-        per_node = math.ceil(wanted.gpus / nodes)
+        per_node, largest = math.ceil(wanted.gpus / nodes), max(shape.per_node for shape in shapes)
         if wanted.gpus > total:
-            return "gpus", f"{where} has {total} such GPUs in all, not {wanted.gpus}. Ask for fewer."
-        if per_node > (largest := max(shape.per_node for shape in shapes)):
-            return "gpus", f"{where} has {largest} GPUs on a node, not {per_node}. Ask for more nodes."
+            return _Misfit("gpus", f"{where} has {total} such GPUs in all, not {wanted.gpus}. Ask for fewer.")
+        if per_node > largest:
+            return _Misfit(
+                "gpus", f"{where} has {largest} GPUs on a node, not {per_node}. Ask for more nodes."
+            )
     most_nodes = min(queue.nodes or math.inf, queue.max_nodes or math.inf)
     if nodes > most_nodes:
-        return "nodes", f"{where} gives a job at most {most_nodes} node(s), not {nodes}. Ask for fewer."
+        return _Misfit(
+            "nodes", f"{where} gives a job at most {most_nodes} node(s), not {nodes}. Ask for fewer."
+        )
     # A QOS may be allowed to exceed its queue's limit, which only the scheduler knows.
     if queue.max_seconds and (wanted.seconds or 0) > queue.max_seconds and wanted.qos not in site.unbound_qos:
         longest, asked = format_duration(queue.max_seconds), format_duration(wanted.seconds or 0)
-        return "time_limit", f"{where} allows {longest}, not {asked}. Ask for less time, or another queue."
+        advice = "Ask for less time, or another queue."
+        return _Misfit("time_limit", f"{where} allows {longest}, not {asked}. {advice}")
     return None
+
+
+def _no_such_gpus(wanted: Resources, queue: Queue, site: Site) -> _Misfit:
+    if queue.shapes:
+        asked = f"{wanted.gpu_type or ''} {wanted.accelerator or 'gpu'}".strip()
+        kinds = sorted({f"{shape.type} {shape.accelerator}".strip() for shape in queue.shapes})
+        has_accelerator = any(shape.accelerator == wanted.accelerator for shape in queue.shapes)
+        field = "gpu_type" if has_accelerator else "accelerator"
+        has, advice = f"no {asked}; it has {', '.join(kinds)}", "Ask for what it has."
+    else:
+        field, has, advice = "gpus", "no GPUs", "Leave `gpus` out, or check `cardhour clusters`."
+    if others := [other.name for other in site.queues if shapes_of(wanted, [other])]:
+        advice = f"Use queue {', '.join(others)}."
+    return _Misfit(field, f"Queue '{queue.name}' has {has}. {advice}")
 
 
 def most_cost(wanted: Resources, site: Site) -> int | None:

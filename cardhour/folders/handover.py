@@ -239,27 +239,46 @@ def _default_log(folder: str, stream: str, plan: Plan) -> str:
     return f"{folder.replace('%', '%%')}/{stream}{'.%a' if plan.first.array else ''}.log"
 
 
+def _streams(scheduler: Scheduler, ready: Ready) -> dict[str, str]:
+    """Where its input comes from and its output goes, as patterns. Errors with no path go with the output."""
+    job, request, plan = ready
+    folder, first = scheduler.place.folder(job.id), plan.first
+    stdout = _literal(request.stdout, per_task=bool(first.array)) or first.stdout
+    stderr = _literal(request.stderr, per_task=bool(first.array)) or first.stderr
+    is_script = request.command is None
+    if is_script:
+        stdout = stdout or scheduler.dialect.default_log
+    if not (is_script and stdout):
+        stderr = stderr or _default_log(folder, "stderr", plan)
+    return {
+        "stdin": _literal(request.stdin, per_task=False) or first.stdin or "",
+        "stdout": stdout or _default_log(folder, "stdout", plan),
+        "stderr": stderr or "",
+    }
+
+
+def _literal(path: str | None, per_task: bool) -> str | None:
+    """The pattern that means just this path, or with `per_task` this path with each task's index."""
+    if not path:
+        return None
+    stem, extension = posixpath.splitext(path.replace("%", "%%"))
+    if per_task and path != "/dev/null":
+        return f"{stem}.%a{extension}"
+    return stem + extension
+
+
+def _flag(on: bool) -> str:
+    return "1" if on else ""
+
+
 def _launch(scheduler: Scheduler, ready: Ready, native_logs: bool) -> str:
     """The text that tells `run.sh` about one job, and becomes it."""
-    job, request, plan = ready
-    place, first = scheduler.place, plan.first
+    job, plan = ready.job, ready.plan
+    place = scheduler.place
     folder = place.folder(job.id)
 
-    def literal(path: str | None, per_task: bool) -> str | None:
-        stem, extension = posixpath.splitext((path or "").replace("%", "%%"))
-        return path and stem + ".%a" * (per_task and bool(first.array) and path != "/dev/null") + extension
-
-    stdout = literal(request.stdout, True) or first.stdout
-    stderr = literal(request.stderr, True) or first.stderr
-    if request.command is None:  # a script's errors go with its output, unless it says otherwise
-        stdout = stdout or scheduler.dialect.default_log
-    if not stderr and (not stdout or request.command is not None):
-        stderr = _default_log(folder, "stderr", plan)
-    stdout = stdout or _default_log(folder, "stdout", plan)
-    streams = {"stdin": literal(request.stdin, False) or first.stdin, "stdout": stdout, "stderr": stderr}
-    paths = " ".join(
-        f"{name}={'' if native_logs else shell_path(path or '')}" for name, path in streams.items()
-    )
+    streams = {"stdin": "", "stdout": "", "stderr": ""} if native_logs else _streams(scheduler, ready)
+    paths = " ".join(f"{name}={shell_path(path)}" for name, path in streams.items())
     session = job.traits.interactive
     warned = scheduler.dialect.warns_with_term(plan.options)
     return (
@@ -271,6 +290,6 @@ def _launch(scheduler: Scheduler, ready: Ready, native_logs: bool) -> str:
         f"activity_file={quote(place.activity_file)}\n"
         f"workdir={_workdir(ready, folder)} {paths}\n"
         f"sample_seconds={scheduler.cluster.sample_seconds if plan.gpus or session else 0} "
-        f"watch_terminals={'1' * session} forward_term={'1' * warned}\n"
+        f"watch_terminals={_flag(session)} forward_term={_flag(warned)}\n"
         'source "$CARDHOUR_RUNTIME/run.sh"\n'
     )

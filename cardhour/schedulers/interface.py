@@ -70,7 +70,8 @@ class Mark(NamedTuple):
 
     @classmethod
     def new(cls, installation: str, job: str, attempt: int, packed: bool) -> "Mark":
-        return cls(installation, job, attempt, "p" * packed + secrets.token_hex(3))
+        nonce = secrets.token_hex(3)
+        return cls(installation, job, attempt, f"p{nonce}" if packed else nonce)
 
     @classmethod
     def find(cls, text: str) -> "Mark | None":

@@ -51,7 +51,9 @@ def setup_lines(request: JobRequest, site: Site) -> list[str]:
         lines.append('source "$CARDHOUR_JOB_DIR/.cardhour/secrets"')
     if request.container and (variables or request.secrets):
         lines.append(f"pass_to_container {' '.join([*variables, *request.secrets])}")
-    return [_STEPS] * bool(steps or request.launcher or request.profile) + steps + lines
+    if steps or request.launcher or request.profile:
+        return [_STEPS, *steps, *lines]
+    return lines
 
 
 def command_lines(

@@ -35,7 +35,9 @@ class Plan(Struct, frozen=True, kw_only=True):
     @property
     def verdict(self) -> str:
         severities = {finding.severity for finding in self.findings}
-        return "refused" if "error" in severities else "repaired" if "repair" in severities else "ok"
+        if "error" in severities:
+            return "refused"
+        return "repaired" if "repair" in severities else "ok"
 
     @property
     def errors(self) -> dict[str, list[str]]:
@@ -60,8 +62,9 @@ class Plan(Struct, frozen=True, kw_only=True):
 
     @property
     def max_cost(self) -> int | None:
-        cost = self.settled.cost
-        return cost and cost * (self.array_tasks or 1) * self.attempts
+        if self.settled.cost is None:
+            return None
+        return self.settled.cost * (self.array_tasks or 1) * self.attempts
 
 
 def plan(request: JobRequest, site: Site) -> Plan:
@@ -79,23 +82,18 @@ def plan(request: JobRequest, site: Site) -> Plan:
                 "literal-path", None, f"`{field}` is taken literally: {quoted(path)} is no pattern."
             )
 
-    setup = body.setup_lines(request, site)
+    setup, wrapper = body.setup_lines(request, site), ""
     if data is None:
         command = body.command_lines(request, first, target, site, findings)
-        header = [DEFAULT_SHEBANG, *target.directives(options)]
-        if first.gpus is None and first.exclusive is None:
-            lint([Line(None, line) for line in command[-1].split("\n")], first, findings)
-        for line in request.command.split("\n") if isinstance(request.command, str) else ():
-            lint_characters(Line(None, line), findings)
-        # A command's own first lines could pass for directives; the header ends before them.
-        guard = [":"] if not setup and command[0].lstrip().startswith("#") else []
-        script, wrapper = "\n\n".join("\n".join(b) for b in (header, setup or guard, command) if b), ""
+        _lint_command(request, command, first, findings)
+        script = _script_for_command(target.directives(options), setup, command)
     else:
         if len(settled.parts) == 1 and not findings.refused:
             lint(outside_here_documents(reading.lines), first, findings)
         _refuse_foreign_body(reading, target, findings)
         script = "\n".join(_rewritten(reading, options, target))
-        wrapper = "\n".join([DEFAULT_SHEBANG, *setup, 'exec "$CARDHOUR_JOB_DIR/job.sh"\n']) if setup else ""
+        if setup:
+            wrapper = "\n".join([DEFAULT_SHEBANG, *setup, 'exec "$CARDHOUR_JOB_DIR/job.sh"\n'])
     return Plan(
         findings=findings.fields,
         settled=settled,
@@ -110,6 +108,21 @@ def plan(request: JobRequest, site: Site) -> Plan:
 def own_scheduler(request: JobRequest) -> str:
     """The scheduler that a script was written for; with no sign of one, the most common."""
     return read_script(request.script_bytes or b"", next(iter(DIALECTS.values())), Findings()).dialect.name
+
+
+def _lint_command(request: JobRequest, command: list[str], wanted: Resources, findings: Findings) -> None:
+    if wanted.gpus is None and wanted.exclusive is None:
+        lint([Line(None, line) for line in command[-1].split("\n")], wanted, findings)
+    if isinstance(request.command, str):
+        for line in request.command.split("\n"):
+            lint_characters(Line(None, line), findings)
+
+
+def _script_for_command(directives: list[str], setup: list[str], command: list[str]) -> str:
+    if not setup and command[0].lstrip().startswith("#"):
+        setup = [":"]  # its first lines could pass for directives, so the header must end before them
+    blocks = ([DEFAULT_SHEBANG, *directives], setup, command)
+    return "\n\n".join("\n".join(block) for block in blocks if block)
 
 
 def _given(request: JobRequest) -> Resources:
@@ -143,8 +156,10 @@ def _given(request: JobRequest) -> Resources:
 
 def _refuse_foreign_body(reading: Reading, target: Dialect, findings: Findings) -> None:
     source = reading.dialect
-    for line in reading.lines if source is not target and source.signs else ():
-        if line.is_command and source.signs and (sign := source.signs.search(line.text.partition(" #")[0])):
+    if source is target or source.signs is None:
+        return
+    for line in reading.lines:
+        if line.is_command and (sign := source.signs.search(line.text.partition(" #")[0])):
             findings.error(
                 "untranslatable",
                 line.number,
@@ -156,16 +171,21 @@ def _refuse_foreign_body(reading: Reading, target: Dialect, findings: Findings) 
 def _rewritten(reading: Reading, options: Sequence[Option], target: Dialect) -> list[str]:
     """The script with `options` for directives, changing as few of its lines as will do."""
     texts = [line.text for line in reading.lines]
-    if [option[:2] for option in options] == [option[:2] for option in reading.options] or not texts:
+    if not texts or _without_lines(options) == _without_lines(reading.options):
         return texts
     end = next((index for index, line in enumerate(reading.lines) if line.is_command), len(texts))
-    own = [index for index in range(end) if texts[index].startswith(reading.dialect.prefix)]
-    kept = set(options) if reading.dialect is target and len(parts_of(options)) == 1 else set()
-    touched = {option.line for option in reading.options if option not in kept}
-    intact = {reading.lines[index].number for index in own} - touched - {None} if kept else set()
-    for index in own:
+    directives = [index for index in range(end) if texts[index].startswith(reading.dialect.prefix)]
+    intact: set[int | None] = set()  # the numbers of the lines that can stay as they are
+    if options and reading.dialect is target and len(parts_of(options)) == 1:
+        changed = {option.line for option in set(reading.options) - set(options)}
+        intact = {reading.lines[index].number for index in directives} - changed - {None}
+    for index in directives:
         if reading.lines[index].number not in intact:
             texts[index] = "#" + texts[index]
-    after = own[-1] + 1 if own else 1
+    after = directives[-1] + 1 if directives else 1
     added = target.directives([option for option in options if option.line not in intact])
     return texts[:after] + added + texts[after:]
+
+
+def _without_lines(options: Sequence[Option]) -> list[Option]:
+    return [Option(option.name, option.value) for option in options]

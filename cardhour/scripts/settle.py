@@ -45,7 +45,9 @@ def settle(
     parts: list[Resources] = []
     for part in script_parts:
         written = _overridden([*part, *added], given, target, site, findings)
-        options += [Option(NEXT_PART)] * bool(parts) + written
+        if parts:
+            options.append(Option(NEXT_PART))
+        options += written
         lines = {target.fields.get(option.name, ""): option.line for option in written}
         parts.append(target.read(written, site, findings))
         lint_logs(parts[-1], lines, findings)
@@ -131,7 +133,9 @@ def _translated(
     overridden = {name for name, value in asdict(given).items() if value is not None}
     wanted = target.adopt(replace(wanted, **dict.fromkeys(overridden - target.together({"gpus"}))), findings)
     refusals = Findings()
-    written = target.write(wanted, site, refusals) * (not refusals.refused)
+    written = target.write(wanted, site, refusals)
+    if refusals.refused:
+        written = []
     for finding, field in refusals.fields.items():
         code = "untranslatable" if finding.severity == "error" else finding.code
         line = lines.get(field) or lines.get("gpus" if field.startswith(("gpu", "acc")) else "")

@@ -106,7 +106,10 @@ class Ledger:
         budget, raised = account.project.budget, False
         if budget is None or not (account.used or refused) or account.used < budget * WARNING_SHARE:
             return False
-        for kind in ("budget.warning", "budget.exhausted")[: 1 + (refused or account.used >= budget)]:
+        kinds = ["budget.warning"]
+        if refused or account.used >= budget:
+            kinds.append("budget.exhausted")
+        for kind in kinds:
             field, which = f"{account.name}{JOIN}{kind}", f"{budget} {account.month}"
             if (last := self._redis.hget(keys.ALERTS, field)) != which:
                 step = Step()

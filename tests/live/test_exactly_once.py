@@ -81,7 +81,7 @@ def test_a_job_that_slurm_forgets_while_cardhour_is_down(launch, bed, shared, ac
     billed = until(lambda: bed.billed(number))
     # Waiting out MinJobAge would take a minute, so squeue is made to leave finished jobs out at once.
     forgetful = '#!/bin/bash\nexec /usr/bin/squeue "${@/#all/pending,running}"\n'
-    with bed.program("squeue", forgetful), bed.without(*["slurmdbd"] * (accounting == "down") or ["dcu1"]):
+    with bed.program("squeue", forgetful), bed.without("slurmdbd" if accounting == "down" else "dcu1"):
         job = service.start().ended(job_id, "failed")
         assert (job["exit_code"], job["gpus"]) == (4, 8)
         assert service.store.jobs.get(job_id).provisional == (accounting == "down")

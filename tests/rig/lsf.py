@@ -111,7 +111,7 @@ def bsub(arguments):
         refuse("LSF daemon (LIM) not responding ... still trying\nFailed in an LSF library call: Timeout")
     print(
         f"Welcome to the computing centre\n"
-        f"Job <{number}> is submitted to {'default ' * ('q' not in options)}queue <{queue}>."
+        f"Job <{number}> is submitted to {'queue' if 'q' in options else 'default queue'} <{queue}>."
     )
 
 
@@ -221,7 +221,8 @@ def bjobs(arguments):
 def bhist(arguments):
     with table() as jobs:
         found = [job for job in jobs if str(job["id"]) in arguments and not (STATE / "no-history").exists()]
-    print("No matching job found" * (not found))
+    if not found:
+        print("No matching job found")
     for job in found:
         times = {name: stamp(job.get(name), "%a %b %e %H:%M:%S") for name in ("submit", "start", "end")}
         lines = [
@@ -239,7 +240,8 @@ def bhist(arguments):
         if "end" in job:
             ending = "Done successfully" if job["stat"] == "DONE" else f"Exited with exit code {job['code']}"
             lines += [f"{times['end']}: {ending}. The CPU time used is 0.1 seconds;"]
-            lines += [f"{times['end']}: Completed <exit>; {job['reason']};"] * bool(job["reason"])
+            if job["reason"]:
+                lines.append(f"{times['end']}: Completed <exit>; {job['reason']};")
         for line in lines:
             print(
                 ("\n" + " " * 21).join([line[:79], *(line[at : at + 58] for at in range(79, len(line), 58))])
@@ -305,9 +307,10 @@ def describe(command, arguments):
         "bparams": "\tDEFAULT_QUEUE = gpu\n\tMAX_JOB_ARRAY_SIZE = 1000",
         "lsid": "IBM Spectrum LSF Standard 10.1.0.14, Apr 20 2023",
     }
-    print(texts[command]) if command in texts else show(
-        command, arguments, queues if command == "bqueues" else hosts
-    )
+    if command in texts:
+        print(texts[command])
+    else:
+        show(command, arguments, queues if command == "bqueues" else hosts)
 
 
 def main(command, arguments):

@@ -45,7 +45,7 @@ def words(event: dict[str, Any]) -> tuple[str, str]:
     if kind == "cluster":
         return f"Cluster {called} is {what}", data["reason"] or "It answers again."
     if kind == "budget":
-        title = f"The budget of {called} is {'nearly ' * (what == 'warning')}used up"
+        title = f"The budget of {called} is {'nearly used up' if what == 'warning' else 'used up'}"
         return title, f"{data['used_card_hours']:.2f} of {data['budget_card_hours']:.2f} card-hours are used."
     began, ended = data.get("started_at") or data["created_at"], data["ended_at"] or event["timestamp"]
     took = max(0, int((datetime.fromisoformat(ended) - datetime.fromisoformat(began)).total_seconds()))

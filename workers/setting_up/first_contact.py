@@ -78,4 +78,6 @@ def _append(file: Path, line: str) -> None:
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     unfinished = file.exists() and file.read_bytes()[-1:] not in (b"", b"\n")
     with file.open("a") as known:
-        known.write("\n" * unfinished + line + "\n")
+        if unfinished:
+            known.write("\n")
+        known.write(line + "\n")

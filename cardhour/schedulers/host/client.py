@@ -4,6 +4,10 @@ import re
 import time
 from collections.abc import Iterator, Sequence
 from shlex import quote
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
 
 from cardhour.directives.dialect import Option
 from cardhour.jobs.lifecycle import Instruction
@@ -23,6 +27,34 @@ _STATES = {
     "CANCELLED": (State.CANCELLED, None),
     "NODE_FAIL": (State.FAILED, Cause.NODE_FAILURE),
 }
+
+
+class _Machine(NamedTuple):
+    """What `detect.sh` prints."""
+
+    accelerator: str
+    cards: int
+    name: str
+    cpus: int
+    load: float
+    megabytes: int
+
+
+class _JobLine(NamedTuple):
+    id: str
+    gpus: str
+    seconds: str
+    at_once: str
+    submitted: str
+    mark: str
+
+
+class _TaskLine(NamedTuple):
+    name: str  # JOB.INDEX
+    state: str
+    start: str
+    end: str
+    exit_code: str
 
 
 class Host(Scheduler):
@@ -59,18 +91,17 @@ class Host(Scheduler):
         return list(self._rows(self._queue("past", ids)))
 
     def survey(self) -> Survey:
-        kind, cards, name, cpus, load, memory = self._detect()
-        tasks = self.queue(False)
+        machine, tasks = self._detect(), self.queue(False)
         taken = sum(card.count for seen in tasks for card in seen.cards or ())
         node = Node(
-            name=name,
+            name=machine.name,
             state="up",
             usable=True,
             queues=(QUEUE,),
-            cpus=int(cpus),
-            load=float(load),
-            memory_megabytes=int(memory),
-            gpus=(Gpus(kind, "", int(cards), taken),) if int(cards) else (),
+            cpus=machine.cpus,
+            load=machine.load,
+            memory_megabytes=machine.megabytes,
+            gpus=(Gpus(machine.accelerator, "", machine.cards, taken),) if machine.cards else (),
         )
         waiting = sum(seen.state is State.PENDING for seen in tasks)
         return Survey(
@@ -83,46 +114,58 @@ class Host(Scheduler):
     def attach(scheduler_id: str, entry: str) -> str:
         return f"bash {entry}"
 
-    def _detect(self) -> list[str]:
-        output = self.shell(f"bash {quote(self.place.runtime)}/detect.sh")
-        facts = output.checked("Counting the GPUs").split()[-6:]
+    def _detect(self) -> _Machine:
+        words = self.shell(f"bash {quote(self.place.runtime)}/detect.sh").checked("Counting the GPUs").split()
+        machine = msgspec.convert(words[-len(_Machine._fields) :], _Machine, strict=False)
         if self.cluster.gpus is not None:
-            facts[1] = str(self.cluster.gpus)
-        self._queue(f"configure {facts[1]} {self.cluster.max_running}")
-        return facts
+            machine = machine._replace(cards=self.cluster.gpus)
+        self._queue(f"configure {machine.cards} {self.cluster.max_running}")
+        return machine
 
     def _queue(self, action: str, ids: Sequence[str] = ()) -> str:
         command = f"{self.environment}bash {quote(self.place.runtime)}/queue.sh {action}"
         return self.shell(command, "".join(f"{name}\n" for name in ids).encode()).checked("The host's queue")
 
     def _rows(self, text: str) -> Iterator[Sighting]:
-        now, gpus, submitted, mark = int(time.time()), 0, 0, ""
+        """Each job's line comes before those of its tasks."""
+        now, job = int(time.time()), None
         for kind, *fields in filter(None, map(str.split, text.splitlines())):
             if kind == "now":
                 now = int(fields[0])
             elif kind == "job":
-                gpus, submitted, mark = int(fields[1]), int(fields[4]), fields[5]
-            elif kind == "task" and len(fields) == 5 and fields[1] in _STATES:
-                job, index = fields[0].split(".")
-                start, end, status = (int(field) if field.isdecimal() else None for field in fields[2:])
-                state, cause = _STATES[fields[1]]
-                waiting = f"Waiting its turn for {'free GPUs' if gpus else 'a place'}."
-                yield Sighting(
-                    id=str(int(job)),
-                    part="" if index == "-" else str(int(index)),
-                    state=state,
-                    word=fields[1].upper(),
-                    reason=waiting if fields[1] == "queued" else "",
-                    cause=cause,
-                    submitted=submitted,
-                    start=start,
-                    end=end,
-                    seconds=max(0, (end or now) - start) if start else 0,
-                    cards=(Cards("", gpus),) if gpus and start else (),
-                    queue=QUEUE,
-                    hosts=(self.cluster.host or "localhost") if start else "",
-                    exit_code=status,
-                    held=fields[1] == "held",
-                    mark=mark,
-                    user=self.place.user,
-                )
+                job = _JobLine(*fields)
+            elif kind == "task" and job and len(fields) == len(_TaskLine._fields):
+                task = _TaskLine(*fields)
+                if task.state in _STATES:
+                    yield self._sighting(job, task, now)
+
+    def _sighting(self, job: _JobLine, task: _TaskLine, now: int) -> Sighting:
+        index, gpus = task.name.partition(".")[2], int(job.gpus)
+        start, end = _number(task.start), _number(task.end)
+        state, cause = _STATES[task.state]
+        seen = Sighting(
+            id=str(int(job.id)),
+            part="" if index == "-" else str(int(index)),
+            state=state,
+            word=task.state.upper(),
+            cause=cause,
+            submitted=int(job.submitted),
+            end=end,
+            cards=(),
+            queue=QUEUE,
+            exit_code=_number(task.exit_code),
+            held=task.state == "held",
+            mark=job.mark,
+            user=self.place.user,
+        )
+        if task.state == "queued":
+            return replace(seen, reason=f"Waiting its turn for {'free GPUs' if gpus else 'a place'}.")
+        if not start:
+            return seen
+        cards = (Cards("", gpus),) if gpus else ()
+        seconds, host = max(0, (end or now) - start), self.cluster.host or "localhost"
+        return replace(seen, start=start, seconds=seconds, cards=cards, hosts=host)
+
+
+def _number(text: str) -> int | None:
+    return int(text) if text.isdecimal() else None

@@ -51,12 +51,7 @@ class HostDialect(Dialect):
         wanted = Resources(nodes=1)
         for name, value, line in options:
             try:
-                if name == "array":
-                    arrays.parse(value or "")
-                if name in _NUMBERS and not (value or "").isdecimal():
-                    raise ValueError(f"--{name} needs a whole number.")
-                meant = int(value or 0) if name in _NUMBERS else value if name in _TEXTS else True
-                wanted = replace(wanted, **{name: meant})
+                wanted = replace(wanted, **{name: _meaning(name, value or "")})
             except ValueError as error:
                 findings.error("bad-value", line, str(error))
         whole = sum(shape.per_node for queue in site.queues for shape in queue.shapes)
@@ -77,3 +72,16 @@ class HostDialect(Dialect):
             Option(name, str(getattr(wanted, name))) for name in (*_NUMBERS, *_TEXTS) if getattr(wanted, name)
         ]
         return options + [Option(name) for name in ("hold", "exclusive") if getattr(wanted, name)]
+
+
+def _meaning(name: str, value: str) -> int | str | bool | None:
+    """Raises ValueError."""
+    if name in _NUMBERS:
+        if not value.isdecimal():
+            raise ValueError(f"--{name} needs a whole number.")
+        return int(value)
+    if name == "array":
+        arrays.parse(value)
+    if name in _TEXTS:
+        return value or None
+    return True

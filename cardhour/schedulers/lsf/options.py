@@ -114,4 +114,6 @@ def _requirements(text: str, line: int | None, findings: Findings) -> list[Optio
         return f"rusage[{':'.join(others)}]" if others else ""
 
     rest = _SECTION.sub(take, text).strip()
-    return options + [Option("R", rest, line)] * bool(rest)
+    if rest:
+        options.append(Option("R", rest, line))
+    return options

@@ -2,10 +2,14 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterator
+
+from msgspec.structs import replace
 
 from cardhour.errors import Unreachable
 from cardhour.jobs.model import Cards, Cause, State
+from cardhour.jobs.reasons import Reason
 from cardhour.jobs.sighting import Sighting
 from cardhour.schedulers.interface import last_words
 from cardhour.schedulers.lsf.clock import Clock
@@ -48,34 +52,39 @@ def records(text: str, command: str) -> list[dict[str, str]]:
 
 def queue_rows(text: str, clock: Clock) -> Iterator[Sighting]:
     for record in records(text, "bjobs"):
-        word, start = record.get("STAT", ""), clock.epoch(record.get("START_TIME", ""))
-        state, cause = STATES.get(word, State.RUNNING if start else State.PENDING), None
-        if word == "EXIT":
-            state, cause = _ending(record.get("EXIT_REASON", ""), bool(start))
-        start = None if state is State.PENDING else start
-        hosts = _hosts(record.get("EXEC_HOST", "").split(":"))
-        code = record.get("EXIT_CODE", "")
-        yield Sighting(
-            id=record["JOBID"],
-            part=record.get("JOBINDEX", "").lstrip("0"),
-            state=state,
-            word=word,
-            reason=_reason(record, word, clock),
-            cause=cause,
-            submitted=clock.epoch(record.get("SUBMIT_TIME", "")),
-            start=start,
-            end=clock.epoch(record.get("FINISH_TIME", "")) if state.final else None,  # else an estimate
-            seconds=run_seconds(record.get("RUN_TIME", "")) if start else 0,
-            cards=_cards(record, len(hosts)) if start else (),
-            queue=record.get("QUEUE", ""),
-            hosts=",".join(hosts) if start else "",
-            exit_code=0 if word == "DONE" else int(code) if state.final and code.isdecimal() else None,
-            held=word in ("PSUSP", "USUSP"),
-            mark=record.get("JOB_DESCRIPTION"),
-            user=record.get("USER", ""),
-            account=record.get("PROJ_NAME", ""),
-            name=record.get("JOB_NAME", "").partition("[")[0],
-        )
+        yield _from_queue(defaultdict(str, record), clock)
+
+
+def _from_queue(record: dict[str, str], clock: Clock) -> Sighting:
+    word, start = record["STAT"], clock.epoch(record["START_TIME"])
+    state, cause = STATES.get(word, State.RUNNING if start else State.PENDING), None
+    if word == "EXIT":
+        state, cause = _ending(record["EXIT_REASON"], started=bool(start))
+    seen = Sighting(
+        id=record["JOBID"],
+        part=record["JOBINDEX"].lstrip("0"),
+        state=state,
+        word=word,
+        reason=_reason(record, word, clock),
+        reason_code=Reason.HELD_ON_CLUSTER if word == "PSUSP" else None,
+        cause=cause,
+        submitted=clock.epoch(record["SUBMIT_TIME"]),
+        cards=(),
+        queue=record["QUEUE"],
+        held=word in ("PSUSP", "USUSP"),
+        mark=record.get("JOB_DESCRIPTION"),
+        user=record["USER"],
+        account=record["PROJ_NAME"],
+        name=record["JOB_NAME"].partition("[")[0],
+    )
+    if state.final:  # until then, its finish time is an estimate
+        end = clock.epoch(record["FINISH_TIME"])
+        seen = replace(seen, end=end, exit_code=_exit_code(state, record["EXIT_CODE"]))
+    if not start or state is State.PENDING:
+        return seen
+    hosts = _hosts(record["EXEC_HOST"].split(":"))
+    seconds, cards = run_seconds(record["RUN_TIME"]), _cards(record, len(hosts))
+    return replace(seen, start=start, seconds=seconds, cards=cards, hosts=",".join(hosts))
 
 
 def history_rows(text: str, clock: Clock) -> Iterator[Sighting]:
@@ -83,30 +92,40 @@ def history_rows(text: str, clock: Clock) -> Iterator[Sighting]:
     for block in re.split(r"^(?=Job <\d)", text.replace("\n" + " " * 21, ""), flags=re.MULTILINE)[1:]:
         job = re.match(r"Job <(\d+)(?:\[(\d+)\])?>", block)
         ended = re.search(r"^(.*): (?:Done successfully|Exited|Completed <exit>)", block, re.MULTILINE)
-        started = re.search(r"^(.*): (?:\[\d+\] )?[Dd]ispatched (.*)", block, re.MULTILINE)
-        times = re.search(r"PEND +PSUSP +RUN .*\n +\d+ +\d+ +(\d+)", block)
         if not (job and ended):
             continue
-        done = "Done successfully" in ended[0]
-        state, cause = (State.SUCCEEDED, None) if done else _ending(block[ended.start() :], bool(started))
-        code, queue = (
-            re.search(r"Exited with exit code (\d+)", block),
-            re.search(r"to Queue <([^>]*)>", block),
-        )
-        placement = re.split(", Allocated|, Effective", started[2])[0] if started else ""
-        yield Sighting(
+        started = re.search(r"^(.*): (?:\[\d+\] )?[Dd]ispatched (.*)", block, re.MULTILINE)
+        word, state, cause = "DONE", State.SUCCEEDED, None
+        if "Done successfully" not in ended[0]:
+            word = "EXIT"
+            state, cause = _ending(block[ended.start() :], started=bool(started))
+        seen = Sighting(
             id=job[1],
             part=job[2] or "",
             state=state,
-            word="DONE" if done else "EXIT",
+            word=word,
             cause=cause,
-            start=clock.epoch(started[1]) if started else None,
             end=clock.epoch(ended[1]),
-            seconds=int(times[1]) if times else 0,
-            queue=queue[1] if queue else "",
-            hosts=",".join(_hosts(re.findall("<([^>]*)>", placement))),
-            exit_code=0 if done else int(code[1]) if code else None,
+            seconds=int(_first(r"PEND +PSUSP +RUN .*\n +\d+ +\d+ +(\d+)", block) or 0),
+            queue=_first(r"to Queue <([^>]*)>", block),
+            exit_code=_exit_code(state, _first(r"Exited with exit code (\d+)", block)),
         )
+        if started:
+            placement = re.split(", Allocated|, Effective", started[2])[0]
+            hosts = _hosts(re.findall("<([^>]*)>", placement))
+            seen = replace(seen, start=clock.epoch(started[1]), hosts=",".join(hosts))
+        yield seen
+
+
+def _first(pattern: str, text: str) -> str:
+    match = re.search(pattern, text)
+    return match[1] if match else ""
+
+
+def _exit_code(state: State, text: str) -> int | None:
+    if state is State.SUCCEEDED:
+        return 0
+    return int(text) if text.isdecimal() else None
 
 
 def run_seconds(text: str) -> int:
@@ -116,10 +135,12 @@ def run_seconds(text: str) -> int:
 
 
 def _ending(reason: str, started: bool) -> tuple[State, Cause | None]:
-    known = ((state, cause) for sign, state, cause in _ENDINGS if re.search(sign, reason))
-    return next(
-        known, (State.FAILED, Cause.FAILED) if started or "TERM_" in reason else (State.CANCELLED, None)
-    )
+    for sign, state, cause in _ENDINGS:
+        if re.search(sign, reason):
+            return state, cause
+    if started or "TERM_" in reason:
+        return State.FAILED, Cause.FAILED
+    return State.CANCELLED, None
 
 
 def _hosts(slots: list[str]) -> list[str]:

@@ -88,7 +88,8 @@ def _node(
 
     name, taken, gpus = host["HOST_NAME"], number("NGPUS_ALLOC"), []
     for model, total in (models.get(name) or {"": number("NGPUS")}).items():
-        gpus += [Gpus("gpu", model, total, min(total, taken))] * bool(total)
+        if total:
+            gpus.append(Gpus("gpu", model, total, min(total, taken)))
         taken = max(0, taken - total)
     return Node(
         name=name,

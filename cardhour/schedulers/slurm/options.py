@@ -105,7 +105,8 @@ def parse(words: Sequence[str], line: int | None, findings: Findings) -> list[Op
         if not word.startswith("--"):
             value = word[2:] or None
             if value and not _takes_value(name) and name in _SHORT.values():
-                waiting += [f"-{value}"] * (not value.isdigit())  # flags may be run together: -vH
+                if not value.isdigit():
+                    waiting.append(f"-{value}")  # flags may be run together: -vH
                 value = None
         if awaited and not waiting:
             findings.error("bad-value", line, f"{quoted(word)} needs a value. Add it, or remove the option.")

@@ -196,7 +196,7 @@ def cards(tres: str) -> tuple[Cards, ...] | None:
     listed = values.gres(",".join(item for item in tres.split(",") if item.startswith("gres")))
     found = [Cards(gpu_type, count) for _, gpu_type, count in listed if gpu_type]
     for kind, gpu_type, count in listed:
-        typed = sum(other[2] for other in listed if other[0] == kind and other[1])
+        typed = sum(other.cards for other in listed if other.accelerator == kind and other.type)
         if not gpu_type and count > typed:
             found.append(Cards("" if kind == "gpu" else kind, count - typed))
     return tuple(found) or None

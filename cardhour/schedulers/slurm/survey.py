@@ -89,10 +89,11 @@ def _nodes(text: str, gpus_per_node: int | None) -> tuple[Node, ...]:
         busy, *_, total = map(int, cpus.split("/"))
         gpus = _gpus(gres, used)
         if gpus_per_node and not gpus:
-            gpus = (Gpus("gpu", "", gpus_per_node, gpus_per_node * bool(busy)),)
+            gpus = (Gpus("gpu", "", gpus_per_node, gpus_per_node if busy else 0),)
+        plain_state = state.rstrip("*~#!%$@^-+")
         nodes[name] = Node(
             name=name,
-            state=state.rstrip("*~#!%$@^-+") + " (not responding)" * state.endswith("*"),
+            state=f"{plain_state} (not responding)" if state.endswith("*") else plain_state,
             usable=state.rstrip("~#%-+") in _USABLE,
             queues=(queue,),
             cpus=total,

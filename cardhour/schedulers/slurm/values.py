@@ -2,11 +2,18 @@
 
 import math
 import re
+from typing import NamedTuple
 
 from cardhour.units import parse_duration
 
 ACCELERATORS = ("gpu", "dcu", "npu")
 _TIME = re.compile(r"(?:(\d{1,9})-)?(\d{1,9})(?::(\d{1,9}))?(?::(\d{1,9}))?", re.ASCII)
+
+
+class Gres(NamedTuple):
+    accelerator: str
+    type: str
+    cards: int
 
 
 def seconds(text: str) -> int | None:
@@ -32,7 +39,8 @@ def time_limit(text: str) -> int | None:
 
 def clock(total: int) -> str:
     days, rest = divmod(total, 86400)
-    return f"{days}-" * bool(days) + f"{rest // 3600:02}:{rest // 60 % 60:02}:{rest % 60:02}"
+    within_day = f"{rest // 3600:02}:{rest // 60 % 60:02}:{rest % 60:02}"
+    return f"{days}-{within_day}" if days else within_day
 
 
 def count(text: str) -> int:
@@ -55,8 +63,8 @@ def megabytes(text: str) -> int:
     return math.ceil((int(match[1]) << 10 * "KMGT".index(match[2] or "M")) / 1024)
 
 
-def gres(text: str) -> list[tuple[str, str, int]]:
-    """The cards in `gpu:a100:2(IDX:0,3),shard:8`, as accelerator, type and count."""
+def gres(text: str) -> list[Gres]:
+    """The cards in `gpu:a100:2(IDX:0,3),shard:8`."""
     cards = []
     for item in re.sub(r"\([^()]*\)", "", text).split(","):
         kind, *rest = re.split("[:=]", re.sub("^gres[:/]", "", item))
@@ -66,11 +74,11 @@ def gres(text: str) -> list[tuple[str, str, int]]:
         number = int(rest.pop()) if rest and re.fullmatch("[0-9]{1,9}", rest[-1]) else 1
         if len(rest) > 1 or (rest and not re.fullmatch(r"\w[\w.+-]*", rest[0]) and rest[0]):
             raise ValueError(f"Write {kind}:COUNT or {kind}:TYPE:COUNT.")
-        cards.append((kind, "".join(rest), number))
+        cards.append(Gres(kind, "".join(rest), number))
     return cards
 
 
-def gpus(text: str) -> list[tuple[str, str, int]]:
+def gpus(text: str) -> list[Gres]:
     """The value of --gpus and its kin: `2` or `a100:2`."""
     if not re.fullmatch(r"(?:(?:\w[\w.+-]*:)?[0-9]{1,9}(?:,|$))+", text):
         raise ValueError("Write COUNT or TYPE:COUNT.")

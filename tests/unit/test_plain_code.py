@@ -1,0 +1,39 @@
+"""Two habits that make a line a puzzle, and that ruff has no rule for."""
+
+import ast
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+FOLDERS = ("cardhour", "service", "workers", "benchmarks", "deploy", "examples", "tests", "tools")
+
+
+def is_condition(node):
+    if isinstance(node, ast.UnaryOp):
+        return isinstance(node.op, ast.Not)
+    if isinstance(node, ast.Call):
+        called = getattr(node.func, "id", None) or getattr(node.func, "attr", None)
+        return called in ("bool", "any", "all", "startswith", "endswith")
+    if isinstance(node, ast.BoolOp):
+        return any(map(is_condition, node.values))
+    return isinstance(node, ast.Compare)
+
+
+def puzzles(source):
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.IfExp) and sum(isinstance(inner, ast.IfExp) for inner in ast.walk(node)) > 1:
+            yield f"{node.lineno}: one conditional expression inside another"
+        is_product = isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult)
+        if is_product and (is_condition(node.left) or is_condition(node.right)):
+            yield f"{node.lineno}: multiplied by a condition"
+
+
+@pytest.mark.parametrize("source", ["a if b else c if d else e", "[a] * (b == c)", "'x' * bool(a)"])
+def test_the_puzzles_are_recognised(source):
+    assert list(puzzles(source))
+
+
+def test_the_code_has_none():
+    files = [file for folder in FOLDERS for file in (ROOT / folder).rglob("*.py")]
+    assert [f"{file}:{puzzle}" for file in files for puzzle in puzzles(file.read_text())] == []
