@@ -1,5 +1,6 @@
 """One declaration is all that a request field needs."""
 
+from pathlib import Path
 from typing import Annotated
 
 import click
@@ -8,6 +9,7 @@ from click.testing import CliRunner
 from cardhour.cli import main
 from cardhour.cli.fields import with_fields
 from cardhour.jobs.declaring import Field, Text
+from cardhour.jobs.reasons import Reason
 from cardhour.jobs.request import JobRequest, Texts, declarations
 from cardhour.jobs.schema import schema_of
 
@@ -36,3 +38,8 @@ def test_submit_has_a_flag_of_each_field_s_own_name():
     flags = {flag for option in main.commands["submit"].params for flag in option.opts}
     named = {f"--{name.replace('_', '-')}" for name, _, field in declarations() if not field.is_body}
     assert named <= flags
+
+
+def test_the_manual_lists_every_field_and_reason_code():
+    manual = (Path(__file__).parents[2] / "docs" / "submitting.md").read_text()
+    assert [name for name in (*JobRequest.__struct_fields__, *Reason) if f"`{name}`" not in manual] == []
