@@ -13,6 +13,7 @@ from cardhour import errors
 from cardhour.folders.logs import Log, LogPiece
 from cardhour.folders.records import GpuSample
 from cardhour.jobs.model import Lane
+from cardhour.store.tokens import Token
 from cardhour.views.files import File
 
 R = TypeVar("R")
@@ -66,6 +67,8 @@ class Question(Struct, Generic[R], frozen=True, tag=True):
 
 
 class ReadLog(Question[LogPiece], frozen=True):
+    """On a slow link, the result is shorter than was asked for."""
+
     log: Log
     offset: int  # a negative one counts from the end
     most: int
@@ -85,7 +88,7 @@ class Target(Struct, frozen=True):
     """A path on a cluster, and who wants it."""
 
     path: str
-    user: str | None  # None for an administrator
+    token: Token
 
 
 class DescribeFile(Question[File], frozen=True):
@@ -100,14 +103,16 @@ class ListFolder(Question[list[File]], frozen=True):
 
 
 class ReadFile(Question[bytes], frozen=True):
+    """On a slow link, the result is shorter than was asked for."""
+
     target: Target
     offset: int
     most: int
     version: str
 
 
-class WriteFile(Question[None], frozen=True):
-    """Comes with the bytes of one piece."""
+class WriteFile(Question[int], frozen=True):
+    """Comes with bytes. The result says how many of them were written: on a slow link, not all."""
 
     target: Target
     upload: str

@@ -9,6 +9,7 @@ from hypothesis import settings
 
 from tests.rig import lsf, testbed
 from tests.rig import released as released_code
+from tests.rig.link import SlowLink
 from tests.rig.receiver import Receiver
 from tests.rig.service import Service, host_cluster
 
@@ -119,6 +120,20 @@ def campus(launch_for_module, bed):
         logins={"bob": bob}, project_option="comment", sample_seconds=1, rates={"qos": {"high": 2}}
     )
     return launch_for_module({"campus": cluster}).surveyed()
+
+
+@pytest.fixture
+def slow_link(bed):
+    """Makes lines to the testbed's sshd: by default, 150 ms there and back, and 250 kB/s."""
+    links = []
+
+    def make(**options):
+        links.append(SlowLink(bed, **options))
+        return links[-1]
+
+    yield make
+    for link in links:
+        link.close()
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ from cardhour.jobs.model import Lane
 from cardhour.schedulers.interface import sections
 from cardhour.store.duties import Lease
 from cardhour.survey import Environments
+from workers.connections.sharing import Traffic
 from workers.worker import Worker
 
 ENVIRONMENT_SURVEYS = 10  # modules and conda are slow to list, so they are read only every so many surveys
@@ -36,7 +37,7 @@ def survey(worker: Worker, name: str, lease: Lease) -> float | None:
 
 def read_cluster(worker: Worker, name: str) -> None:
     cluster = worker.settings.clusters[name]
-    scheduler = worker.scheduler(Lane(name, cluster.lead))
+    scheduler = worker.scheduler(Lane(name, cluster.lead), Traffic.LIGHT)
     try:
         found = replace(scheduler.survey(), at=time.time())
     except (ValueError, KeyError) as error:
@@ -51,7 +52,7 @@ def read_cluster(worker: Worker, name: str) -> None:
 
 def _read_environments(worker: Worker, name: str) -> None:
     cluster = worker.settings.clusters[name]
-    scheduler = worker.scheduler(Lane(name, cluster.lead))
+    scheduler = worker.scheduler(Lane(name, cluster.lead), Traffic.LIGHT)
     setup = "\n".join([":", *cluster.setup])
     output = scheduler.shell(
         f"export CARDHOUR_RUNTIME={quote(scheduler.place.runtime)}\n{{ {setup}\n}} &>/dev/null\n"

@@ -11,6 +11,7 @@ from cardhour.settings import Settings
 from cardhour.store import Store
 from cardhour.store.duties import Lease
 from workers.connections.logins import Connection
+from workers.connections.sharing import Traffic
 
 
 class Worker:
@@ -24,10 +25,12 @@ class Worker:
         self.connections = {lane: Connection(settings, lane, self._count) for lane in lanes}
         self.leases: set[Lease] = set()
 
-    def scheduler(self, lane: Lane) -> Scheduler:
+    def scheduler(self, lane: Lane, traffic: Traffic = Traffic.CONTROL) -> Scheduler:
         if lane not in self.connections:
             raise Unreachable(f"The settings no longer have '{lane.key.rstrip('/')}'. Put it back to go on.")
-        return self.connections[lane].scheduler(self.store.installation)
+        connection = self.connections[lane]
+        scheduler = connection.scheduler(self.store.installation)
+        return scheduler if traffic is Traffic.CONTROL else scheduler.over(connection.shell_for(traffic))
 
     @contextmanager
     def holding(self, duty: str) -> Iterator[Lease | None]:

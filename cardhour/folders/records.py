@@ -1,5 +1,6 @@
 """Reading what jobs record in their folders: their starts and ends, and their GPU use."""
 
+import gzip
 import re
 from collections.abc import Sequence
 from shlex import quote
@@ -129,8 +130,9 @@ def gpu_samples(scheduler: Scheduler, job: Job, most: int) -> list[GpuSample]:
     """The last `most` of each host."""
     own = quote(scheduler.place.folder(job.id) + "/.cardhour")
     command = f'cd {own} && for f in gpus.*; do tail -n {most} "$f" | sed "s/^/${{f#gpus.}} /"; done'
+    packed = scheduler.shell(f"({command}) | gzip -1").data
     samples = []
-    for line in scheduler.shell(command).out.splitlines():
+    for line in gzip.decompress(packed).decode(errors="replace").splitlines():
         if match := re.fullmatch(r"(\S+) (\d+) (\d+) (\d+) (\S+)", line):
             host, at, gpu, percent, memory = match.groups()
             megabytes = int(memory) if memory.isdecimal() else None

@@ -4,12 +4,13 @@ A scheduler's subpackage also holds `hooks.sh`, which the runtime reads: how to 
 script on hold, and what a job can learn about itself.
 """
 
+import copy
 import re
 import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from enum import Enum
-from typing import ClassVar, NamedTuple, Protocol
+from typing import ClassVar, NamedTuple, Protocol, Self
 
 from cardhour.directives.dialect import Dialect, Option
 from cardhour.errors import Unreachable
@@ -39,7 +40,7 @@ class Output(NamedTuple):
 
 class Shell(Protocol):
     def __call__(self, text: str, stdin: bytes = b"") -> Output:
-        """Run bash text in the login's environment. Raises Unreachable if no whole answer comes."""
+        """Run bash text in the login's environment. Raises Unreachable if it gets no whole output."""
 
 
 class Place(NamedTuple):
@@ -128,6 +129,12 @@ class Scheduler(ABC):
     def environment(self) -> str:
         """Shell text that must run before this scheduler's hooks submit anything."""
         return ""
+
+    def over(self, shell: Shell) -> Self:
+        """The same scheduler, with its commands run through another shell."""
+        other = copy.copy(self)
+        other.shell = shell
+        return other
 
     def prepare(self) -> None:  # noqa: B027
         """Called once the runtime is in place, before anything else."""

@@ -1,11 +1,12 @@
 """Files on a cluster. They pass through a worker in pieces, so their size costs no memory."""
 
 import secrets
+from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain
 from urllib.parse import quote
 
 from flask import Response, g, request
+from msgspec.structs import replace
 from werkzeug.exceptions import BadRequest, ClientDisconnected
 
 from cardhour.errors import CardhourError, Conflict, Invalid, NotFound
@@ -13,7 +14,6 @@ from cardhour.jobs.declaring import PATH_LENGTH, matching
 from cardhour.jobs.fields import Count, Flag, Line, Strict
 from cardhour.jobs.model import Lane
 from cardhour.questions import DeleteFile, DescribeFile, ListFolder, ReadFile, Target, WriteFile
-from cardhour.store.tokens import Role
 from cardhour.views.files import File, Upload
 from cardhour.views.shapes import Page
 from service import queries
@@ -53,8 +53,7 @@ class DeleteQuery(Located):
 def _locate(cluster: str, path: str) -> tuple[Lane, Target]:
     token = actor()
     g.noted = {"file": path}
-    user = None if token.role is Role.ADMIN else token.user
-    return service().lane(cluster, token.user), Target(path, user)
+    return service().lane(cluster, token.user), Target(path, token)
 
 
 @routes.route("")
@@ -112,9 +111,15 @@ def _download(lane: Lane, target: Target, entry: File) -> Response:
     def piece(offset: int) -> bytes:
         return ask(lane, ReadFile(target, offset, min(PIECE_BYTES, end - offset), entry.version))
 
+    def pieces(data: bytes) -> Iterator[bytes]:
+        offset = start
+        while data:
+            yield data
+            offset += len(data)
+            data = piece(offset) if offset < end else b""
+
     first = piece(start)  # before the response begins, so that a fault can still be its status
-    rest = map(piece, range(start + PIECE_BYTES, end, PIECE_BYTES))
-    return Response(chain([first], rest), status, headers, content_type="application/octet-stream")
+    return Response(pieces(first), status, headers, content_type="application/octet-stream")
 
 
 @routes.route("", methods=["PUT"])
@@ -144,7 +149,7 @@ def write(
             if ended and expected and offset + len(data) < expected:
                 raise BadRequest("The body ended early.")
             complete = ended and size in (None, offset + len(data))
-            ask(lane, WriteFile(target, partial, offset, last=complete, executable=executable), data)
+            _write_all(lane, WriteFile(target, partial, offset, last=complete, executable=executable), data)
             offset += len(data)
             if ended:
                 return respond(Upload(path=path, received=offset, complete=complete))
@@ -153,6 +158,11 @@ def write(
             with suppress(CardhourError):
                 ask(lane, DeleteFile(target, upload=partial))
         raise
+
+
+def _write_all(lane: Lane, question: WriteFile, data: bytes) -> None:
+    while (written := service().messages.ask(lane, question, data)) < len(data):
+        question, data = replace(question, offset=question.offset + written), data[written:]
 
 
 def _read_piece() -> bytes:

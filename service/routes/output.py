@@ -128,8 +128,10 @@ def progress(job_id: str, task: int | None = None) -> Response:
     texts = []
     if job.submitted_at:
         for stream in ("stdout", "stderr"):
-            question = ReadLog(Log(job.id, stream, _task(job, task)), -PROGRESS_BYTES, PROGRESS_BYTES)
-            texts.append(app.messages.ask(job.lane, question).data.decode(errors="replace"))
+            log = Log(job.id, stream, _task(job, task))
+            piece = app.messages.ask(job.lane, ReadLog(log, -PROGRESS_BYTES, PROGRESS_BYTES))
+            rest = following.LogReader(app, job, log, piece.start + len(piece.data)).read_up_to(piece.size)
+            texts.append(b"".join([piece.data, *rest]).decode(errors="replace"))
     found = sorted(map(read_progress, texts or [""]), key=lambda one: len(one["points"]))
     merged = found[0] | {name: value for name, value in found[-1].items() if value is not None}
     return respond(msgspec.convert(merged, views.Progress))

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import tomllib
+from pathlib import Path
 
 import pytest
 
@@ -14,6 +15,7 @@ from tests.conftest import need
 from tests.rig import free_port, listening, until
 from tests.rig.service import toml
 from workers.connections.logins import Connection
+from workers.connections.sharing import Traffic
 
 PASSWORD = "open sesame"
 
@@ -196,6 +198,34 @@ def test_a_command_that_hangs_is_given_up_and_the_next_works(bed):
     with pytest.raises(Unreachable, match="within 3 s"):
         shell("sleep 20")
     assert shell("head -c 3000000 /dev/zero; wc -c", bytes(3_000_000)).data == bytes(3_000_000) + b"3000000\n"
+    shell.close()
+
+
+def test_a_command_that_is_given_up_does_not_run_on(bed, shared):
+    shell = connection(bed.cluster(command_seconds=1))
+    with pytest.raises(Unreachable):
+        shell(f"echo $BASHPID >{shared}/pid; while :; do :; done")
+    until(lambda: not is_running(int((shared / "pid").read_text())), 20)
+
+
+def is_running(pid):
+    stat = Path(f"/proc/{pid}/stat")
+    return stat.exists() and stat.read_text().split()[2] != "Z"
+
+
+def test_a_command_may_take_any_time_while_its_bytes_are_moving(slow_link):
+    shell, data = connection(slow_link().cluster(command_seconds=2)), os.urandom(1_200_000)
+    assert shell("wc -c", data).data == b"1200000\n"
+    assert len(shell("head -c 1200000 /dev/urandom").data) == 1_200_000
+    shell.close()
+
+
+def test_a_file_that_hangs_cuts_nobody_else_off(slow_link):
+    link = slow_link(round_trip=0)
+    shell = connection(link.cluster(command_seconds=1))
+    with pytest.raises(Unreachable):
+        shell("sleep 20", traffic=Traffic.PIECE)
+    assert (shell("echo on").data, link.connections) == (b"on\n", 1)
     shell.close()
 
 

@@ -9,7 +9,7 @@ import tempfile
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from tests.rig import free_port
+from tests.rig import free_port, listening, until
 
 TESTS = Path(__file__).parent.parent
 SCRIPT = TESTS / "testbed" / "slurm-testbed"
@@ -97,6 +97,19 @@ class Testbed:
             yield
         finally:
             self.up()
+
+    @contextmanager
+    def second_sshd(self, *options):
+        """Like the first, but with these options. Gives its port."""
+        port, config = free_port(), self.dir / "ssh/second_config"
+        usual = (self.dir / "ssh/sshd_config").read_text().replace(f":{self.port}", f":{port}")
+        config.write_text("\n".join([f"PidFile {self.dir}/run/second_sshd.pid", *options, usual]))
+        self.admin("/usr/sbin/sshd", "-f", config)
+        until(lambda: listening(port))
+        try:
+            yield port
+        finally:
+            os.kill(int((self.dir / "run/second_sshd.pid").read_text()), signal.SIGTERM)
 
     def ssh_sessions(self):
         """The processes of this testbed's sshd that serve open connections."""

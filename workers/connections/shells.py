@@ -18,7 +18,10 @@ from cardhour.errors import Unreachable
 from cardhour.schedulers.interface import Output, last_words
 
 _SERVE = (files("workers.connections") / "serve.sh").read_text()
-MOST_ANSWER_BYTES = 256 * 2**20
+MOST_OUTPUT_BYTES = 256 * 2**20
+SLOWEST_BYTES_PER_SECOND = 50_000  # allowed for what has been sent, and may still be in the link's buffers
+_BUFFERED_BYTES = 2 * 2**20  # OpenSSH's window
+_SENT_AT_ONCE = 32768
 # A profile, and whatever it leaves running, may print at any time. All that goes to standard error, and
 # the output is set aside for serve.sh to take back.
 LOGIN = "exec bash -l -s 47>&1 >&2"
@@ -49,6 +52,7 @@ class KeptShell:
     def __init__(self, opened: Opened, seconds: float) -> None:
         self._stream, self.close, self._seconds = opened.stream, opened.close, seconds
         self._noise, self._nonce = opened.noise, secrets.token_hex(16)
+        self._deadline = 0.0
         self.started = time.monotonic()
         self._exchange(f"_nonce={self._nonce}\n{opened.preamble}\n{_SERVE}".encode())  # and skips the banners
 
@@ -60,35 +64,50 @@ class KeptShell:
         return Output(int(status), bytes(data), errors.decode(errors="replace"))
 
     def _exchange(self, request: bytes) -> bytearray:
-        deadline, end = time.monotonic() + self._seconds, f"\n{self._nonce} end\n".encode()
-        received = bytearray()
+        """It gives up only when no byte has moved, in either direction, for too long."""
+        end, received = f"\n{self._nonce} end\n".encode(), bytearray()
+        self._deadline = time.monotonic() + self._seconds
         try:
             self._stream.settimeout(self._seconds)
-            if len(request) > 16384:  # the answer may begin, and fill the buffers, before all is sent
+            if len(request) > _SENT_AT_ONCE:  # output may begin, and fill the buffers, before all is sent
                 threading.Thread(target=self._send_quietly, args=[request], daemon=True).start()
             else:
                 self._stream.sendall(request)
             while (at := received.find(end, -len(end) - 2**16 - 4096)) < 0:
-                self._stream.settimeout(max(0.001, deadline - time.monotonic()))
-                if not (chunk := self._stream.recv(2**16)):
-                    raise EOFError
-                received += chunk
-                if time.monotonic() > deadline or len(received) > MOST_ANSWER_BYTES:
-                    raise TimeoutError
+                received += self._receive()
+                if len(received) > MOST_OUTPUT_BYTES:
+                    self.close()
+                    raise Unreachable(f"A command printed more than {MOST_OUTPUT_BYTES >> 20} MiB.")
         except TimeoutError as error:
             self.close()
-            raise Unreachable(f"A command gave no whole answer within {self._seconds:g} s.") from error
+            raise Unreachable(f"A command gave no output within {self._seconds:g} s.") from error
         except (OSError, EOFError) as error:
-            said = last_words((received[-500:] + self._noise()[-500:]).decode(errors="replace"))
+            said = last_words((received[-500:] + self._noise().rstrip()[-500:]).decode(errors="replace"))
             self.close()
             raise Closed(f"The connection was lost. {said or error}".strip()) from error
         self._noise()  # left unread, it would fill the channel's window
         del received[at:]
         return received
 
+    def _receive(self) -> bytes:
+        while True:
+            try:
+                chunk = self._stream.recv(2**16)
+            except TimeoutError:
+                if time.monotonic() >= self._deadline:
+                    raise
+                continue
+            if not chunk:
+                raise EOFError
+            self._deadline = max(self._deadline, time.monotonic() + self._seconds)
+            return chunk
+
     def _send_quietly(self, request: bytes) -> None:
         with suppress(OSError, EOFError):  # the reading side notices, and reports it
-            self._stream.sendall(request)
+            for start in range(0, len(request), _SENT_AT_ONCE):
+                self._stream.sendall(request[start : start + _SENT_AT_ONCE])
+                under_way = min(start + _SENT_AT_ONCE, _BUFFERED_BYTES)
+                self._deadline = time.monotonic() + self._seconds + under_way / SLOWEST_BYTES_PER_SECOND
 
 
 def open_local(hidden: set[str]) -> Opened:

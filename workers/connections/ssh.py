@@ -25,6 +25,10 @@ class LoginRefused(Unreachable):
     """Trying again soon could get the whole lab's address banned."""
 
 
+class NoChannel(Unreachable):
+    """The connection is sound, and has as many channels as the server's MaxSessions allows."""
+
+
 class Ssh:
     def __init__(self, cluster: Cluster, login: Login) -> None:
         self._cluster, self._login = cluster, login
@@ -37,6 +41,8 @@ class Ssh:
         try:
             channel = self._hops[-1].transport.open_session(timeout=CONNECT_SECONDS)
             channel.exec_command(f"bash -c '{LOGIN}'")  # means the same to an account whose shell is tcsh
+        except paramiko.ChannelException as error:
+            raise NoChannel(f"{self._cluster.host} allows this login no session: {error.text}.") from error
         except _BROKEN as error:
             self.close()
             raise Closed(f"The connection to {self._cluster.host} was lost: {error}") from error

@@ -9,11 +9,12 @@ from cardhour import messages, questions
 from cardhour.errors import CardhourError, NotFound, Unreachable
 from cardhour.folders import logs, records
 from cardhour.folders.logs import LogPiece
-from cardhour.jobs.model import Job
+from cardhour.jobs.model import Job, Lane
 from cardhour.questions import Answer, AnyQuestion, Envelope, Failure, Result, Target
-from cardhour.schedulers.interface import Scheduler
 from cardhour.store import Store
+from workers.connections.sharing import Traffic
 from workers.questions.files import Files
+from workers.questions.paths import Paths
 from workers.worker import Slots, Worker
 
 MOST_WAITING = 64  # for one login, in one worker
@@ -39,31 +40,29 @@ def _wait_and_answer(worker: Worker, envelope: Envelope) -> Result:
     with _waiting.taking(lane.key) as free:
         if not free:
             raise Unreachable(f"Too many requests are waiting for '{lane.cluster}'. Try again shortly.")
-        scheduler = worker.scheduler(lane)
-        with worker.connections[lane].questions:
-            data = messages.fetch_data(worker.store, envelope)
-            return _result(worker.store, scheduler, envelope.question, data)
+        data = messages.fetch_data(worker.store, envelope)
+        return _result(worker, lane, envelope.question, data)
 
 
-def _result(store: Store, scheduler: Scheduler, question: AnyQuestion, data: bytes) -> Result:
+def _result(worker: Worker, lane: Lane, question: AnyQuestion, data: bytes) -> Result:
     match question:
         case questions.ReadLog():
-            return question.result(_read_log(store, scheduler, question))
+            return question.result(_read_log(worker, lane, question))
         case questions.MeasureLogs():
-            return question.result(logs.sizes(scheduler, question.logs))
+            return question.result(logs.sizes(worker.scheduler(lane, Traffic.LIGHT), question.logs))
         case questions.ReadGpuSamples():
-            return question.result(records.gpu_samples(scheduler, _job(store, question.job), question.most))
+            scheduler, job = worker.scheduler(lane, Traffic.PIECE), _job(worker.store, question.job)
+            return question.result(records.gpu_samples(scheduler, job, question.most))
         case questions.DescribeFile():
-            return question.result(_files(store, scheduler, question.target).describe(question))
+            return question.result(_files(worker, lane, question.target).describe(question))
         case questions.ListFolder():
-            return question.result(_files(store, scheduler, question.target).list(question))
+            return question.result(_files(worker, lane, question.target).listing(question))
         case questions.ReadFile():
-            return question.result(_files(store, scheduler, question.target).read(question))
+            return question.result(_files(worker, lane, question.target).read(question))
         case questions.WriteFile():
-            _files(store, scheduler, question.target).write(question, data)
-            return question.result(None)
+            return question.result(_files(worker, lane, question.target).write(question, data))
         case questions.DeleteFile():
-            _files(store, scheduler, question.target).delete(question)
+            _files(worker, lane, question.target).delete(question)
             return question.result(None)
         case _:
             assert_never(question)
@@ -76,20 +75,17 @@ def _job(store: Store, job_id: str) -> Job:
     return job
 
 
-def _read_log(store: Store, scheduler: Scheduler, question: questions.ReadLog) -> LogPiece:
+def _read_log(worker: Worker, lane: Lane, question: questions.ReadLog) -> LogPiece:
     """A margin is read as well, since a secret may lie across either end of the piece."""
-    request = store.texts.request(_job(store, question.log.job))
+    scheduler = worker.scheduler(lane, Traffic.PIECE)
+    request = worker.store.texts.request(_job(worker.store, question.log.job))
     margin = max((len(secret.encode()) for secret in request.secrets.values()), default=0)
-    piece = logs.read(scheduler, question.log, question.offset, question.last_lines, question.most, margin)
+    most = min(question.most, worker.connections[lane].piece_bytes)
+    piece = logs.read(scheduler, question.log, question.offset, question.last_lines, most, margin)
     skipped = min(margin, piece.start)
-    return piece._replace(data=request.masked(piece.data)[skipped : skipped + question.most])
+    return piece._replace(data=request.masked(piece.data)[skipped : skipped + most])
 
 
-def _files(store: Store, scheduler: Scheduler, target: Target) -> Files:
-    def may_see(job_id: str) -> bool:
-        if target.user is None:
-            return True
-        job = store.jobs.get(job_id)
-        return job is None or job.owner == target.user
-
-    return Files(scheduler, may_see)
+def _files(worker: Worker, lane: Lane, target: Target) -> Files:
+    paths = Paths(worker.store, worker.scheduler(lane, Traffic.LIGHT), lane, target.token)
+    return Files(worker.connections[lane], paths)

@@ -1,0 +1,38 @@
+"""Whose turn it is on a connection."""
+
+import threading
+
+from tests.rig import until
+from workers.connections.sharing import LARGEST_PIECE_BYTES, Rota, Traffic
+
+
+def test_a_lane_passes_all_who_were_waiting_for_the_only_channel():
+    rota, order = Rota(), []
+    rota.channels = 1
+
+    def work(traffic):
+        with rota.turn(traffic):
+            order.append(traffic)
+
+    arrivals = (Traffic.PIECE, Traffic.LIGHT, Traffic.CONTROL)
+    threads = [threading.Thread(target=work, args=[traffic]) for traffic in arrivals]
+    with rota.turn(Traffic.PIECE):
+        for thread in threads:
+            thread.start()
+        until(lambda: all(rota._waiting.values()))
+    for thread in threads:
+        thread.join()
+    assert order == [Traffic.CONTROL, Traffic.LIGHT, Traffic.PIECE]
+
+
+def piece_on(round_trip, bytes_per_second):
+    rota = Rota()
+    rota.learn(0, round_trip)
+    for _ in range(20):
+        rota.learn(rota.piece_bytes, round_trip + rota.piece_bytes / bytes_per_second)
+    return rota.piece_bytes
+
+
+def test_a_piece_fits_its_link():
+    assert 70_000 < piece_on(0.15, 250_000) < 80_000
+    assert piece_on(0.001, 100e6) == piece_on(0.3, 100e6) == LARGEST_PIECE_BYTES

@@ -1,0 +1,96 @@
+"""Sharing one connection, so that submitting, cancelling and polling never wait long behind a file.
+
+A link carries bytes in the order in which they were sent, whatever their channel. So files and logs travel in
+pieces that take about as long as a few round trips, one piece at a time, and pause while a lane is at work.
+"""
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import Enum, auto
+
+MOST_CHANNELS = 6  # well under sshd's usual ten
+SMALLEST_PIECE_BYTES = 32 * 1024
+LARGEST_PIECE_BYTES = 2 * 2**20
+PIECE_SECONDS = 0.4
+PIECE_ROUND_TRIPS = 3  # on a link with a long delay, a shorter piece would be mostly waiting
+CONTROL_GAP_SECONDS = 0.05  # a lane's next command follows its last within this
+LONGEST_PAUSE_SECONDS = 1  # then a piece may pass, however busy the lane is
+
+
+class Traffic(Enum):
+    CONTROL = auto()  # a lane's turn
+    LIGHT = auto()  # any other command with little output
+    PIECE = auto()  # of a file or a log
+
+
+class Rota:
+    """Says whose turn it is on a connection's channels."""
+
+    def __init__(self) -> None:
+        self.channels = MOST_CHANNELS  # lowered when the server turns one down
+        self.piece_bytes = SMALLEST_PIECE_BYTES
+        self._changed = threading.Condition()
+        self._waiting: dict[Traffic, list[object]] = {traffic: [] for traffic in Traffic}
+        self._running: Counter[Traffic] = Counter()
+        self._began = dict.fromkeys(Traffic, 0.0)
+        self._ended = dict.fromkeys(Traffic, 0.0)
+        self._round_trip = float("inf")
+
+    @contextmanager
+    def turn(self, traffic: Traffic) -> Iterator[None]:
+        ticket, line = object(), self._waiting[traffic]
+        with self._changed:
+            line.append(ticket)
+            while line[0] is not ticket:
+                self._changed.wait()
+            while not self._may_start(traffic):
+                self._changed.wait(CONTROL_GAP_SECONDS)
+            line.remove(ticket)
+            self._running[traffic] += 1
+            self._began[traffic] = time.monotonic()
+            self._changed.notify_all()
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._running[traffic] -= 1
+                self._ended[traffic] = time.monotonic()
+                self._changed.notify_all()
+
+    def learn(self, size: int, seconds: float) -> None:
+        """From a command that moved so many bytes, how large a piece should be."""
+        self._round_trip = min(self._round_trip, seconds)
+        if size >= self.piece_bytes / 2:
+            fitting = int(size * self._piece_seconds / max(seconds, 1e-6))
+            self.piece_bytes = max(
+                SMALLEST_PIECE_BYTES, min(fitting, 2 * self.piece_bytes, LARGEST_PIECE_BYTES)
+            )
+
+    @property
+    def _piece_seconds(self) -> float:
+        return max(PIECE_SECONDS, PIECE_ROUND_TRIPS * self._round_trip)
+
+    def _may_start(self, traffic: Traffic) -> bool:
+        if self._running.total() >= self.channels:
+            return False
+        if traffic is Traffic.CONTROL:
+            return True
+        others_running = self._running.total() - self._running[Traffic.CONTROL]
+        takes_the_last_channel = self.channels > 1 and others_running >= self.channels - 1
+        if self._waiting[Traffic.CONTROL] or takes_the_last_channel:
+            return False
+        if traffic is Traffic.LIGHT:
+            return True
+        return not self._waiting[Traffic.LIGHT] and self._link_is_free()
+
+    def _link_is_free(self) -> bool:
+        now = time.monotonic()
+        # A piece that is overdue is waiting for a disk, not for the link.
+        if self._running[Traffic.PIECE] and now - self._began[Traffic.PIECE] < 3 * self._piece_seconds:
+            return False
+        if self._running[Traffic.CONTROL] or now - self._ended[Traffic.CONTROL] < CONTROL_GAP_SECONDS:
+            return now - self._ended[Traffic.PIECE] > LONGEST_PAUSE_SECONDS
+        return True
