@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from benchmarks import median, report, timed
 from benchmarks.submitting import requests_served, sweep_of
 from cardhour.jobs import ids, lifecycle
-from cardhour.jobs.model import Cards, Handle, State
+from cardhour.jobs.model import Cards, Handle, Placement, State
 from cardhour.jobs.request import JobRequest
 from cardhour.jobs.sighting import Evidence, Sighting
 from cardhour.scripts.plan import plan
@@ -48,10 +48,13 @@ def finish_sweep(service, count):
     def placed(job):
         pack, task = divmod(index[job.id], 1000)
         handle = Handle(str(4_000_000 + int(now) % 10**6 + pack), task + 1)
-        return lifecycle.place(job, 1, handle, f"{handle.id}_{handle.index}", now, 1000)
+        return lifecycle.place(
+            job, Placement(job.id, 1, handle, 1000, "p0a1b2c"), f"{handle.id}_{handle.index}", now
+        )
 
     def observed(state, word, **end):
         facts = {
+            "submitted": int(now),
             "start": int(now),
             "seconds": 1234,
             "cards": (Cards("a100", 1),),

@@ -1,17 +1,25 @@
 """What the tasks of one worker process share."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from cardhour.errors import Unreachable
-from cardhour.jobs.model import Lane
+from cardhour.jobs.model import Job, Lane
 from cardhour.schedulers.interface import Output, Scheduler
 from cardhour.settings import Settings
 from cardhour.store import Store
 from cardhour.store.duties import Lease
 from workers.connections.logins import Connection
 from workers.connections.sharing import Traffic
+
+
+class UnreadEndings(NamedTuple):
+    """Jobs that a poll saw end, and whose logs have yet to be read."""
+
+    jobs: list[Job]
+    observe: Callable[[Job], Job]  # folds that poll into a job
 
 
 class Worker:
@@ -24,6 +32,7 @@ class Worker:
         ]
         self.connections = {lane: Connection(settings, lane, self._count) for lane in lanes}
         self.leases: set[Lease] = set()
+        self.unread_endings: dict[Lane, UnreadEndings] = {}
 
     def scheduler(self, lane: Lane, traffic: Traffic = Traffic.CONTROL) -> Scheduler:
         if lane not in self.connections:

@@ -1,7 +1,8 @@
 """Reading jobs' logs, through the links that each job leaves in its folder."""
 
 import base64
-from collections.abc import Sequence
+import gzip
+from collections.abc import Mapping, Sequence
 from shlex import quote
 from typing import NamedTuple
 
@@ -31,11 +32,21 @@ def sizes(scheduler: Scheduler, logs: Sequence[Log]) -> list[int]:
     return [found.get(path, 0) for path in paths]
 
 
-def tails(scheduler: Scheduler, logs: Sequence[Log]) -> dict[Log, bytes]:
-    lines = [f'end() {{ [[ -f $1 ]] && tail -c {TAIL_BYTES} "$1" | base64 -w 0; echo; }}']
-    lines += [f"end {_path(scheduler, log)}" for log in logs]
-    encoded = scheduler.shell("\n".join(lines)).checked("Reading logs").splitlines()
-    return dict(zip(logs, map(base64.b64decode, encoded), strict=True))
+def tails(scheduler: Scheduler, tasks: Mapping[str, str], most_bytes: int) -> dict[str, tuple[bytes, bytes]]:
+    """The ends of the output and the errors of these jobs' tasks, in order, until so much has been sent."""
+    if not tasks:
+        return {}
+    lines = [
+        "sent=0; end() { packed=",
+        f'[[ -f $1 && -s $1 ]] && packed=$(tail -c {TAIL_BYTES} "$1" | gzip -1 | base64 -w 0)',
+        'sent=$((sent + ${#packed})); echo "$packed"; }',
+    ]
+    for job_id, task in tasks.items():
+        out, err = (_path(scheduler, Log(job_id, stream, task)) for stream in ("stdout", "stderr"))
+        lines.append(f"end {out}; end {err}; ((sent < {most_bytes})) || exit 0")
+    printed = scheduler.shell("\n".join(lines)).checked("Reading logs").splitlines()
+    ends = [gzip.decompress(base64.b64decode(line)) for line in printed]
+    return dict(zip(tasks, zip(ends[::2], ends[1::2], strict=True), strict=False))
 
 
 def read(

@@ -1,6 +1,5 @@
 """Reading what jobs record in their folders: their starts and ends, and their GPU use."""
 
-import gzip
 import re
 from collections.abc import Sequence
 from shlex import quote
@@ -10,7 +9,7 @@ from msgspec.structs import replace
 
 from cardhour.jobs.model import Cause, Job, State
 from cardhour.jobs.sighting import HostUse, Sighting
-from cardhour.schedulers.interface import Scheduler
+from cardhour.schedulers.interface import Scheduler, compressed
 
 START_DELAY_SECONDS = 10  # the scheduler's clock for a job starts up to this long before its script
 
@@ -53,7 +52,8 @@ class GpuSample(NamedTuple):
 def latest_activity(scheduler: Scheduler) -> Activity:
     """Reading it starts no process."""
     file = quote(scheduler.place.activity_file)
-    line = scheduler.shell(f'read -r line 2>/dev/null <{file}; echo "$line"').out.strip()
+    output = scheduler.shell(f'{scheduler.place.check}; read -r line 2>/dev/null <{file}; echo "$line"')
+    line = output.checked(f"Finding {scheduler.place.root}").strip()
     ended = re.match(r"end (\S+)", line)
     return Activity(line, ended[1] if ended else None)
 
@@ -130,9 +130,8 @@ def gpu_samples(scheduler: Scheduler, job: Job, most: int) -> list[GpuSample]:
     """The last `most` of each host."""
     own = quote(scheduler.place.folder(job.id) + "/.cardhour")
     command = f'cd {own} && for f in gpus.*; do tail -n {most} "$f" | sed "s/^/${{f#gpus.}} /"; done'
-    packed = scheduler.shell(f"({command}) | gzip -1").data
     samples = []
-    for line in gzip.decompress(packed).decode(errors="replace").splitlines():
+    for line in compressed(scheduler.shell, command).out.splitlines():
         if match := re.fullmatch(r"(\S+) (\d+) (\d+) (\d+) (\S+)", line):
             host, at, gpu, percent, memory = match.groups()
             megabytes = int(memory) if memory.isdecimal() else None

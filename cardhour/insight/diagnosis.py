@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from cardhour.jobs.model import Cause, Diagnosis
 
+UNKNOWN = "unknown"
+
 
 class Sign(NamedTuple):
     code: str
@@ -167,7 +169,7 @@ def diagnose(cause: Cause | None, stdout: str, stderr: str, accelerator: str = "
     end = last.index(line) + 1 if line in last else len(last)
     evidence = "\n".join(last[max(0, end - 8) : end])[-2000:]
     return Diagnosis(
-        "unknown", "The log shows no known cause.", evidence, "Read these lines, then the whole log."
+        UNKNOWN, "The log shows no known cause.", evidence, "Read these lines, then the whole log."
     )
 
 

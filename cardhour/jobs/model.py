@@ -69,6 +69,16 @@ class Handle(Struct, frozen=True, array_like=True):
     index: int | None = None
 
 
+class Placement(NamedTuple):
+    """Where in a scheduler's queue an attempt is."""
+
+    job: str
+    attempt: int
+    handle: Handle
+    pack_size: int
+    nonce: str | None = None  # of its mark, where that is known
+
+
 class Cards(Struct, frozen=True, array_like=True):
     type: str
     count: int
@@ -130,6 +140,17 @@ class GpuUse(Struct, frozen=True, array_like=True):
     idle_reported: bool = False
 
 
+class Setback(Struct, frozen=True, omit_defaults=True):
+    """Why a try at submitting or instructing a job failed. It is parked until a time, or for a queue."""
+
+    code: Reason
+    words: str
+    tries: int = 0
+    strikes: int = 0  # tries in a row that failed for no known cause
+    until: float | None = None
+    closed_queue: str | None = None
+
+
 class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
     rev: int  # first, because the store's compare-and-set reads it from the front of the JSON
     id: str
@@ -161,11 +182,14 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
     cancel: str | None = None  # why it is to be cancelled
     cancel_code: Reason | None = None
     cancel_sent_at: float | None = None
+    setback: Setback | None = None
 
     attempt: int = 1
     site: str | None = None  # only in format 1: the digest of the site that its script was written for
     handle: Handle | None = None
     pack_size: int = 0
+    nonce: str | None = None  # of the mark on this attempt
+    queued_at: int | None = None  # when it was submitted, by the scheduler's clock
     scheduler_id: str | None = None
     held: bool = False  # Cardhour's hold is on it at the scheduler
     submitted_at: float | None = None
@@ -213,6 +237,7 @@ class Standing(Struct, frozen=True, array_like=True, omit_defaults=True):
     reason: str = ""
     tasks: dict[State, int] = {}
     cancel: str | None = None
+    setback: Setback | None = None
     exit_code: int | None = None
     signal: int | None = None
     ended_at: float | None = None

@@ -10,6 +10,8 @@ class Reason(StrEnum):
     BATCH_LIMIT = "batch_limit"
     MAX_QUEUED = "max_queued"
     SUBMIT_LIMIT = "submit_limit"
+    QUEUE_CLOSED = "queue_closed"
+    SUBMISSION_FAILED = "submission_failed"
     CLUSTER_UNWRITABLE = "cluster_unwritable"
     CLUSTER_DOWN = "cluster_down"
     RETRYING = "retrying"
@@ -21,6 +23,7 @@ class Reason(StrEnum):
     NEVER_STARTS = "never_starts"
     RUNNING = "running"
     SUSPENDED = "suspended"
+    INSTRUCTION_REFUSED = "instruction_refused"
     CANCELLING = "cancelling"
 
     # Ended
@@ -35,6 +38,7 @@ class Reason(StrEnum):
     CANCELLED_ON_CLUSTER = "cancelled_on_cluster"
     PREREQUISITE_FAILED = "prerequisite_failed"
     IDLE = "idle"
+    FOLDER_MISSING = "folder_missing"
     REFUSED = "refused"
     UNREADABLE = "unreadable"
     LOST = "lost"

@@ -5,20 +5,30 @@ script on hold, and what a job can learn about itself.
 """
 
 import copy
+import gzip
 import re
 import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from enum import Enum
+from functools import lru_cache
+from shlex import quote
 from typing import ClassVar, NamedTuple, Protocol, Self
 
 from cardhour.directives.dialect import Dialect, Option
 from cardhour.errors import Unreachable
 from cardhour.jobs.lifecycle import Instruction
-from cardhour.jobs.model import Handle
+from cardhour.jobs.model import Handle, Job
 from cardhour.jobs.sighting import Sighting
 from cardhour.settings import Cluster
 from cardhour.survey import Survey
+
+_TIMEOUT_STATUS = 124
+_SIGNAL_STATUSES = range(129, 160)
+
+
+class CommandFailed(Unreachable):
+    """The login works, and a command that Cardhour needs did not."""
 
 
 class Output(NamedTuple):
@@ -32,7 +42,7 @@ class Output(NamedTuple):
 
     def checked(self, doing: str) -> str:
         if self.status:
-            raise Unreachable(
+            raise CommandFailed(
                 f"{doing} failed: {last_words(self.err or self.out) or f'status {self.status}'}"
             )
         return self.out
@@ -56,6 +66,12 @@ class Place(NamedTuple):
         return f"{self.root}/jobs/{job_id}"
 
     @property
+    def check(self) -> str:
+        """Shell text that exits, with no words, if any of Cardhour's own files and folders is missing."""
+        folders = " && ".join(f"-d {quote(self.root)}/{name}" for name in ("jobs", "news", "released"))
+        return f"[[ -e {quote(self.runtime)}/run.sh && {folders} ]] || exit"
+
+    @property
     def activity_file(self) -> str:
         """Every job overwrites it as it starts and ends. Running jobs know it by this path."""
         return f"{self.root}/news/{self.installation}-{self.cluster}"
@@ -74,10 +90,19 @@ class Mark(NamedTuple):
         nonce = secrets.token_hex(3)
         return cls(installation, job, attempt, f"p{nonce}" if packed else nonce)
 
-    @classmethod
-    def find(cls, text: str) -> "Mark | None":
-        match = re.search(r"cardhour-(\w+)-(\w+)-(\d+)-(\w+)(?:\.sh)?$", text)
-        return cls(match[1], match[2], int(match[3]), match[4]) if match else None
+    @staticmethod
+    @lru_cache(maxsize=4096)  # the tasks of a pack share one
+    def find(text: str) -> "Mark | None":
+        match = re.search(r"cardhour-(\w+)-(\w+)-(\d+)-(\w+)(?:\.sh)?(?!\S)", text)
+        return Mark(match[1], match[2], int(match[3]), match[4]) if match else None
+
+    def is_on(self, job: Job) -> bool:
+        """Whether this marks the job's present attempt."""
+        if job.nonce not in (None, self.nonce):
+            return False
+        if job.pack_size:
+            return self.packed and self.job.startswith(job.batch or job.id)
+        return (self.job, self.attempt) == (job.id, job.attempt)
 
     @property
     def packed(self) -> bool:
@@ -91,13 +116,26 @@ class Result(Enum):
     SUBMITTED = "submitted"
     REFUSED = "refused"  # for good
     FULL = "full"  # a limit that passes as the queue drains
-    UNSURE = "unsure"  # a held job may exist
+    QUEUE_CLOSED = "queue closed"  # for now
+    UNSURE = "unsure"  # a passing fault; a held job may exist
+    UNEXPLAINED = "unexplained"  # words that are not known, as from a site's wrapper; a held job may exist
     UNWRITABLE = "unwritable"  # the cluster's disk took no files
 
 
 class Outcome(NamedTuple):
     result: Result
     text: str  # the scheduler's id, or else the reason
+    in_doubt: bool = False  # only the queue can say whether it made a job, and with what id
+
+    def settled_by(self, mark: Mark, queue: Sequence[Sighting]) -> "Outcome":
+        if not self.in_doubt:
+            return self
+        for seen in queue:
+            if Mark.find(seen.mark or "") == mark:
+                return Outcome(Result.SUBMITTED, seen.id)
+        if self.result is Result.SUBMITTED:
+            return Outcome(Result.UNEXPLAINED, f"It was given the id {self.text}, and is not in the queue.")
+        return self
 
 
 class Refusal(NamedTuple):
@@ -145,17 +183,40 @@ class Scheduler(ABC):
 
     def outcome(self, status: int, text: str) -> Outcome:
         found = self.submitted.findall(text)
-        if found and status == 0:
-            return Outcome(Result.SUBMITTED, found[-1])
+        if found and status == 0:  # a wrapper may print numbers of its own
+            return Outcome(Result.SUBMITTED, found[-1], in_doubt="\n" in text.strip())
         words = f"{self.dialect.title} said: {last_words(text) or 'nothing'}"
-        for refusal in self.refusals:
-            if re.search(refusal.sign, text, re.IGNORECASE):
-                return Outcome(refusal.result, f"{words.rstrip('.')}. {refusal.advice}".strip())
-        return Outcome(Result.UNSURE, words)
+        if refusal := self._refusal(text):
+            advised = f"{words.rstrip('.')}. {refusal.advice}".strip()
+            return Outcome(refusal.result, advised, in_doubt=refusal.result is Result.UNSURE)
+        was_cut_short = status == _TIMEOUT_STATUS or status in _SIGNAL_STATUSES
+        return Outcome(Result.UNSURE if was_cut_short else Result.UNEXPLAINED, words, in_doubt=True)
 
     @abstractmethod
-    def tell(self, instruction: Instruction, handles: Sequence[Handle]) -> None:
-        """Release, hold or cancel. A job that is already past that is no fault."""
+    def tell(self, instruction: Instruction, handles: Sequence[Handle]) -> dict[str, str]:
+        """Release, hold or cancel. Returns the scheduler's words for each id that it refused.
+
+        A job that is already past that is no fault. Raises Unreachable if the scheduler did not hear.
+        """
+
+    def _refusal(self, text: str) -> Refusal | None:
+        return next(
+            (refusal for refusal in self.refusals if re.search(refusal.sign, text, re.IGNORECASE)), None
+        )
+
+    def _refused_ids(
+        self, command: str, complaints: Sequence[str], handles: Sequence[Handle]
+    ) -> dict[str, str]:
+        """Each complaint belongs to the ids that it names. If none names any, they belong to all."""
+        words = last_words("\n".join(complaints))
+        refusal = self._refusal("\n".join(complaints))
+        if not words or (refusal and refusal.result is Result.UNSURE):
+            raise CommandFailed(f"{command} failed: {words or 'it printed nothing'}")
+        ids, refused = {handle.id for handle in handles}, {}
+        for complaint in complaints:
+            for named in ids.intersection(re.findall(r"(?<![\w.,\[-])[^\W_]+", complaint)):
+                refused[named] = last_words(complaint)
+        return refused or dict.fromkeys(ids, words)
 
     @abstractmethod
     def queue(self, watched: bool) -> list[Sighting]:
@@ -180,6 +241,14 @@ class Scheduler(ABC):
     @abstractmethod
     def attach(scheduler_id: str, entry: str) -> str:
         """The command that opens a terminal in a running job. `entry` is a script that enters its set-up."""
+
+
+def compressed(shell: Shell, text: str, stdin: bytes = b"") -> Output:
+    """Run a command whose output may be long. Listings shrink twentyfold, which a slow link needs."""
+    output = shell(f'({text}\n) | gzip -1; exit "${{PIPESTATUS[0]}}"', stdin)
+    if not output.data:
+        raise CommandFailed(f"gzip failed: {last_words(output.err)}")
+    return output._replace(data=gzip.decompress(output.data))
 
 
 def last_words(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Finding each job's rows in what a scheduler listed."""
+"""Finding each job's rows in what a scheduler listed. An id alone proves nothing: ids restart."""
 
 from collections.abc import Iterable
 
@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from cardhour.jobs.model import Job
 from cardhour.jobs.sighting import Sighting
+from cardhour.schedulers.interface import Mark
 
 CLOCK_SLACK_SECONDS = 86400
 
@@ -22,18 +23,27 @@ class Listing:
             return []
         parts = self._rows[job.handle.id]
         if job.handle.index is None:
-            rows = [seen for listed in parts.values() for seen in listed]
-        else:
-            whole_pack = parts.get("", [])  # an array that was cancelled whole is one bare row
-            rows = [replace(seen, part="") for seen in parts.get(str(job.handle.index), whole_pack)]
-        return [seen for seen in rows if self._same_job(job, seen)]
+            return [seen for listed in parts.values() for seen in listed if self._is_about(job, seen)]
+        for part in (str(job.handle.index), ""):  # an array that was cancelled whole is one bare row
+            if rows := [seen for seen in parts.get(part, ()) if self._is_about(job, seen)]:
+                return [replace(seen, part="") for seen in rows]
+        return []
 
-    def _same_job(self, job: Job, seen: Sighting) -> bool:
-        """Ids are used again after a wrap or a reset."""
-        if seen.submitted and seen.submitted < job.created_at - CLOCK_SLACK_SECONDS:
-            return False
+    def _is_about(self, job: Job, seen: Sighting) -> bool:
         if job.external:
-            return True
-        if seen.mark and not seen.part.startswith("+"):
-            return f"-{job.batch if job.pack_size else job.id}" in seen.mark
-        return seen.user in ("", self._user)
+            return is_same_by_hand(seen, job.created_at, job.name or "")
+        mark = Mark.find(seen.mark or "")
+        if mark:
+            return mark.is_on(job)
+        if seen.mark and not seen.part.startswith("+"):  # further parts may not show their script
+            return False
+        # Nothing shows a mark, as in accounting before Slurm 21.08.
+        earliest = job.queued_at or job.created_at - CLOCK_SLACK_SECONDS
+        return seen.user in ("", self._user) and (seen.submitted or earliest) >= earliest
+
+
+def is_same_by_hand(seen: Sighting, submitted: float, name: str) -> bool:
+    """A job with no mark is known by when it was submitted. A requeue moves that on, and keeps the name."""
+    if not seen.submitted or seen.submitted == submitted:
+        return True
+    return seen.submitted > submitted and seen.name in (name, "")

@@ -4,6 +4,7 @@ Each is a function of the job alone, and a change books the difference, so nothi
 """
 
 import bisect
+import math
 import time
 from collections.abc import Iterator
 from zoneinfo import ZoneInfo
@@ -66,16 +67,22 @@ def _places(job: Job) -> Iterator[tuple[str, str]]:
     if job.scheduler_id:
         yield keys.index("scheduler_id"), f"{job.scheduler_id}{JOIN}{job.id}"
     lane = job.lane.key
+    if job.state.placed or job.provisional:
+        yield keys.followed(lane), job.id
+    if job.state.final:
+        return
     if job.blocked:
         for prerequisite in job.after:
             yield keys.WAITERS, f"{prerequisite}{JOIN}{job.id}"
+    elif job.setback and job.setback.until:
+        yield keys.resting(lane), f"{math.ceil(job.setback.until):012}{JOIN}{job.id}"
+    elif job.setback and job.setback.closed_queue is not None:
+        yield keys.queue_waiters(lane), f"{job.setback.closed_queue}{JOIN}{job.id}"
     elif job.state is State.ACCEPTED:
         if not (job.hold and job.batch):  # held jobs would use up their batch's room
             yield keys.ready(lane), f"{job.owner}{JOIN}{job.batch or ''}{JOIN}{job.id}"
-    elif job.state.placed or job.provisional:
-        yield keys.followed(lane), job.id
-        if lifecycle.instruction_due(job):
-            yield keys.instructions(lane), job.id
+    elif lifecycle.instruction_due(job):
+        yield keys.instructions(lane), job.id
 
 
 def _gauges(job: Job) -> Iterator[tuple[tuple[str, str], int]]:

@@ -66,6 +66,16 @@ def instructions(lane: str) -> str:
     return f"{PREFIX}errands:{lane}"
 
 
+def resting(lane: str) -> str:
+    """Sorted set: until when (twelve digits), and the id of each job that rests after a setback."""
+    return f"{PREFIX}resting:{lane}"
+
+
+def queue_waiters(lane: str) -> str:
+    """Sorted set: a closed queue, and the id of each job that waits for it."""
+    return f"{PREFIX}queue-waiters:{lane}"
+
+
 def followed(lane: str) -> str:
     """Sorted set: jobs that polls look for."""
     return f"{PREFIX}followed:{lane}"

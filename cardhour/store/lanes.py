@@ -26,6 +26,12 @@ class Polling(Struct, omit_defaults=True):
     early_polls: int = 0  # still wanted, to see the scheduler confirm that or a cancel
     cancelling: bool = False
     credit_at: float = 0  # early polls draw on a credit that is whole again at this time
+    has_unread_endings: bool = False  # the worker that polled has yet to read their logs
+
+
+class ClosedQueue(Struct):
+    words: str  # the scheduler's
+    probe_at: float  # when to try one job again
 
 
 class Submitting(Struct, omit_defaults=True):
@@ -36,7 +42,8 @@ class Submitting(Struct, omit_defaults=True):
     ceiling: int | None = None  # how many jobs the site's limit was found to allow
     probe_at: float = 0  # when to try one more than that
     last_owner: str = ""
-    deferred: dict[str, float] = {}  # jobs that are passed over, and until when
+    deferred: dict[str, float] = {}  # damaged jobs, and until when they are passed over
+    closed_queues: dict[str, ClosedQueue] = {}
 
 
 class Watching(Struct, omit_defaults=True):

@@ -58,6 +58,12 @@ class Listing:
             below = ids[-1]
         return Page(found, below)
 
+    def with_scheduler_ids(self, scheduler_ids: Sequence[str]) -> list[Job]:
+        """On any cluster."""
+        if not scheduler_ids:
+            return []
+        return self._jobs.many(self._newest(Filter("scheduler_id", scheduler_ids), LAST, "", MOST_SCANNED))
+
     def oldest_id(self, condition: Filter) -> str | None:
         index, found = keys.index(condition.field), []
         for value in condition.values:

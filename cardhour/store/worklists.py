@@ -48,6 +48,24 @@ class Worklists:
     def ready(self, lane: Lane, group: Group, most: int) -> list[str]:
         return self._db.members(keys.ready(lane.key), f"{group.owner}{JOIN}{group.batch}{JOIN}", most)
 
+    def has_parked(self, lane: Lane) -> bool:
+        return bool(self._redis.exists(keys.resting(lane.key), keys.queue_waiters(lane.key)))
+
+    def rested(self, lane: Lane, now: float, most: int) -> list[Job]:
+        """Those whose rest after a setback is over."""
+        members = self._redis.zrangebylex(keys.resting(lane.key), "-", f"({int(now) + 1:012}", 0, most)
+        return self._jobs.many([member.partition(JOIN)[2] for member in members])
+
+    def awaited_queues(self, lane: Lane) -> Iterator[str]:
+        low = b"-"
+        while found := self._redis.zrangebylex(keys.queue_waiters(lane.key), low, "+", 0, 1):
+            queue = found[0].partition(JOIN)[0]
+            yield queue
+            low = f"({queue}{JOIN}{LAST}".encode()
+
+    def waiting_for_queue(self, lane: Lane, queue: str, most: int) -> list[Job]:
+        return self._jobs.many(self._db.members(keys.queue_waiters(lane.key), f"{queue}{JOIN}", most))
+
     def dependants(self, ids: Sequence[str]) -> list[str]:
         if not self._redis.exists(keys.WAITERS):
             return []

@@ -8,6 +8,7 @@ from msgspec import UNSET, UnsetType
 from cardhour.jobs import billing, model
 from cardhour.jobs.kinds import Kind
 from cardhour.jobs.model import State
+from cardhour.jobs.reasons import Reason
 from cardhour.jobs.request import JobRequest
 from cardhour.jobs.sighting import expand_hosts
 from cardhour.store import Store
@@ -129,7 +130,7 @@ def show_job(job: model.Job, token: Token, request: JobRequest | None, lane: Lan
         attempts=_attempts(job),
         runs=[_show_run(run) for run in job.runs[:MOST_RUNS]],
         tasks=job.tasks or None,
-        held=job.state.waiting and (job.hold or job.held),
+        held=job.state.waiting and (job.hold or job.held or job.reason_code is Reason.HELD_ON_CLUSTER),
         findings=show_findings(job.findings) if sees_inside else [],
         diagnosis=_show_diagnosis(job.diagnosis, with_evidence=sees_inside),
         report=job.report if sees_inside else None,

@@ -28,6 +28,8 @@ def reason_of(job: Job, lane: LaneStatus | None) -> tuple[Reason, str]:
 
 def _obstacle(job: Job, lane: LaneStatus | None) -> tuple[Reason, str] | None:
     """What holds a live job up on Cardhour's side."""
+    if job.setback and job.state.placed:
+        return job.setback.code, job.setback.words
     if job.cancel:
         return Reason.CANCELLING, f"Being cancelled. {job.cancel}"
     if job.hold and job.state.waiting:
@@ -37,10 +39,12 @@ def _obstacle(job: Job, lane: LaneStatus | None) -> tuple[Reason, str] | None:
         if len(job.after) > NAMED_PREREQUISITES:
             names += " and others"
         return Reason.PREREQUISITES, f"Waiting for {names} to succeed."
-    if lane is None or not (job.state is State.ACCEPTED or job.held):
+    if not (job.state is State.ACCEPTED or job.held):
         return None
-    if lane.up is False:
+    if lane and lane.up is False:
         return Reason.CLUSTER_DOWN, f"Waiting: {lane.fault}"
-    if lane.waiting:
+    if job.setback:
+        return job.setback.code, job.setback.words
+    if lane and lane.waiting:
         return lane.waiting_code or Reason.NOT_YET_SUBMITTED, lane.waiting
     return None

@@ -28,6 +28,9 @@ class Testbed:
         self.dir = Path(tempfile.mkdtemp(prefix="cardhour-tb-", dir="/tmp"))
         self.dir.chmod(0o755)
         self.port = free_port(7)
+        self.small_disk = Path(f"{self.dir}-disk")  # mounted first, so that every pretend host sees it
+        self.small_disk.mkdir()
+        subprocess.run(["mount", "-t", "tmpfs", "-o", "size=2m", "small", self.small_disk], check=True)
         self.up()
         self.bin = self.dir / "bin"  # first on the PATH of login shells
         self.bin.mkdir()
@@ -49,6 +52,9 @@ class Testbed:
     def close(self):
         self.down()
         shutil.rmtree(self.dir, ignore_errors=True)
+        subprocess.run(["umount", "--lazy", self.small_disk], check=True)
+        with suppress(OSError):
+            self.small_disk.rmdir()
 
     def admin(self, *command):
         return self._script("admin", *command)
@@ -97,6 +103,22 @@ class Testbed:
             yield
         finally:
             self.up()
+
+    def restart_ids(self):
+        """As when a controller loses its state: it forgets every job, and counts from 1 again."""
+        with self.without("slurmctld"):
+            for file in (self.dir / "spool/slurmctld").glob("job_state*"):
+                file.unlink()
+
+    @contextmanager
+    def full_disk(self):
+        filler = self.small_disk / "filler"
+        with suppress(OSError):
+            filler.write_bytes(bytes(4 * 2**20))
+        try:
+            yield
+        finally:
+            filler.unlink()
 
     @contextmanager
     def second_sshd(self, *options):

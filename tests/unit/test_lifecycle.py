@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from cardhour.jobs import billing, lifecycle
 from cardhour.jobs.lifecycle.observing import CONFIRM_SECONDS, LOST_AFTER_SECONDS
-from cardhour.jobs.model import Cards, Cause, Handle, Job, Retry, State
+from cardhour.jobs.model import Cards, Cause, Handle, Job, Placement, Retry, State
 from cardhour.jobs.sighting import Evidence, HostUse, Sighting
 from cardhour.settings import Rates
 
@@ -90,8 +90,8 @@ def test_only_the_named_causes_are_retried_and_only_so_often():
     )
     assert observe(job, [seen(State.FAILED, 5, cause=Cause.FAILED)]).state is State.FAILED
     assert observe(replace(job, cancel="asked"), ending).state is State.FAILED
-    again = lifecycle.place(observe(job, ending), 2, Handle("8"), "8", 0, 0)
-    assert lifecycle.place(again, 2, Handle("9"), "9", 0, 0) == again
+    again = lifecycle.place(observe(job, ending), Placement("j", 2, Handle("8"), 0), "8", 0)
+    assert lifecycle.place(again, Placement("j", 2, Handle("9"), 0), "9", 0) == again
     assert (observe(again, ending).state, billing.gpu_seconds(observe(again, ending).runs)) == (
         State.FAILED,
         20,

@@ -79,6 +79,14 @@ class Connection:
                 self._scheduler = scheduler
             return scheduler
 
+    def mend(self, installation: str) -> bool:
+        """Put back whatever is missing of Cardhour's own files and folders. False if nothing was."""
+        scheduler = self.scheduler(installation)
+        if not runtime.install(self, scheduler.place, self._cluster.scheduler):
+            return False
+        scheduler.prepare()
+        return True
+
     def check_again(self) -> None:
         """After a fault, make sure that the runtime is still there."""
         self._scheduler = None

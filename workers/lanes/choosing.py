@@ -5,18 +5,23 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from itertools import chain, zip_longest
 
-from cardhour.folders.handover import Ready, Submission, pack_key
+import structlog
+
+from cardhour.folders.contents import Ready, pack_key
+from cardhour.folders.handover import Submission
 from cardhour.jobs import lifecycle
 from cardhour.jobs.model import Job, State
 from cardhour.jobs.reasons import Reason
 from cardhour.scripts.plan import plan
 from cardhour.store import duties
+from workers.lanes import parking
 from workers.lanes.context import Turn
 
 MOST_BYTES = 16 * 2**20  # of scripts and files in one round trip
 UNREADABLE_SECONDS = 3600  # for so long, a job whose record is damaged is passed over
 _LOADED_AT_ONCE = 250
 _UNREADABLE = "Its stored request cannot be read, so it did not run. Submit it again."
+log = structlog.get_logger()
 
 
 def choose(turn: Turn, room: int, locks: ExitStack) -> list[str]:
@@ -92,18 +97,23 @@ def _planned(turn: Turn, ids: list[str]) -> Iterator[Ready]:
         jobs = _accepted(turn, ids[start : start + _LOADED_AT_ONCE])
         requests = turn.store.texts.requests(jobs)
         unreadable = [job for job in jobs if job.id not in requests]
-        reject(turn, unreadable, Reason.UNREADABLE, {job.id: _UNREADABLE for job in unreadable})
+        _reject(turn, unreadable, Reason.UNREADABLE, {job.id: _UNREADABLE for job in unreadable})
         fitting, objections = [], {}
         for job in jobs:
             if job.id not in requests:
                 continue
-            ready = Ready(job, requests[job.id], plan(requests[job.id], site))
+            try:
+                ready = Ready(job, requests[job.id], plan(requests[job.id], site))
+            except Exception:  # a fault of ours with one job must not stop the others
+                log.exception("job not planned", job=job.id)
+                objections[job.id] = "Cardhour could not write its script. The worker's log has the details."
+                continue
             if errors := ready.plan.errors:
                 objections[job.id] = " ".join(chain(*errors.values()))
             else:
                 fitting.append(ready)
-        reject(turn, jobs, Reason.REFUSED, objections)
-        yield from fitting
+        _reject(turn, jobs, Reason.REFUSED, objections)
+        yield from parking.park_for_closed_queues(turn, fitting)
 
 
 def _accepted(turn: Turn, ids: list[str]) -> list[Job]:
@@ -113,7 +123,7 @@ def _accepted(turn: Turn, ids: list[str]) -> list[Job]:
     return [job for job in jobs if job.state is State.ACCEPTED]
 
 
-def reject(turn: Turn, jobs: Sequence[Job], code: Reason, reasons: Mapping[str, str]) -> None:
+def _reject(turn: Turn, jobs: Sequence[Job], code: Reason, reasons: Mapping[str, str]) -> None:
     """Those of the jobs that have a reason, unless they have moved on to another attempt."""
     refused, now = [job for job in jobs if job.id in reasons], time.time()
     attempts = {job.id: job.attempt for job in refused}

@@ -1,21 +1,29 @@
-"""Storing what a poll saw, with what the logs of ended jobs add: causes of failure, and reports."""
+"""Storing what a poll saw, with what the logs of ended jobs add: causes of failure, and reports.
+
+The cause is stored in the same step as the ending, so that the ending's event carries it. Logs are bulk, so
+they are read a piece at a time, and other jobs go first.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import structlog
 from msgspec.structs import replace
 
-from cardhour.folders import logs
-from cardhour.folders.logs import Log
+from cardhour.folders import disk, logs
 from cardhour.insight.checks import read_check
-from cardhour.insight.diagnosis import diagnose
+from cardhour.insight.diagnosis import UNKNOWN, diagnose
+from cardhour.jobs import lifecycle
 from cardhour.jobs.model import Cause, Diagnosis, Job, Run, State, Tail
+from cardhour.jobs.reasons import Reason
 from cardhour.store.step import Step
 from workers.lanes.context import Turn
+from workers.worker import UnreadEndings
 
 KEPT_CHARACTERS = 4096  # of each stream of a failed job
-LOGS_AT_ONCE = 100
+MOST_AT_ONCE = 100
 _FAILURES = (State.FAILED, State.TIMED_OUT)
+log = structlog.get_logger()
 
 Observe = Callable[[Job], Job]
 
@@ -29,16 +37,37 @@ class _Reading(NamedTuple):
 
 
 def store_observations(turn: Turn, jobs: Sequence[Job], observe: Observe) -> None:
-    plain, to_explain = [], []
+    plain, unread = [], []
     for job in jobs:
-        observed = observe(job)
+        try:
+            observed = observe(job)
+        except Exception:  # a fault of ours with one job must not stop the others' polls
+            log.exception("job not observed", job=job.id)
+            continue
         if not job.state.final and _needs_logs(observed):
-            to_explain.append(job)
+            unread.append(job)
         elif observed != job:
             plain.append(job)
     turn.change(plain, observe)
-    for start in range(0, len(to_explain), LOGS_AT_ONCE):
-        _store_with_logs(turn, to_explain[start : start + LOGS_AT_ONCE], observe)
+    turn.worker.unread_endings[turn.lane] = UnreadEndings(unread, observe)
+    read_some_logs(turn)
+
+
+def read_some_logs(turn: Turn) -> None:
+    """Store the endings of as many jobs as one piece has room for the logs of."""
+    waiting, observe = turn.worker.unread_endings[turn.lane]
+    handles = {job.id: job.handle for job in waiting[:MOST_AT_ONCE]}
+    jobs = [
+        job
+        for job in turn.store.jobs.many(list(handles))
+        if job.state.placed and job.handle == handles[job.id]
+    ]
+    tails = _read_tails(turn, [observe(job) for job in jobs])
+    _store(turn, [job for job in jobs if job.id in tails], observe, tails)
+    waiting[:MOST_AT_ONCE] = [job for job in jobs if job.id not in tails]
+    turn.memory.polling.has_unread_endings = bool(waiting)
+    if not waiting:
+        del turn.worker.unread_endings[turn.lane]
 
 
 def _needs_logs(job: Job) -> bool:
@@ -47,15 +76,22 @@ def _needs_logs(job: Job) -> bool:
     return job.state in _FAILURES or (job.traits.reports and job.state.final)
 
 
-def _store_with_logs(turn: Turn, jobs: Sequence[Job], observe: Observe) -> None:
-    """The cause is stored in the same step as the ending, so that the ending's event carries it."""
+def _store(turn: Turn, jobs: Sequence[Job], observe: Observe, tails: dict[str, Tail]) -> None:
     ended = [observe(job) for job in jobs]
-    tails = _read_tails(turn, ended)
     readings = {job.id: _read(turn, job, tails[job.id]) for job in ended}
+    by_disk = disk.examine(turn.scheduler, [job for job in ended if _failed_in_silence(readings[job.id])])
 
     def explained(job: Job) -> Job:
         reading = readings[job.id]
-        return replace(observe(job), report=reading.report, diagnosis=reading.diagnosis)
+        job = replace(observe(job), report=reading.report, diagnosis=reading.diagnosis)
+        if job.id not in by_disk:
+            return job
+        code = (
+            Reason.FOLDER_MISSING
+            if by_disk[job.id].code == disk.FOLDER_MISSING
+            else Reason.CLUSTER_UNWRITABLE
+        )
+        return lifecycle.blame(job, code, by_disk[job.id])
 
     def keep_tail(step: Step, job: Job) -> None:
         if tail := readings[job.id].tail:
@@ -64,22 +100,27 @@ def _store_with_logs(turn: Turn, jobs: Sequence[Job], observe: Observe) -> None:
     turn.change(jobs, explained, also=keep_tail)
 
 
+def _failed_in_silence(reading: _Reading) -> bool:
+    if reading.diagnosis is None or reading.tail is None:
+        return False
+    return reading.diagnosis.code == UNKNOWN and not reading.tail.stderr
+
+
 def _read_tails(turn: Turn, jobs: Sequence[Job]) -> dict[str, Tail]:
+    """Of the first few."""
     tasks = {job.id: _deciding_task(job) for job in jobs}
-    wanted = [Log(job.id, stream, tasks[job.id]) for job in jobs for stream in ("stdout", "stderr")]
-    found = logs.tails(turn.scheduler, wanted)
-    requests, tails = turn.store.texts.requests(jobs), {}
-    for job in jobs:
-        request = requests.get(job.id)
-        if request is None:  # its secrets could not be masked
-            tails[job.id] = Tail(tasks[job.id], "", "")
-            continue
-        out, err = (
-            request.masked(found[Log(job.id, stream, tasks[job.id])]).decode(errors="replace")
-            for stream in ("stdout", "stderr")
-        )
-        tails[job.id] = Tail(tasks[job.id], out.replace("\0", ""), err.replace("\0", ""))
-    return tails
+    found = logs.tails(turn.scheduler, tasks, turn.worker.connections[turn.lane].piece_bytes)
+    requests = turn.store.texts.requests([job for job in jobs if job.id in found])
+
+    def text(job_id: str, data: bytes) -> str:
+        if job_id not in requests:  # its secrets could not be masked
+            return ""
+        return requests[job_id].masked(data).decode(errors="replace").replace("\0", "")
+
+    return {
+        job_id: Tail(tasks[job_id], text(job_id, out), text(job_id, err))
+        for job_id, (out, err) in found.items()
+    }
 
 
 def _read(turn: Turn, job: Job, tail: Tail) -> _Reading:

@@ -3,27 +3,28 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from cardhour.folders.handover import Placement
 from cardhour.jobs.lifecycle import Instruction
-from cardhour.jobs.model import Handle, Job, State
+from cardhour.jobs.model import Handle, Job, Placement, State
 from cardhour.jobs.sighting import Sighting
 from cardhour.schedulers.interface import Mark, Place
-from workers.lanes import submitting
+from workers.lanes import recording
 from workers.lanes.context import Turn
 
 
 def adopt_or_cancel(turn: Turn, queue: Sequence[Sighting], followed: Sequence[Job]) -> None:
-    recorded = {job.handle for job in followed}
+    recorded: dict[Handle | None, list[Job]] = defaultdict(list)
+    for job in followed:
+        recorded[job.handle].append(job)
     strays = []
     for mark, handles in _held_by_us(queue, turn.scheduler.place).items():
-        unrecorded = [handle for handle in handles if handle not in recorded]
+        unrecorded = [handle for handle in handles if not any(map(mark.is_on, recorded[handle]))]
         jobs = turn.store.jobs.many([mark.job]) if unrecorded else []
         if not jobs or jobs[0].lane != turn.lane:  # unknown since a restore, or another lane's
             continue
         for handle in unrecorded:
             if mark.packed or not _adopt(turn, jobs[0], mark, handle):
                 strays.append(handle)
-    released = {placement.handle for placement in submitting.forgotten(turn, {stray.id for stray in strays})}
+    released = {placement.handle for placement in recording.forgotten(turn, {stray.id for stray in strays})}
     strays = [handle for handle in strays if handle not in released]
     if strays:
         turn.save()  # fails if the lease was lost, since another worker may then have recorded them
@@ -33,7 +34,7 @@ def adopt_or_cancel(turn: Turn, queue: Sequence[Sighting], followed: Sequence[Jo
 def _held_by_us(queue: Sequence[Sighting], place: Place) -> dict[Mark, set[Handle]]:
     found: dict[Mark, set[Handle]] = defaultdict(set)
     for seen in queue:
-        if not (seen.held and seen.state is State.PENDING and seen.user == place.user):
+        if not (seen.held and seen.state is State.PENDING and seen.user == place.user) or seen.restarts:
             continue
         mark = Mark.find(seen.mark or "")
         if mark is None or mark.installation != place.installation:
@@ -47,5 +48,5 @@ def _held_by_us(queue: Sequence[Sighting], place: Place) -> dict[Mark, set[Handl
 
 def _adopt(turn: Turn, job: Job, mark: Mark, handle: Handle) -> bool:
     """False if the job has another copy already, or has ended."""
-    (job,) = submitting.record(turn, [job], {job.id: Placement(job.id, mark.attempt, handle, pack_size=0)})
-    return job.handle == handle and not job.state.final
+    (job,) = recording.record(turn, [job], {job.id: Placement(job.id, mark.attempt, handle, 0, mark.nonce)})
+    return job.handle == handle and mark.is_on(job) and not job.state.final

@@ -4,38 +4,31 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 
-from cardhour.folders import handover
+from cardhour.folders import releases
 from cardhour.jobs import lifecycle
 from cardhour.jobs.lifecycle import Instruction
 from cardhour.jobs.model import Handle, Job
 from cardhour.jobs.reasons import Reason
+from cardhour.schedulers.listing import Listing
 from workers.lanes.context import Turn
 
 UNWRITABLE_SECONDS = 10
 
 
-def give_due(turn: Turn, jobs: Sequence[Job] | None = None) -> None:
-    """For these jobs as they were just stored, or for all of the lane's."""
-    if jobs is None:
-        jobs = turn.store.worklists.with_instructions(turn.lane)
-    for instruction in Instruction:
-        if due := [job for job in jobs if lifecycle.instruction_due(job) is instruction]:
-            _give(turn, instruction, due)
+def give_due(turn: Turn) -> None:
+    """An id may by now be another job's, so only those that the queue shows with our mark are told."""
+    jobs = turn.store.worklists.with_instructions(turn.lane)
+    if _releases_wait(turn):
+        jobs = [job for job in jobs if lifecycle.instruction_due(job) is not Instruction.RELEASE]
+    if not jobs:
+        return
+    listing = Listing(turn.scheduler.queue(watched=False), turn.scheduler.place.user)
+    _give_all(turn, jobs, gone={job.id for job in jobs if not listing.of(job)})
 
 
-def _give(turn: Turn, instruction: Instruction, jobs: list[Job]) -> None:
-    if instruction is Instruction.RELEASE:
-        if time.time() < turn.memory.submitting.paused_until:
-            return
-        if fault := handover.note_released(turn.scheduler, jobs):
-            wait_for_disk(turn, fault)
-            return
-    turn.scheduler.tell(instruction, _handles(jobs))
-    handles, now = {job.id: job.handle for job in jobs}, time.time()
-    turn.change(jobs, lambda job: lifecycle.instruction_given(job, instruction, handles[job.id], now))
-    if instruction is Instruction.CANCEL:  # a job that never started records no activity
-        schedule = turn.memory.polling
-        schedule.early_polls, schedule.cancelling = max(schedule.early_polls, 2), True
+def give_to_new(turn: Turn, jobs: Sequence[Job]) -> None:
+    """For jobs that were submitted a moment ago. One that an earlier store had released waits for a look."""
+    _give_all(turn, [job for job in jobs if job.nonce], gone=set())
 
 
 def wait_for_disk(turn: Turn, fault: str) -> None:
@@ -43,12 +36,45 @@ def wait_for_disk(turn: Turn, fault: str) -> None:
     turn.wait_for(Reason.CLUSTER_UNWRITABLE, f"{fault.rstrip('.')}. Free some space there; the job waits.")
 
 
+def _releases_wait(turn: Turn) -> bool:
+    return time.time() < turn.memory.submitting.paused_until
+
+
+def _give_all(turn: Turn, jobs: Sequence[Job], gone: set[str]) -> None:
+    due: dict[Instruction | None, list[Job]] = {}
+    for job in jobs:
+        due.setdefault(lifecycle.instruction_due(job), []).append(job)
+    for instruction in Instruction:
+        if instruction in due:
+            _give(turn, instruction, due[instruction], gone)
+
+
+def _give(turn: Turn, instruction: Instruction, jobs: list[Job], gone: set[str]) -> None:
+    present, refusals = [job for job in jobs if job.id not in gone], {}
+    if present and instruction is Instruction.RELEASE and (fault := releases.note(turn.scheduler, present)):
+        wait_for_disk(turn, fault)
+        return
+    if present:
+        refusals = turn.scheduler.tell(instruction, _handles(present))
+    handles, now = {job.id: job.handle for job in jobs}, time.time()
+
+    def decide(job: Job) -> Job:
+        handle = handles[job.id]
+        if handle and handle.id in refusals:
+            return lifecycle.instruction_refused(job, instruction, handle, refusals[handle.id], now)
+        return lifecycle.instruction_given(job, instruction, handle, now)
+
+    turn.change(jobs, decide)
+    if instruction is Instruction.CANCEL:  # a job that never started records no activity
+        schedule = turn.memory.polling
+        schedule.early_polls, schedule.cancelling = max(schedule.early_polls, 2), True
+
+
 def _handles(jobs: list[Job]) -> list[Handle]:
     """A pack that is wanted whole goes by its own id."""
-    counts = Counter(job.handle.id for job in jobs if job.handle)
-    named = (
-        Handle(job.handle.id) if counts[job.handle.id] == job.pack_size else job.handle
-        for job in jobs
-        if job.handle
-    )
-    return list(dict.fromkeys(named))
+    wanted = Counter(job.handle.id for job in jobs if job.handle)
+    handles = []
+    for job in jobs:
+        if job.handle:
+            handles.append(Handle(job.handle.id) if wanted[job.handle.id] == job.pack_size else job.handle)
+    return list(dict.fromkeys(handles))

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from cardhour.folders import records
 from cardhour.jobs import lifecycle
-from cardhour.jobs.model import Job
+from cardhour.jobs.model import Handle, Job
 from cardhour.jobs.sighting import Evidence, Sighting
 from cardhour.schedulers.interface import Scheduler
 from cardhour.schedulers.listing import Listing
@@ -26,6 +26,7 @@ def poll(turn: Turn, thorough: bool) -> list[Sighting]:
     jobs = turn.store.worklists.followed(turn.lane)  # first, or a newer job would seem to be missing
     rows = scheduler.queue(watched=turn.leads)
     listing = Listing(rows, scheduler.place.user)
+    jobs += _requeued_after_their_end(turn, rows, listing, followed={job.id for job in jobs})
     evidence = {job.id: Evidence(queue=listing.of(job)) for job in jobs}
     evidence |= _with_history(scheduler, jobs, evidence, thorough)
     evidence |= _with_records(scheduler, jobs, evidence)
@@ -48,6 +49,21 @@ def poll(turn: Turn, thorough: bool) -> list[Sighting]:
     return rows
 
 
+def _requeued_after_their_end(
+    turn: Turn, queue: Sequence[Sighting], listing: Listing, followed: set[str]
+) -> list[Job]:
+    """They stay final, and are followed again for their usage."""
+    handles = set()
+    for seen in queue:
+        if seen.restarts:
+            handles.add(Handle(seen.id))
+            if seen.part.isdecimal():
+                handles.add(Handle(seen.id, int(seen.part)))
+    jobs = turn.store.listing.with_scheduler_ids([turn.scheduler.shown_id(handle) for handle in handles])
+    ended = [job for job in jobs if job.state.final and job.lane == turn.lane and job.id not in followed]
+    return [job for job in ended if lifecycle.runs_again(job, listing.of(job))]
+
+
 def _with_history(
     scheduler: Scheduler, jobs: Sequence[Job], evidence: dict[str, Evidence], thorough: bool
 ) -> dict[str, Evidence]:
@@ -56,7 +72,8 @@ def _with_history(
 
     def is_wanted(job: Job) -> bool:
         if job.state.final:
-            return thorough and (job.observed_at or 0) < settled_before
+            is_settled = (job.observed_at or 0) < settled_before
+            return thorough and (is_settled or lifecycle.runs_again(job, evidence[job.id].queue))
         return lifecycle.needs_history(job, evidence[job.id].queue)
 
     wanted = list(filter(is_wanted, jobs))

@@ -3,6 +3,7 @@
 import time
 
 from cardhour.folders.handover import Submission
+from cardhour.jobs import lifecycle
 from cardhour.jobs.reasons import Reason
 from workers.lanes.context import Turn
 
@@ -28,13 +29,14 @@ def room_left(turn: Turn) -> int:
 
 def learn_limit(turn: Turn, refused: Submission, words: str) -> int | None:
     """Find the site's submit limit by halving. Returns how many jobs to try next, if that should change."""
-    turn.wait_for(Reason.SUBMIT_LIMIT, f"Waiting for room under the site's submit limit. {words}")
+    memory, job, poll_seconds = turn.memory.submitting, refused.members[0].job, turn.cluster.poll_seconds
+    reason = f"Waiting for room under the site's submit limit. {words}"
+    if job.parts > 1:
+        turn.change([job], lambda job: lifecycle.no_room_for_array(job, reason, time.time()))
+        return None
+    turn.wait_for(Reason.SUBMIT_LIMIT, reason)
     if len(refused.members) > 1:
         return len(refused.members) // 2
-    memory, job, poll_seconds = turn.memory.submitting, refused.members[0].job, turn.cluster.poll_seconds
-    if job.parts > 1:  # an array may be too large while single jobs still fit
-        memory.deferred[job.id] = time.time() + max(SOON_SECONDS, poll_seconds)
-        return None
     memory.ceiling = turn.store.worklists.placed_count(turn.lane)
     # With none of ours there, others' jobs fill the limit, and no ending will tell us of room.
     pause = PROBE_SECONDS if memory.ceiling else SOON_SECONDS

@@ -1,21 +1,21 @@
 """Handing jobs to the scheduler: submit held, record, release."""
 
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 
 from cardhour.errors import Unreachable
 from cardhour.folders import handover
-from cardhour.folders.handover import Placement, Ready, Submission
+from cardhour.folders.handover import Submission, Tried
 from cardhour.jobs import lifecycle
-from cardhour.jobs.model import Job
+from cardhour.jobs.model import Job, Placement
 from cardhour.jobs.reasons import Reason
 from cardhour.schedulers.interface import Outcome, Result
 from cardhour.store import duties
 from cardhour.store.step import Step
 from cardhour.store.texts import Script
 from workers import surveying
-from workers.lanes import choosing, instructing
+from workers.lanes import choosing, instructing, parking, recording
 from workers.lanes.context import Turn
 from workers.lanes.room import learn_limit, room_left
 
@@ -45,83 +45,81 @@ def submit_ready(turn: Turn) -> None:
             if not ids:
                 turn.wait_for(None, "")
                 return
-            submissions = choosing.submissions(turn, ids, room, most_submissions)
-            outcomes = _submit(turn, submissions)
+            tried = _submit(turn, choosing.submissions(turn, ids, room, most_submissions))
 
-        if all(outcome.result is Result.SUBMITTED for outcome in outcomes.values()):
-            most_submissions = min(MOST_SUBMISSIONS, 2 * most_submissions)
-        else:  # the next may fare the same, and files written for untried jobs are wasted
+        failures = [one for one in tried if one.outcome.result is not Result.SUBMITTED]
+        if failures:  # the next may fare the same, and files written for untried jobs are wasted
             most_submissions = 2 * turn.cluster.parallel_submits
-        for number, outcome in outcomes.items():
-            if outcome.result is Result.UNSURE:
-                raise Unreachable(outcome.text)
-            if outcome.result is Result.UNWRITABLE:
-                instructing.wait_for_disk(turn, outcome.text)
-            elif outcome.result is Result.FULL:
-                most_jobs = min(most_jobs, learn_limit(turn, submissions[number], outcome.text) or most_jobs)
+        else:
+            most_submissions = min(MOST_SUBMISSIONS, 2 * most_submissions)
+        for submission, _, outcome in failures:
+            if outcome.result is Result.FULL:
+                most_jobs = min(most_jobs, learn_limit(turn, submission, outcome.text) or most_jobs)
+            else:
+                _take_failure(turn, submission, outcome)
 
 
-def _submit(turn: Turn, submissions: list[Submission]) -> dict[int, Outcome]:
+def _submit(turn: Turn, submissions: list[Submission]) -> list[Tried]:
+    """Returns how each fared, once those that succeeded have been recorded and released."""
     if not submissions:
-        return {}
-    members = [ready for submission in submissions for ready in submission.members]
-    _note_attempt(turn, members)
-    outcomes, released_before = handover.submit(turn.scheduler, submissions)
-    if not (outcomes or released_before):
+        return []
+    _note_attempt(turn, submissions)
+    tried, released_before = handover.submit(turn.scheduler, submissions)
+    if not (tried or released_before):
         raise Unreachable("The cluster was too slow to take any job.")
+    tried = _confirmed(turn, tried)
 
-    placements = {placement.job: placement for placement in released_before}
-    refusals: dict[str, str] = {}
-    for number, outcome in outcomes.items():
-        submission = submissions[number]
+    placements: dict[str, Placement] = {placement.job: placement for placement in released_before}
+    for submission, mark, outcome in tried:
         if outcome.result is Result.SUBMITTED:
-            placements |= {placement.job: placement for placement in submission.placed_as(outcome.text)}
-        elif outcome.result is Result.REFUSED:
-            refusals |= {ready.job.id: outcome.text for ready in submission.members}
-    jobs = [ready.job for ready in members]
-    placed = record(turn, [job for job in jobs if job.id in placements], placements)
-    choosing.reject(turn, jobs, Reason.REFUSED, refusals)
+            placements |= {placement.job: placement for placement in submission.placed_as(outcome.text, mark)}
+            parking.note_queue_open(turn, submission.members[0].plan.settled.queue)
+    jobs = [ready.job for submission in submissions for ready in submission.members]
+    placed = recording.record(turn, [job for job in jobs if job.id in placements], placements)
 
-    # A job that was cancelled meanwhile has left a held copy, which the next poll removes.
+    # A job that was cancelled meanwhile has left a held copy, and one that timed out may yet make one.
     left_a_copy = any(job.handle != placements[job.id].handle for job in placed)
-    unsure = left_a_copy or any(outcome.result is Result.UNSURE for outcome in outcomes.values())
-    turn.memory.submitting.unsure = unsure
-    if unsure or released_before:
+    if left_a_copy or released_before or any(one.outcome.result is Result.UNSURE for one in tried):
         turn.memory.polling.due_at = 0
-    instructing.give_due(turn, placed)
-    return outcomes
+    turn.memory.submitting.unsure = False
+    instructing.give_to_new(turn, placed)
+    return tried
 
 
-def _note_attempt(turn: Turn, members: Sequence[Ready]) -> None:
+def _note_attempt(turn: Turn, submissions: Sequence[Submission]) -> None:
     """If this worker dies while it submits, the next looks first, and knows what script a copy has."""
     step = Step()
+    members = [ready for submission in submissions for ready in submission.members]
     scripts = [(ready.job, Script(ready.plan.script, ready.plan.first.array)) for ready in members]
     turn.store.texts.keep_scripts(step, scripts)
     turn.memory.submitting.unsure = True
     turn.save(step)
 
 
-def forgotten(turn: Turn, scheduler_ids: Collection[str]) -> list[Placement]:
-    """Attempts that were released, of which a restored store knows nothing yet. They will be adopted."""
-    if not scheduler_ids:
-        return []
-    released = handover.released(turn.scheduler, scheduler_ids)
-    jobs = {job.id: job for job in turn.store.jobs.many([placement.job for placement in released])}
-
-    def is_news(placement: Placement) -> bool:
-        job = jobs.get(placement.job)
-        if job is None or job.state.final:
-            return False
-        return job.attempt < placement.attempt or (job.attempt == placement.attempt and job.handle is None)
-
-    return list(filter(is_news, released))
+def _confirmed(turn: Turn, tried: list[Tried]) -> list[Tried]:
+    """Where the words leave any doubt, the queue says whether a copy with our mark exists, and its id."""
+    if not any(one.outcome.in_doubt for one in tried):
+        return tried
+    queue = turn.scheduler.queue(watched=False)
+    return [one._replace(outcome=one.outcome.settled_by(one.mark, queue)) for one in tried]
 
 
-def record(turn: Turn, jobs: Sequence[Job], placements: Mapping[str, Placement]) -> list[Job]:
-    now, shown_id = round(time.time(), 3), turn.scheduler.shown_id
+def _take_failure(turn: Turn, submission: Submission, outcome: Outcome) -> None:
+    """Each holds up only what it belongs to: the login's disk, a queue, or these jobs."""
+    jobs, words, now = [ready.job for ready in submission.members], outcome.text, time.time()
+    attempts = {job.id: job.attempt for job in jobs}
 
-    def place(job: Job) -> Job:
-        where = placements[job.id]
-        return lifecycle.place(job, where.attempt, where.handle, shown_id(where.handle), now, where.pack_size)
+    def decide(job: Job) -> Job:
+        if outcome.result is Result.UNSURE:
+            return lifecycle.submission_unsure(job, attempts[job.id], words, now)
+        if outcome.result is Result.UNEXPLAINED:
+            return lifecycle.submission_unexplained(job, attempts[job.id], words, now)
+        return lifecycle.reject(job, attempts[job.id], Reason.REFUSED, words, now)
 
-    return turn.change(jobs, place)
+    if outcome.result is Result.UNWRITABLE:
+        instructing.wait_for_disk(turn, words)
+    elif outcome.result is Result.QUEUE_CLOSED:
+        parking.note_queue_closed(turn, submission.members[0].plan.settled.queue, words)
+        parking.park_for_closed_queues(turn, submission.members)
+    else:
+        turn.change(jobs, decide)

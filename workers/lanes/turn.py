@@ -8,9 +8,11 @@ from msgspec.structs import replace
 
 from cardhour.errors import Unreachable
 from cardhour.jobs.model import Lane
+from cardhour.schedulers.interface import CommandFailed
+from cardhour.store import duties
 from cardhour.store.duties import Lease
 from cardhour.store.step import Step
-from workers.lanes import activity, instructing, polling, submitting, watching
+from workers.lanes import activity, endings, instructing, parking, polling, submitting, watching
 from workers.lanes.context import Turn
 from workers.worker import Worker
 
@@ -34,7 +36,7 @@ def take_turn(worker: Worker, subject: str, lease: Lease) -> float | None:
     memory_before, status_before = deepcopy(turn.memory), turn.status
     try:
         worker.scheduler(lane)
-        _work(turn)
+        _work_and_mend(turn)
         turn.memory.backoff.failures = 0
         turn.status = replace(turn.status, up=True, fault="")
     except Unreachable as error:
@@ -42,6 +44,17 @@ def take_turn(worker: Worker, subject: str, lease: Lease) -> float | None:
     if had_ready or turn.memory != memory_before or turn.status != status_before:
         _save(turn, was_down=status_before.up is False)
     return _next_turn_at(turn)
+
+
+def _work_and_mend(turn: Turn) -> None:
+    """A command may have failed only because somebody deleted part of `root`."""
+    try:
+        _work(turn)
+    except CommandFailed:
+        if not turn.worker.connections[turn.lane].mend(turn.store.installation):
+            raise
+        log.warning("root mended", lane=turn.lane.key)
+        _work(turn)
 
 
 def _work(turn: Turn) -> None:
@@ -58,15 +71,21 @@ def _work(turn: Turn) -> None:
         schedule.due_at = min(schedule.due_at, time.time() + poll_seconds)
         if activity.poll_early(turn):
             _tell(turn)
+    if schedule.has_unread_endings:
+        endings.read_some_logs(turn)
+        turn.store.duties.wake([duties.lane(turn.lane)])
 
 
 def _poll_is_due(turn: Turn) -> bool:
     seconds_left = turn.memory.polling.due_at - time.time()
     too_far_off = seconds_left > IDLE_POLL_FACTOR * turn.cluster.poll_seconds  # a clock or a setting changed
+    if turn.memory.polling.has_unread_endings and turn.lane not in turn.worker.unread_endings:
+        return True
     return turn.memory.submitting.unsure or seconds_left <= 0 or too_far_off
 
 
 def _tell(turn: Turn) -> None:
+    parking.bring_back(turn)
     instructing.give_due(turn)
     submitting.submit_ready(turn)
 
@@ -97,6 +116,6 @@ def _next_turn_at(turn: Turn) -> float | None:
     if not turn.status.up:
         return turn.memory.backoff.until
     worklists = turn.store.worklists
-    if worklists.has_followed(turn.lane) or worklists.has_ready(turn.lane):
+    if worklists.has_followed(turn.lane) or worklists.has_ready(turn.lane) or worklists.has_parked(turn.lane):
         return min(turn.memory.polling.due_at, time.time() + BUSY_SECONDS)
     return turn.memory.polling.due_at

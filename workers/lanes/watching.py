@@ -12,7 +12,7 @@ from cardhour.schedulers.interface import Mark
 from cardhour.settings import Watch
 from cardhour.store.jobs import CHUNK
 from cardhour.store.step import Step
-from workers.lanes import submitting
+from workers.lanes import recording
 from workers.lanes.context import Turn
 
 OVERLAP_SECONDS = 3600  # accounting may hear of a job late
@@ -54,15 +54,35 @@ def _uncounted(
     logins = {turn.scheduler.place.user, *(turn.cluster.login(name).user for name in turn.cluster.logins)}
 
     def is_new(seen: Sighting) -> bool:
-        if seen.id in ours:
-            return False
-        if seen.state.final and seen.id not in counted and 0 < (seen.submitted or 0) <= forgotten_until:
+        if seen.state.final and 0 < (seen.submitted or 0) <= forgotten_until:
             return is_first_look and seen.user not in logins  # any other may have been counted and expired
-        return seen.id not in counted or (seen.submitted or 0) - counted[seen.id] > ID_REUSE_SECONDS
+        return True
 
-    new = list(filter(is_new, found))
-    to_adopt = {placement.handle.id for placement in submitting.forgotten(turn, {seen.id for seen in new})}
+    found = [seen for seen in found if seen.id not in ours]
+    new = [seen for seen in found if seen.id not in counted and is_new(seen)]
+    new += _under_reused_ids(turn, [seen for seen in found if seen.id in counted], counted)
+    to_adopt = {placement.handle.id for placement in recording.forgotten(turn, {seen.id for seen in new})}
     return [seen for seen in new if seen.id not in to_adopt]
+
+
+def _under_reused_ids(turn: Turn, found: Sequence[Sighting], counted: dict[str, int]) -> list[Sighting]:
+    """One that was submitted after the job that we counted is that job requeued, or else a new one."""
+    later = [seen for seen in found if (seen.submitted or 0) > counted[seen.id]]
+    history = turn.scheduler.history([seen.id for seen in later]) if later else None
+    past = _by_id(history or ())
+
+    def is_new(seen: Sighting) -> bool:
+        if (seen.submitted or 0) - counted[seen.id] > ID_REUSE_SECONDS:
+            return True
+        earlier = [row for row in past[seen.id] if row.submitted and row.submitted <= counted[seen.id]]
+        return bool(earlier) and not _alike(seen, earlier[-1:])
+
+    return list(filter(is_new, later))
+
+
+def _alike(seen: Sighting, rows: Sequence[Sighting]) -> list[Sighting]:
+    """Those that may be runs of the same job."""
+    return [row for row in rows if row.user in ("", seen.user) and row.name in ("", seen.name)]
 
 
 def _store(turn: Turn, new: Sequence[Sighting], queue: Sequence[Sighting]) -> None:
@@ -71,8 +91,9 @@ def _store(turn: Turn, new: Sequence[Sighting], queue: Sequence[Sighting]) -> No
     step, now = Step(), time.time()
     turn.lease.guard(step)
     for seen in new:
-        job = _external_job(turn, seen, [*live[seen.id], *past[seen.id]], now)
-        evidence = Evidence(live[seen.id], None if history is None else past[seen.id])
+        in_queue, in_accounting = _alike(seen, live[seen.id]), _alike(seen, past[seen.id])
+        job = _external_job(turn, seen, [*in_queue, *in_accounting], now)
+        evidence = Evidence(in_queue, None if history is None else in_accounting)
         job = lifecycle.observe(job, evidence, turn.cluster.rates, now, turn.scheduler.bills_apart)
         turn.store.jobs.add(step, job)
     turn.store.commit(step)

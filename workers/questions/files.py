@@ -1,10 +1,11 @@
 """Files on a cluster."""
 
-import gzip
 import posixpath
+from functools import partial
 from shlex import quote
 
 from cardhour.questions import DeleteFile, DescribeFile, ListFolder, ReadFile, WriteFile
+from cardhour.schedulers.interface import compressed
 from cardhour.units import rfc3339
 from cardhour.views.files import File
 from workers.connections.logins import Connection
@@ -88,26 +89,26 @@ class Files:
         text = (
             f"[[ -r {quote(folder)} ]] || {{ echo 'Permission denied' >&2; exit 1; }}\n"
             f"{{ cat; find {quote(folder)} -mindepth 1 -maxdepth 1 {_ENTRY}; }} | sort -z -t/ -k1,1 -k2 |\n"
-            f"sed -z '0,/\\/~$/d' | sed -z {LISTED_AT_ONCE}q | gzip -1"
+            f"sed -z '0,/\\/~$/d' | sed -z {LISTED_AT_ONCE}q"
         )
-        packed = run(self._bulk, text, path, after.partition(b"/")[0] + b"/~\0")
-        return gzip.decompress(packed).split(b"\0")[:-1]
+        listed = run(partial(compressed, self._bulk), text, path, after.partition(b"/")[0] + b"/~\0")
+        return listed.split(b"\0")[:-1]
 
 
 def _appending(real: str, question: WriteFile, offset: int, size: int, last: bool) -> str:
-    target, partial = quote(real), quote(_partial(real, question.upload))
+    target, hidden = quote(real), quote(_partial(real, question.upload))
     steps = [
-        f"truncate -s {offset} {partial}",
-        f"cat >>{partial}",
-        f"[[ $(stat -c %s {partial}) == {offset + size} ]]",
+        f"truncate -s {offset} {hidden}",
+        f"cat >>{hidden}",
+        f"[[ $(stat -c %s {hidden}) == {offset + size} ]]",
     ]
     if last and question.last:
         if question.executable:
-            steps.append(f"chmod +x {partial}")
-        steps.append(f"mv -fT {partial} {target}")
+            steps.append(f"chmod +x {hidden}")
+        steps.append(f"mv -fT {hidden} {target}")
     return (
         f"[[ ! -d {target} ]] || {{ echo 'It is a folder: name the file itself' >&2; exit 1; }}\n"
-        f"mkdir -p {quote(posixpath.dirname(real))} || exit; size=$(stat -c %s {partial} 2>/dev/null)\n"
+        f"mkdir -p {quote(posixpath.dirname(real))} || exit; size=$(stat -c %s {hidden} 2>/dev/null)\n"
         f"(({offset} <= size)) || "
         f'{{ echo "Only ${{size:-0}} bytes have arrived: go on from there" >&2; exit 1; }}\n'
         + " && ".join(steps)

@@ -12,6 +12,7 @@ from redis import RedisError
 from cardhour import settings as settings_file
 from cardhour.errors import CardhourError, did_you_mean
 from cardhour.folders import handover, logs
+from cardhour.folders.contents import Ready
 from cardhour.jobs import ids
 from cardhour.jobs.lifecycle import Instruction
 from cardhour.jobs.model import Handle, Job, Lane, State
@@ -169,10 +170,15 @@ class _Trial:
 
     def _submit(self) -> str:
         request = JobRequest(command=f"echo {self._word}", name="cardhour-doctor", time_limit="2m")
-        ready = handover.Ready(self._job, request, plan(request, self._site))
-        outcome = handover.submit(self._scheduler, [handover.Submission([ready])])[0].get(0)
-        if not outcome or outcome.result is not Result.SUBMITTED:
-            raise CardhourError(outcome.text if outcome else "It was not submitted.")
+        submission = handover.Submission([Ready(self._job, request, plan(request, self._site))])
+        tried = handover.submit(self._scheduler, [submission]).tried
+        if not tried:
+            raise CardhourError("It was not submitted.")
+        _, mark, outcome = tried[0]
+        if outcome.in_doubt:
+            outcome = outcome.settled_by(mark, self._scheduler.queue(watched=False))
+        if outcome.result is not Result.SUBMITTED:
+            raise CardhourError(outcome.text)
         self._handle = Handle(outcome.text)
         return f"job {outcome.text}"
 
@@ -192,7 +198,8 @@ class _Trial:
         return self._tell(Instruction.RELEASE)
 
     def _tell(self, instruction: Instruction) -> str:
-        self._scheduler.tell(instruction, [self._handle])
+        if refusals := self._scheduler.tell(instruction, [self._handle]):
+            raise CardhourError(refusals[self._handle.id])
         return "done"
 
     def _ended(self) -> str:

@@ -31,13 +31,16 @@ def locate(shell: Shell, cluster: str, installation: str, root: str, scheduler: 
     return Place(cluster, installation, user, absolute, f"{absolute}/runtime/{version}")
 
 
-def install(shell: Shell, place: Place, scheduler: str) -> None:
+def install(shell: Shell, place: Place, scheduler: str) -> bool:
+    """False if all was there already."""
+    if shell(place.check).status == 0:
+        return False
     target = quote(place.runtime)
-    if shell(f"test -e {target}/run.sh").status == 0:
-        return
     writes = "".join(f"printf %s {quote(text)} >{name}\n" for name, text in _files(scheduler).items())
     shell(
         f"export LC_ALL=C; set -e; mkdir -p {quote(place.root)}/{{jobs,news,released,runtime}}\n"
+        f"[[ ! -e {target}/run.sh ]] || exit 0\n"
         f'fresh=$(mktemp -d {target}.XXXXXX); trap \'rm -rf "$fresh"\' EXIT; cd "$fresh"\n{writes}'
-        f'chmod 755 . ./*; mv -T "$fresh" {target} 2>/dev/null || test -e {target}/run.sh'
+        f'chmod 755 . ./*; mv -T "$fresh" {target} 2>/dev/null || mv -f ./* {target}'
     ).checked(f"Writing to {place.root}")
+    return True

@@ -10,6 +10,21 @@ report() {
     printf '%s %s %s\n' "$1" "$2" "$words"
 }
 
+# Unpack the archive on the standard input into a folder. Without -P, tar would not follow links in it.
+write_files() {
+    local words
+    words=$(cd -- "$1" 2>&1 && LC_ALL=C tar -xzmPf - --no-same-owner --no-same-permissions 2>&1) && return
+    echo "unwritten ${words//$'\n'/$'\n'unwritten }"
+    return 1
+}
+
+prepared() {  # NUMBER COMMANDS
+    local words
+    words=$(export LC_ALL=C; eval "$2" 2>&1) && return
+    report "$1" unprepared "$words"
+    return 1
+}
+
 # Arguments: AT_ONCE SECONDS, then NUMBER FOLDER SCRIPT MARK for each submission.
 # Each stream of submissions stops at its first failure, which the next would most likely share.
 submit_all() {
@@ -18,7 +33,7 @@ submit_all() {
     for ((stream = 0; stream < at_once && stream * 4 < ${#all[@]}; stream++)); do
         for ((at = stream * 4; at < ${#all[@]}; at += at_once * 4)); do
             ((SECONDS < seconds)) || break
-            cd -- "${all[at + 1]}" || break
+            cd -- "${all[at + 1]}" || { report "${all[at]}" unprepared "Cannot enter ${all[at + 1]}"; break; }
             words=$(submit_held "${all[at + 2]}" "${all[at + 3]}" "$seconds" 2>&1 </dev/null)
             status=$?
             report "${all[at]}" "$status" "$words"

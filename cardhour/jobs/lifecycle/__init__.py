@@ -1,10 +1,21 @@
 """A job's next state, from its present one and what happened. No I/O, no clock.
 
-`steering` is what people and Cardhour decide; `observing` and `idling` follow from what a poll saw.
+`steering` is what people and Cardhour decide, and `setbacks` what happens when that fails.
+`observing`, `runs`, `ending` and `idling` follow from what a poll saw.
 """
 
+from cardhour.jobs.lifecycle.ending import blame
 from cardhour.jobs.lifecycle.idling import is_sampled, observe_gpu_use
-from cardhour.jobs.lifecycle.observing import needs_history, needs_records, observe
+from cardhour.jobs.lifecycle.observing import needs_history, needs_records, observe, runs_again
+from cardhour.jobs.lifecycle.setbacks import (
+    instruction_refused,
+    no_room_for_array,
+    queue_closed,
+    queue_reopened,
+    submission_unexplained,
+    submission_unsure,
+    try_again,
+)
 from cardhour.jobs.lifecycle.steering import (
     Instruction,
     cancel,
@@ -18,16 +29,25 @@ from cardhour.jobs.lifecycle.steering import (
 
 __all__ = [
     "Instruction",
+    "blame",
     "cancel",
     "instruction_due",
     "instruction_given",
+    "instruction_refused",
     "is_sampled",
     "needs_history",
     "needs_records",
+    "no_room_for_array",
     "observe",
     "observe_gpu_use",
     "place",
+    "queue_closed",
+    "queue_reopened",
     "reject",
+    "runs_again",
     "set_hold",
     "settle_prerequisites",
+    "submission_unexplained",
+    "submission_unsure",
+    "try_again",
 ]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from cardhour.jobs.model import Cause, Job, State
+from cardhour.jobs.model import Cause, Diagnosis, Job, State
 from cardhour.jobs.reasons import Reason
 from cardhour.jobs.sighting import Sighting
 
@@ -27,7 +27,7 @@ class _Exit(NamedTuple):
 def end_attempt(job: Job, state: State, lead: Sighting | None, ended_at: float, now: float) -> Job:
     """`lead` is the sighting of a part that ended in this state, if there is one."""
     runs = tuple(run if run.state.final else replace(run, state=state) for run in job.runs)
-    job = replace(job, runs=runs, observed_at=now, gpu_use=None, held=False, missing_since=None)
+    job = replace(job, runs=runs, observed_at=now, gpu_use=None, held=False, missing_since=None, setback=None)
     how = _exit_of(job, state, lead)
     code, reason = _explain(job, state, how)
     if job.parts > 1 and job.tasks and state is not State.SUCCEEDED:
@@ -43,6 +43,11 @@ def end_attempt(job: Job, state: State, lead: Sighting | None, ended_at: float, 
         signal=how.signal,
         ended_at=ended_at,
     )
+
+
+def blame(job: Job, code: Reason, diagnosis: Diagnosis) -> Job:
+    """For a failure whose exit code or signal would only mislead."""
+    return replace(job, reason_code=code, reason=diagnosis.message, diagnosis=diagnosis)
 
 
 def _exit_of(job: Job, state: State, lead: Sighting | None) -> _Exit:
@@ -91,6 +96,8 @@ def _next_attempt(job: Job, reason: str) -> Job:
         scheduler_id=None,
         scheduler_state=None,
         pack_size=0,
+        nonce=None,
+        queued_at=None,
         tasks={},
         provisional=False,
     )

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from cardhour.jobs.lifecycle.ending import end_attempt
 from cardhour.jobs.lifecycle.runs import merge
+from cardhour.jobs.lifecycle.steering import instruction_due
 from cardhour.jobs.model import Finding, Job, State
 from cardhour.jobs.sighting import Evidence, Sighting
 from cardhour.settings import Rates
@@ -41,6 +42,17 @@ def needs_records(job: Job, evidence: Evidence) -> bool:
     return not (job.state.final or evidence.queue or evidence.history_has_ended)
 
 
+def runs_again(job: Job, queue: Sequence[Sighting]) -> bool:
+    """Whether a job that is over has been requeued by hand, and that run is not yet billed in full."""
+    billed = {(run.part, run.start) for run in job.runs if run.state.final}
+    for seen in queue:
+        if seen.restarts and not seen.state.final:
+            return True
+        if seen.restarts and seen.start and (seen.part, seen.start) not in billed:
+            return True
+    return False
+
+
 def observe(job: Job, evidence: Evidence, rates: Rates, now: float, bills_apart: bool = False) -> Job:
     """`bills_apart` says that the site bills from accounting, which may come to differ from its queue."""
     if job.state.final:
@@ -55,8 +67,20 @@ def observe(job: Job, evidence: Evidence, rates: Rates, now: float, bills_apart:
 
 def _confirm_usage(job: Job, evidence: Evidence, rates: Rates, now: float) -> Job:
     """Accounting corrects the usage of a job that is over, and never its state."""
-    if not evidence.history_has_ended:
-        return replace(job, provisional=now - (job.ended_at or 0) < CONFIRM_SECONDS)
+    if runs_again(job, evidence.queue):
+        runs = merge(job, replace(evidence, records=()), rates).runs
+        if job.provisional and runs == job.runs:
+            return job
+        return replace(job, runs=runs, provisional=True, observed_at=now)
+    if not job.provisional:
+        return job
+    accounted = {(seen.part, seen.start) for seen in evidence.history or ()}
+    lags = any(
+        seen.restarts and seen.start and (seen.part, seen.start) not in accounted for seen in evidence.queue
+    )
+    if lags or not evidence.history_has_ended:
+        last_heard_of = max(job.ended_at or 0, job.observed_at or 0)
+        return replace(job, provisional=now - last_heard_of < CONFIRM_SECONDS)
     runs = merge(job, Evidence(history=evidence.history), rates).runs
     return replace(job, runs=runs, provisional=False)
 
@@ -102,6 +126,9 @@ def _with_details(job: Job, evidence: Evidence, lead: Sighting | None, counts: C
         held=job.held and any(seen.held for seen in evidence.queue),
         missing_since=None,
     )
+    if job.queued_at is None:
+        times = [seen.submitted for seen in evidence.queue if seen.submitted and not seen.restarts]
+        job = replace(job, queued_at=min(times, default=None))
     if lead:
         job = replace(job, queue=lead.queue or job.queue, scheduler_state=lead.word)
     uncounted = any(
@@ -124,6 +151,8 @@ def _still_live(job: Job, state: State, lead: Sighting | None, now: float) -> Jo
         job = replace(job, cancel_sent_at=None)
     if state is not State.PENDING and job.hold and job.parts == 1:
         job = replace(job, hold=False)  # it started before the hold reached the scheduler
+    if job.setback and instruction_due(job) is None:
+        job = replace(job, setback=None)
     return job
 
 

@@ -6,7 +6,7 @@ from enum import Enum
 from msgspec.structs import replace
 
 from cardhour.errors import Conflict
-from cardhour.jobs.model import Handle, Job, State
+from cardhour.jobs.model import Handle, Job, Placement, State
 from cardhour.jobs.reasons import Reason
 
 
@@ -33,8 +33,8 @@ def instruction_given(job: Job, given: Instruction, handle: Handle | None, now: 
     if job.handle != handle or job.state.final:
         return job
     if given is Instruction.CANCEL:
-        return replace(job, cancel_sent_at=now)
-    return replace(job, held=given is Instruction.HOLD)
+        return replace(job, cancel_sent_at=now, setback=None)
+    return replace(job, held=given is Instruction.HOLD, setback=None)
 
 
 def cancel(job: Job, code: Reason, reason: str, now: float) -> Job:
@@ -45,13 +45,16 @@ def cancel(job: Job, code: Reason, reason: str, now: float) -> Job:
         return replace(
             job, state=State.CANCELLED, reason_code=code, reason=reason, ended_at=now, blocked=False
         )
-    return replace(job, cancel_code=code, cancel=reason)
+    return replace(job, cancel_code=code, cancel=reason, setback=None)
 
 
 def set_hold(job: Job, hold: bool) -> Job:
     if job.state.final or (hold and not job.state.waiting):
         raise Conflict(f"The job is {job.state}. Only a job that is still waiting can be held or released.")
-    return replace(job, hold=hold)
+    if job.state in (State.ACCEPTED, State.SUSPENDED) or job.cancel:
+        return replace(job, hold=hold)
+    # It may have been held on the cluster, as by `scontrol requeuehold`, so a release is always passed on.
+    return replace(job, hold=hold, held=job.held or not hold, setback=None)
 
 
 def settle_prerequisites(job: Job, unmet: Sequence[Job], now: float) -> Job:
@@ -68,16 +71,18 @@ def settle_prerequisites(job: Job, unmet: Sequence[Job], now: float) -> Job:
     return job
 
 
-def place(job: Job, attempt: int, handle: Handle, shown_id: str, now: float, pack_size: int) -> Job:
+def place(job: Job, placement: Placement, shown_id: str, now: float) -> Job:
     """Record the scheduler's id for an attempt. The first id recorded wins."""
-    if not _awaits_submission(job, attempt):
+    if not awaits_submission(job, placement.attempt):
         return job
     return replace(
         job,
         state=State.PENDING,
-        handle=handle,
+        handle=placement.handle,
         scheduler_id=shown_id,
-        pack_size=pack_size,
+        pack_size=placement.pack_size,
+        nonce=placement.nonce,
+        setback=None,
         held=True,
         reason_code=None,
         reason="",
@@ -86,10 +91,10 @@ def place(job: Job, attempt: int, handle: Handle, shown_id: str, now: float, pac
 
 
 def reject(job: Job, attempt: int, code: Reason, reason: str, now: float) -> Job:
-    if not _awaits_submission(job, attempt):
+    if not awaits_submission(job, attempt):
         return job
     return replace(job, state=State.REJECTED, reason_code=code, reason=reason, ended_at=now)
 
 
-def _awaits_submission(job: Job, attempt: int) -> bool:
+def awaits_submission(job: Job, attempt: int) -> bool:
     return job.state is State.ACCEPTED and job.attempt == attempt

@@ -81,8 +81,9 @@ class Host(Scheduler):
     def header(self, options: Sequence[Option], log: str | None) -> list[Option]:
         return [option for option in options if option.name in ("gpus", "seconds", "array", "exclusive")]
 
-    def tell(self, instruction: Instruction, handles: Sequence[Handle]) -> None:
+    def tell(self, instruction: Instruction, handles: Sequence[Handle]) -> dict[str, str]:
         self._queue(instruction.value, [self.shown_id(handle) for handle in handles])
+        return {}
 
     def queue(self, watched: bool) -> list[Sighting]:
         return list(self._rows(self._queue("list")))

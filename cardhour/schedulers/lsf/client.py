@@ -4,17 +4,26 @@ import re
 from collections.abc import Sequence
 
 from cardhour.directives.dialect import Option
-from cardhour.errors import Unreachable
 from cardhour.jobs.lifecycle import Instruction
 from cardhour.jobs.model import Handle
 from cardhour.jobs.sighting import Sighting
-from cardhour.schedulers.interface import Output, Refusal, Result, Scheduler, last_words, sections
+from cardhour.schedulers.interface import (
+    CommandFailed,
+    Output,
+    Refusal,
+    Result,
+    Scheduler,
+    compressed,
+    last_words,
+    sections,
+)
 from cardhour.schedulers.lsf import clock, rows, survey
 from cardhour.schedulers.lsf.clock import Clock
 from cardhour.schedulers.lsf.dialect import LsfDialect
 from cardhour.survey import Survey
 
 _COMMANDS = {Instruction.RELEASE: "bresume", Instruction.HOLD: "bstop", Instruction.CANCEL: "bkill"}
+_SOME_FAILED = 123  # xargs's status
 _HARMLESS = re.compile(
     "is being|already finished|No matching job|is not found|not suspended|has not started|in progress"
     "|Please wait|Still trying",
@@ -31,6 +40,7 @@ class Lsf(Scheduler):
     exact_times = False
     refusals = (
         Refusal("job threshold reached|Pending job .*limit|Too many jobs", Result.FULL),
+        Refusal("Queue has been closed", Result.QUEUE_CLOSED),
         Refusal(
             "No such queue|cannot use the queue", Result.REFUSED, "Choose a `queue` that this login may use."
         ),
@@ -55,16 +65,15 @@ class Lsf(Scheduler):
         kept = [option for option in options if option.name not in _NEVER_PASSED_ON]
         return [Option("o", f"{folder}/lsf-report.txt"), *kept]
 
-    def tell(self, instruction: Instruction, handles: Sequence[Handle]) -> None:
+    def tell(self, instruction: Instruction, handles: Sequence[Handle]) -> dict[str, str]:
         ids = "\n".join(map(self.shown_id, handles)).encode()
         # One finished job makes these exit 255, at which xargs would give up.
         each = f"""sh -c '{_COMMANDS[instruction]} "$@" || exit 1' -"""
         output = self.shell(f"timeout {self._patience} xargs {each} 2>&1", ids)
         faults = [line for line in output.out.splitlines() if line.strip() and not _HARMLESS.search(line)]
-        if output.status and (faults or output.status != 123):
-            raise Unreachable(
-                f"{_COMMANDS[instruction]} failed: {last_words(chr(10).join(faults) or output.out)}"
-            )
+        if output.status not in (0, _SOME_FAILED):
+            raise CommandFailed(f"{_COMMANDS[instruction]} failed: {last_words(output.out) or 'no reply'}")
+        return self._refused_ids(_COMMANDS[instruction], faults, handles) if output.status and faults else {}
 
     def queue(self, watched: bool) -> list[Sighting]:
         bjobs = f"lsf bjobs -a -json{' -u all' if watched and self.cluster.watch else ''} -o"
@@ -97,7 +106,7 @@ class Lsf(Scheduler):
 
     def _run(self, text: str) -> Output:
         """`lsf COMMAND` gives up where LSF's own clients would wait for ever."""
-        return self.shell(f'export LC_ALL=C; lsf() {{ timeout {self._patience} "$@"; }}\n{text}')
+        return compressed(self.shell, f'export LC_ALL=C; lsf() {{ timeout {self._patience} "$@"; }}\n{text}')
 
     def _timed(self, text: str) -> dict[str, str]:
         return sections(

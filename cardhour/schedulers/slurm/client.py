@@ -8,12 +8,11 @@ from shlex import quote
 from msgspec.structs import replace
 
 from cardhour.directives.dialect import Option
-from cardhour.errors import Unreachable
 from cardhour.jobs import arrays
 from cardhour.jobs.lifecycle import Instruction
 from cardhour.jobs.model import Handle
 from cardhour.jobs.sighting import Sighting
-from cardhour.schedulers.interface import Output, Scheduler, last_words
+from cardhour.schedulers.interface import Output, Scheduler, compressed
 from cardhour.schedulers.slurm import rows, survey
 from cardhour.schedulers.slurm.dialect import SlurmDialect
 from cardhour.schedulers.slurm.states import REFUSALS
@@ -47,7 +46,7 @@ class Slurm(Scheduler):
         own = [Option("output", log), Option("open-mode", "append")] if log else []
         return own + [option for option in options if option.name not in dropped]
 
-    def tell(self, instruction: Instruction, handles: Sequence[Handle]) -> None:
+    def tell(self, instruction: Instruction, handles: Sequence[Handle]) -> dict[str, str]:
         tasks: dict[str, list[int]] = {}
         ids = [handle.id for handle in handles if handle.index is None]
         for handle in handles:
@@ -60,7 +59,8 @@ class Slurm(Scheduler):
         faults = [line for line in output.out.splitlines() if not _TOO_LATE.search(line)]
         # scancel exits 0 even when it reached nobody.
         if (output.status and (faults or not output.out)) or any("error" in line for line in faults):
-            raise Unreachable(f"{_COMMANDS[instruction]} failed: {last_words(chr(10).join(faults))}")
+            return self._refused_ids(_COMMANDS[instruction], faults, handles)
+        return {}
 
     def queue(self, watched: bool) -> list[Sighting]:
         watch = self.cluster.watch if watched else None
@@ -69,33 +69,35 @@ class Slurm(Scheduler):
         commands = [f"{squeue} -u {quote(users)}"]
         if watch and watch.accounts:
             commands.append(f"{squeue} -A {quote(','.join(watch.accounts))}")
-        listed = rows.timed_queue_rows(self._run(" && ".join([_NOW, *commands, _NOW])).checked("squeue"))
+        listed = rows.timed_queue_rows(self._list(" && ".join([_NOW, *commands, _NOW])).checked("squeue"))
         return self._counted({(seen.id, seen.part): seen for seen in listed}.values())
 
     def history(self, ids: Sequence[str]) -> list[Sighting] | None:
         chunks = (ids[start : start + _IDS_PER_COMMAND] for start in range(0, len(ids), _IDS_PER_COMMAND))
-        return self._accounting([f"{rows.sacct()} -a -j {','.join(chunk)}" for chunk in chunks])
+        field = rows.SUBMIT_LINE if self._accounts_for_submit_lines else None
+        return self._accounting([f"{rows.sacct(field)} -a -j {','.join(chunk)}" for chunk in chunks], field)
 
     def watched_since(self, since: int) -> list[Sighting] | None:
         watch = self.cluster.watch
         command = f"{rows.sacct(self._project_field)} -S $(date -d @{since} +%FT%T) -E now"
         filters = (("-u", watch.users), ("-a -A", watch.accounts)) if watch else ()
         return self._accounting(
-            [f"{command} {flag} {quote(','.join(names))}" for flag, names in filters if names]
+            [f"{command} {flag} {quote(','.join(names))}" for flag, names in filters if names],
+            self._project_field,
         )
 
     def survey(self) -> Survey:
-        text = self._run(survey.COMMANDS).checked("Reading the cluster")
+        text = self._list(survey.COMMANDS).checked("Reading the cluster")
         return survey.read_survey(text, self.cluster.gpus_per_node)
 
     @staticmethod
     def attach(scheduler_id: str, entry: str) -> str:
         return f"srun --jobid {scheduler_id} --overlap --nodes=1 --ntasks=1 --pty bash {entry}"
 
-    def _accounting(self, commands: list[str]) -> list[Sighting] | None:
+    def _accounting(self, commands: list[str], last_field: str | None) -> list[Sighting] | None:
         patience = max(1, int(self.cluster.command_seconds / 3))
-        output = self._run(" && ".join(f"timeout {patience} {command}" for command in commands))
-        return None if output.status else self._counted(rows.accounting_rows(output.out))
+        output = self._list(" && ".join(f"timeout {patience} {command}" for command in commands))
+        return None if output.status else self._counted(rows.accounting_rows(output.out, last_field))
 
     def _counted(self, listed: Iterable[Sighting]) -> list[Sighting]:
         """Where a site bills for its cards, a run that lists none was billed for none, whatever it asked.
@@ -113,6 +115,14 @@ class Slurm(Scheduler):
     @cached_property
     def _bills_cards(self) -> bool:
         return survey.accounts_for_cards(self._run("scontrol show config").checked("scontrol"))
+
+    @cached_property
+    def _accounts_for_submit_lines(self) -> bool:
+        """Since 21.08. They hold the script's path, and so our mark."""
+        return rows.SUBMIT_LINE in self._run("sacct --helpformat").out.split()
+
+    def _list(self, text: str) -> Output:
+        return compressed(self.shell, _CLEAN + text)
 
     def _run(self, text: str, stdin: bytes = b"") -> Output:
         return self.shell(_CLEAN + text, stdin)

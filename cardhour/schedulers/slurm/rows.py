@@ -54,6 +54,7 @@ class _AccountingRow(NamedTuple):
     JobName: str
 
 
+SUBMIT_LINE = "SubmitLine"
 _SACCT = f"sacct -nPDX --delimiter=$'\\x1f' -o {','.join(_AccountingRow._fields)}"
 _ID = re.compile(r"(\d+)(?:_(?P<task>\d+)|(?P<component>\+\d+)|_\[(?P<tasks>[\d,:%-]+)\])?")
 
@@ -65,8 +66,9 @@ def squeue(project_field: str | None) -> str:
     return f"squeue -h -r -a -t all -O $'{fixed}{texts}Command:'"
 
 
-def sacct(project_field: str | None = None) -> str:
-    return f"{_SACCT},{project_field}" if project_field else _SACCT
+def sacct(last_field: str | None = None) -> str:
+    """The last field is SUBMIT_LINE, or the one that holds the project."""
+    return f"{_SACCT},{last_field}" if last_field else _SACCT
 
 
 def timed_queue_rows(text: str) -> Iterator[Sighting]:
@@ -130,7 +132,7 @@ def _from_queue(job_id: str, row: _QueueRow, users_text: str) -> Sighting:
     return seen
 
 
-def accounting_rows(text: str) -> Iterator[Sighting]:
+def accounting_rows(text: str, last_field: str | None = None) -> Iterator[Sighting]:
     count = len(_AccountingRow._fields)
     for line in text.split("\n"):
         fields = line.split("\x1f")
@@ -142,11 +144,15 @@ def accounting_rows(text: str) -> Iterator[Sighting]:
         # array's task then looks like a job of its own, or like the whole array.
         if not row.Partition and row.JobName == "allocation":
             continue
-        project = fields[count] if len(fields) > count else None
-        yield from _each_part(job_id, _from_accounting(job_id[1], row, project))
+        seen, last = _from_accounting(job_id[1], row), "".join(fields[count:])
+        if last_field == SUBMIT_LINE:
+            seen = replace(seen, mark=last or None)
+        elif last_field:
+            seen = replace(seen, project=last)
+        yield from _each_part(job_id, seen)
 
 
-def _from_accounting(job_id: str, row: _AccountingRow, project: str | None) -> Sighting:
+def _from_accounting(job_id: str, row: _AccountingRow) -> Sighting:
     word = row.State.partition(" ")[0].rstrip("+")
     started = _epoch(row.Start) is not None and not row.NodeList.startswith("None")
     state, cause = _state(word, started)
@@ -166,7 +172,6 @@ def _from_accounting(job_id: str, row: _AccountingRow, project: str | None) -> S
         signal=int(signal or 0) or None,
         user=row.User,
         account=row.Account,
-        project=project,
         name=row.JobName,
     )
     if not started:

@@ -93,10 +93,11 @@ def pending_reason(words: str, start: int | None) -> tuple[Reason, str]:
 
 REFUSALS = (
     Refusal(r"Submit\w*Job|MaxSubmit|temporarily unable to accept|Resource temporarily", Result.FULL),
+    Refusal("Required partition not available", Result.QUEUE_CLOSED),
     Refusal(
         r"timed out|Unable to contact|Unexpected message|Zero Bytes|Connection re|Communication|munge"
         r"|authentication|backup controller|Transport endpoint|try again|not found|I/O error|No space"
-        r"|configuration (file|source)|drain|Unable to open file",
+        r"|configuration (file|source)|Unable to open file",
         Result.UNSURE,
     ),
     Refusal("Invalid partition", Result.REFUSED, "Choose a `queue` that `cardhour clusters` lists."),

@@ -1,0 +1,191 @@
+"""What is written on the cluster for a submission: the jobs' files, and the scheduler's script."""
+
+import posixpath
+import re
+from base64 import b64encode
+from collections.abc import Iterator, Sequence
+from shlex import quote
+from typing import NamedTuple
+
+from cardhour.directives.dialect import Option
+from cardhour.jobs.model import Job
+from cardhour.jobs.request import JobRequest
+from cardhour.schedulers.interface import Mark, Scheduler
+from cardhour.scripts.body import shell_path
+from cardhour.scripts.plan import Plan
+
+# The login's umask narrows these.
+PLAIN, EXECUTABLE, PRIVATE = 0o666, 0o766, 0o600
+_PATH_FIELDS = ("name", "stdin", "stdout", "stderr")
+
+
+class Ready(NamedTuple):
+    job: Job
+    request: JobRequest
+    plan: Plan
+
+
+class File(NamedTuple):
+    name: str
+    text: str
+    mode: int = PLAIN
+
+
+class Contents(NamedTuple):
+    folder: str  # which the files' names start from
+    files: list[File]
+    script: str  # the path of the one to submit
+    start_in: str  # as one shell word
+    preparations: list[str]  # shell commands that must succeed first
+
+
+def pack_key(ready: Ready, scheduler: Scheduler) -> tuple[Option, ...] | None:
+    """Jobs with equal keys can be tasks of one array. None for a job that must go alone."""
+    first, fields = ready.plan.first, scheduler.dialect.fields
+    if ready.job.attempt > 1 or ready.job.parts > 1 or first.array or first.workdir:
+        return None
+    patterns = f"{first.stdin}{first.stdout}{first.stderr}"
+    if "%" in patterns and re.search("%[^AjJxuN]", patterns.replace("%%", "")):
+        return None
+    options = ready.plan.settled.options
+    return tuple(Option(o.name, o.value) for o in options if fields.get(o.name) not in _PATH_FIELDS)
+
+
+def of_single(scheduler: Scheduler, ready: Ready, mark: Mark) -> Contents:
+    job, request, plan = ready
+    folder = scheduler.place.folder(job.id)
+    log_folders = [
+        posixpath.dirname(pattern) for pattern in (plan.first.stdout, plan.first.stderr) if pattern
+    ]
+    # A user's script keeps the scheduler's own way with its logs, wherever the scheduler has one.
+    native_logs = bool(scheduler.dialect.default_log and request.command is None) and not (
+        request.stdout or request.stderr or request.stdin or "%" in "".join(log_folders)
+    )
+    log = None if native_logs else _default_log(folder, "stderr", plan)
+    options = plan.options if plan.name else scheduler.dialect.named(plan.options, job.id, plan.first.array)
+    header = scheduler.dialect.directives(scheduler.header(options, log))
+    script = File(
+        f".cardhour/{mark}.sh",
+        "\n".join(["#!/bin/bash", *header, "", _launch(scheduler, ready, native_logs)]),
+    )
+
+    workdir, preparations = _workdir(ready, folder), []
+    if request.workdir or plan.first.workdir:
+        missing = "'The workdir does not exist, or may not be entered. Make it first:'"
+        preparations.append(f"{{ [[ -d {workdir} && -x {workdir} ]] || ! echo {missing} {workdir} >&2; }}")
+    if native_logs:
+        preparations += [f"(cd {workdir} && mkdir -p -- {quote(name)})" for name in log_folders if name]
+    if job.attempt > 1:
+        old = f'"${{log%.log}}.attempt-{job.attempt - 1}.txt"'
+        preparations.append(
+            f'for log in {quote(folder)}/std{{out,err}}*.log; do [[ ! -s $log ]] || mv "$log" {old}; done'
+        )
+    start_in = workdir if request.workdir else quote(folder)
+    return Contents(folder, [*_job_files(ready), script], f"{folder}/{script.name}", start_in, preparations)
+
+
+def of_pack(scheduler: Scheduler, members: Sequence[Ready], name: str, mark: Mark) -> Contents:
+    """Two files, however many jobs. `unpack.sh` makes each job's folder as it starts."""
+    place, dialect = scheduler.place, scheduler.dialect
+    folder = f"{place.root}/packs/{mark.job}-{mark.nonce}"
+    options = dialect.as_array(pack_key(members[0], scheduler) or (), name, f"1-{len(members)}")
+    header = dialect.directives(scheduler.header(options, f"{folder.replace('%', '%%')}/scheduler.log"))
+    start = (
+        f"export CARDHOUR_RUNTIME={quote(place.runtime)}\n"
+        f'exec bash "$CARDHOUR_RUNTIME/unpack.sh" {quote(folder)}/tasks {quote(place.root)}/jobs\n'
+    )
+    script = File(f"{mark}.sh", "\n".join(["#!/bin/bash", *header, "", start]))
+    tasks = File("tasks", "".join(_task_line(scheduler, ready) for ready in members), PRIVATE)
+    return Contents(folder, [tasks, script], f"{folder}/{script.name}", quote(folder), [])
+
+
+def _task_line(scheduler: Scheduler, ready: Ready) -> str:
+    """Its id, its launch, and the mode, name and text of each file."""
+    words = [ready.job.id, _word(_launch(scheduler, ready, native_logs=False))]
+    for file in _job_files(ready):
+        words += (f"{file.mode:o}", _word(file.name), _word(file.text))
+    return " ".join(words) + "\n"
+
+
+def _word(text: str) -> str:
+    """The colon keeps an empty text a word."""
+    return ":" + b64encode(text.encode()).decode()
+
+
+def _job_files(ready: Ready) -> Iterator[File]:
+    _, request, plan = ready
+    yield File("job.sh", plan.script)
+    if plan.setup:
+        yield File(".cardhour/setup.sh", plan.setup)
+    if request.secrets:
+        exports = "".join(f"export {name}={quote(value)}\n" for name, value in request.secrets.items())
+        yield File(".cardhour/secrets", exports, PRIVATE)
+    for name, text in request.files.items():
+        yield File(name, text, EXECUTABLE if text.startswith("#!") else PLAIN)
+
+
+def _workdir(ready: Ready, folder: str) -> str:
+    """As one shell word."""
+    if given := ready.request.workdir:
+        return shell_path(given if given.startswith(("/", "~")) else f"~/{given}")
+    return quote(posixpath.join(folder, ready.plan.first.workdir or "").rstrip("/") or "/")
+
+
+def _default_log(folder: str, stream: str, plan: Plan) -> str:
+    return f"{folder.replace('%', '%%')}/{stream}{'.%a' if plan.first.array else ''}.log"
+
+
+def _streams(scheduler: Scheduler, ready: Ready) -> dict[str, str]:
+    """Where its input comes from and its output goes, as patterns. Errors with no path go with the output."""
+    job, request, plan = ready
+    folder, first = scheduler.place.folder(job.id), plan.first
+    stdout = _literal(request.stdout, per_task=bool(first.array)) or first.stdout
+    stderr = _literal(request.stderr, per_task=bool(first.array)) or first.stderr
+    is_script = request.command is None
+    if is_script:
+        stdout = stdout or scheduler.dialect.default_log
+    if not (is_script and stdout):
+        stderr = stderr or _default_log(folder, "stderr", plan)
+    return {
+        "stdin": _literal(request.stdin, per_task=False) or first.stdin or "",
+        "stdout": stdout or _default_log(folder, "stdout", plan),
+        "stderr": stderr or "",
+    }
+
+
+def _literal(path: str | None, per_task: bool) -> str | None:
+    """The pattern that means just this path, or with `per_task` this path with each task's index."""
+    if not path:
+        return None
+    stem, extension = posixpath.splitext(path.replace("%", "%%"))
+    if per_task and path != "/dev/null":
+        return f"{stem}.%a{extension}"
+    return stem + extension
+
+
+def _flag(on: bool) -> str:
+    return "1" if on else ""
+
+
+def _launch(scheduler: Scheduler, ready: Ready, native_logs: bool) -> str:
+    """The text that tells `run.sh` about one job, and becomes it."""
+    job, plan = ready.job, ready.plan
+    place = scheduler.place
+    folder = place.folder(job.id)
+
+    streams = {"stdin": "", "stdout": "", "stderr": ""} if native_logs else _streams(scheduler, ready)
+    paths = " ".join(f"{name}={shell_path(path)}" for name, path in streams.items())
+    session = job.traits.interactive
+    warned = scheduler.dialect.warns_with_term(plan.options)
+    return (
+        f"export CARDHOUR_JOB_ID={job.id} CARDHOUR_JOB_DIR={quote(folder)} "
+        f"CARDHOUR_JOB_NAME={quote(plan.name or '')}\n"
+        f"export CARDHOUR_RUNTIME={quote(place.runtime)} "
+        f"CARDHOUR_ATTEMPT={job.attempt} CARDHOUR_GPUS={plan.gpus}\n"
+        f"attempt={job.attempt} program={'.cardhour/setup.sh' if plan.setup else 'job.sh'} "
+        f"activity_file={quote(place.activity_file)}\n"
+        f"workdir={_workdir(ready, folder)} {paths}\n"
+        f"sample_seconds={scheduler.cluster.sample_seconds if plan.gpus or session else 0} "
+        f"watch_terminals={_flag(session)} forward_term={_flag(warned)}\n"
+        'source "$CARDHOUR_RUNTIME/run.sh"\n'
+    )

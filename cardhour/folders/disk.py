@@ -1,0 +1,66 @@
+"""When the cluster's disk is why a job cannot be submitted, or failed without a word."""
+
+import re
+from collections.abc import Sequence
+from shlex import quote
+
+from cardhour.jobs.model import Diagnosis, Job
+from cardhour.schedulers.interface import Scheduler, last_words
+
+FAULT = re.compile("No space|quota|Read-only|Input/output|Stale file|File too large", re.IGNORECASE)
+FULL = "disk-quota"
+FOLDER_MISSING = "folder-missing"
+FOLDER_UNWRITTEN = "folder-unwritten"
+
+
+def unwritable(complaint: str) -> str:
+    return f"Nothing can be written on the cluster: {plain_words(complaint)}"
+
+
+def plain_words(complaint: str) -> str:
+    return last_words(re.sub(r"^.*?line \d+: ", "", complaint))
+
+
+def examine(scheduler: Scheduler, jobs: Sequence[Job]) -> dict[str, Diagnosis]:
+    """For those of these failed jobs whose folders show a cause."""
+    if not jobs:
+        return {}
+    place = scheduler.place
+    output = scheduler.shell(
+        f"export LC_ALL=C; cd {quote(place.root)} || exit\n"
+        "printf %4096s >.trial-$$; rm -f .trial-$$\n"
+        "while read -r id attempt; do\n"
+        '[[ -d jobs/$id ]] || { echo "missing $id"; continue; }\n'
+        'for record in "jobs/$id/.cardhour/record.$attempt"*; do [[ -s $record ]] && continue 2; done\n'
+        'echo "unwritten $id"; done',
+        "".join(f"{job.id} {job.attempt}\n" for job in jobs).encode(),
+    )
+    if FAULT.search(output.err):
+        message = f"The disk that holds {place.root} is full, or cannot be written."
+        full = Diagnosis(
+            FULL, message, plain_words(output.err), "Free some space there, and submit it again."
+        )
+        return {job.id: full for job in jobs}
+    found = {}
+    for sign, job_id in re.findall(r"^(missing|unwritten) (\w+)$", output.out, re.MULTILINE):
+        folder = place.folder(job_id)
+        found[job_id] = _missing(folder) if sign == "missing" else _unwritten(folder)
+    return found
+
+
+def _missing(folder: str) -> Diagnosis:
+    return Diagnosis(
+        FOLDER_MISSING,
+        "Its folder on the cluster was deleted, or could not be made.",
+        f"{folder} does not exist.",
+        "Submit it again, and leave the cluster's `root` alone while jobs are queued.",
+    )
+
+
+def _unwritten(folder: str) -> Diagnosis:
+    return Diagnosis(
+        FOLDER_UNWRITTEN,
+        "It could write nothing in its folder: the disk was full, or its node cannot reach that folder.",
+        f"{folder} holds no record of its start.",
+        "Check the free space there, and that compute nodes see the cluster's `root`.",
+    )

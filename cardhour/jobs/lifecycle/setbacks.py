@@ -1,0 +1,64 @@
+"""Trouble that belongs to one job or one queue. The job steps aside, says why, and holds up no other."""
+
+from msgspec.structs import replace
+
+from cardhour.jobs.lifecycle.steering import Instruction, awaits_submission, instruction_due, reject
+from cardhour.jobs.model import Handle, Job, Setback
+from cardhour.jobs.reasons import Reason
+
+UNEXPLAINED_TRIES = 3
+LONGEST_REST_SECONDS = 60
+
+
+def submission_unsure(job: Job, attempt: int, words: str, now: float) -> Job:
+    """A passing fault made no copy. That never ends a job."""
+    if not awaits_submission(job, attempt):
+        return job
+    return _rest(job, Reason.SUBMISSION_FAILED, f"{words.rstrip('.')}. It will be tried again.", now)
+
+
+def submission_unexplained(job: Job, attempt: int, words: str, now: float) -> Job:
+    """It failed in words that are not known to mean either a refusal or a passing fault, and made no copy."""
+    if not awaits_submission(job, attempt):
+        return job
+    strikes = job.setback.strikes + 1 if job.setback else 1
+    if strikes >= UNEXPLAINED_TRIES:
+        return reject(job, attempt, Reason.REFUSED, words, now)
+    return _rest(job, Reason.SUBMISSION_FAILED, f"{words.rstrip('.')}. It will be tried again.", now, strikes)
+
+
+def no_room_for_array(job: Job, words: str, now: float) -> Job:
+    """An array may be too large for the site's submit limit while single jobs still fit."""
+    return _rest(job, Reason.SUBMIT_LIMIT, words, now) if awaits_submission(job, job.attempt) else job
+
+
+def queue_closed(job: Job, queue: str, words: str) -> Job:
+    if not awaits_submission(job, job.attempt):
+        return job
+    called = f"Queue '{queue}'" if queue else "Its queue"
+    sentence = f"{called} takes no jobs at present, so this waits until it does. {words}"
+    return replace(job, setback=Setback(Reason.QUEUE_CLOSED, sentence, closed_queue=queue))
+
+
+def instruction_refused(job: Job, given: Instruction, handle: Handle | None, words: str, now: float) -> Job:
+    if job.handle != handle or instruction_due(job) is not given:
+        return job
+    sentence = f"The scheduler refused to {given.value} it, and will be asked again: {words}"
+    return _rest(job, Reason.INSTRUCTION_REFUSED, sentence, now)
+
+
+def try_again(job: Job) -> Job:
+    """It goes on saying why it waits, until the try has succeeded."""
+    if job.setback is None:
+        return job
+    return replace(job, setback=replace(job.setback, until=None, closed_queue=None))
+
+
+def queue_reopened(job: Job) -> Job:
+    return replace(job, setback=None) if job.setback and job.setback.code is Reason.QUEUE_CLOSED else job
+
+
+def _rest(job: Job, code: Reason, words: str, now: float, strikes: int = 0) -> Job:
+    tries = job.setback.tries + 1 if job.setback else 1
+    until = now + min(2 ** min(tries, 10), LONGEST_REST_SECONDS)
+    return replace(job, setback=Setback(code, words, tries, strikes, until))

@@ -1,0 +1,83 @@
+"""Control goes before bulk. These check the order of things; `benchmarks/slow_link.py` has the times."""
+
+import os
+import threading
+from contextlib import contextmanager, suppress
+
+import httpx
+import pytest
+
+from tests.rig import until
+from tests.rig.service import ADMIN
+
+FILES = "/v1/clusters/c/files"
+
+
+@contextmanager
+def transfers(service, *requests):
+    """Keeps these going, and gives how many bytes each has received."""
+    received, stop = [0] * len(requests), threading.Event()
+
+    def fetch(number, route, params):
+        with (
+            service.as_token(ADMIN).stream("GET", route, params=params) as response,
+            suppress(httpx.HTTPError),
+        ):
+            for piece in response.iter_raw():
+                received[number] += len(piece) if response.is_success else 0
+                if stop.is_set():
+                    return
+
+    for number, request in enumerate(requests):
+        threading.Thread(target=fetch, args=[number, *request], daemon=True).start()
+    try:
+        until(lambda: all(received), what=lambda: received)
+        yield received
+    finally:
+        stop.set()
+
+
+@pytest.mark.parametrize("sessions", [10, 2, 1])
+def test_a_job_runs_beside_downloads_and_logs_on_one_connection(launch, bed, slow_link, sessions):
+    (bed.home() / "large.bin").write_bytes(os.urandom(20 * 2**20))
+    with bed.second_sshd(f"MaxSessions {sessions}") as port:
+        link = slow_link(port=port, most_connections=1)
+        service = launch({"c": link.cluster()}).surveyed()
+        talker = service.reaches(service.submit("while sleep 1; do date; done"), "running")["id"]
+        logs = [(f"/v1/jobs/{talker}/logs", {"follow": True, "offset": offset}) for offset in (0, 1, 2)]
+        with transfers(service, *[(FILES, {"path": "large.bin"})] * 4, *logs) as received:
+            before = list(received)
+            service.ended(service.submit("true"))
+            assert sum(received) - sum(before) < 2 * 2**20 * 4  # less than one whole request of each download
+            until(lambda: all(now > then for now, then in zip(received, before, strict=True)))
+            service.client.cancel(talker)
+            service.ended(talker, "cancelled")
+        assert link.connections == 1
+
+
+def test_a_file_crosses_a_slow_link_whole_each_way(launch, slow_link):
+    service, data = launch({"c": slow_link().cluster()}).surveyed(), os.urandom(1_000_000)
+    assert service.http.put(FILES, params={"path": "crossing.bin"}, content=data).json()["complete"]
+    assert service.http.get(FILES, params={"path": "crossing.bin"}).content == data
+
+
+def test_a_new_job_does_not_wait_for_the_logs_of_failed_ones(launch, bed, slow_link):
+    service = launch({"c": slow_link().cluster()}).surveyed()
+    noisy = "head -c 36000 /dev/urandom | base64 | tee /dev/stderr; echo 'CUDA out of memory' >&2; exit 1"
+    batch = service.post(
+        "/v1/batches", 202, jobs=[{"command": noisy, "scheduler_options": ["-b", "now+1hour"]}] * 60
+    )
+    pack = service.job_when(batch["job_ids"][0], lambda job: "BeginTime" in job["reason"])["scheduler_id"]
+    service.kill("worker", number=15)
+    bed.admin("scontrol", "update", f"job={pack.partition('_')[0]}", "StartTime=now")
+    until(lambda: not bed.admin("squeue", "-h", "-j", pack.partition("_")[0]))
+
+    def explained():
+        return service.client.batch(batch["id"])["counts"].get("failed", 0)
+
+    service.start("worker")
+    until(explained)
+    service.ended(service.submit("true"))
+    assert explained() < 60
+    service.client.wait_batch(batch["id"], 120)
+    assert {job["diagnosis"]["code"] for job in service.batch_jobs(batch)} == {"gpu-out-of-memory"}
