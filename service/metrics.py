@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
-from operator import attrgetter
 from typing import Any
 
 from prometheus_client.core import (
@@ -31,7 +30,6 @@ class Figures(Collector):
         self._service, self._store = service, service.store
         self._store.health.flush()
         self._stored = self._store.health.figures()
-        self._usage = list(self._store.ledger.totals())
         # The first values to be used keep their names for good, so no count ever moves between series.
         most = service.settings.limits.metric_label_values
         self._named = {label: self._store.health.first_values(label, most) for label in USAGE_LABELS[1:]}
@@ -68,18 +66,14 @@ class Figures(Collector):
         return self._stored.get(kind, {})
 
     def _usage_metrics(self) -> Iterator[Metric]:
-        seconds, cost = (
-            {attrgetter(*USAGE_LABELS)(entry): entry.amount for entry in self._usage if entry.unit == unit}
-            for unit in ("seconds", "cost")
-        )
+        seconds, cost = self._store.usage.totals("seconds"), self._store.usage.totals("cost")
         yield self._metric("gpu_hours_total", "Allocated GPUs times hours.", USAGE_LABELS, seconds, 3600)
         yield self._metric(
             "card_hours_total", "GPU hours times rates.", USAGE_LABELS, cost, billing.UNITS_PER_CARD_HOUR
         )
+        ledger = self._store.ledger
         accounts = [
-            a
-            for a in map(self._store.ledger.account, self._store.ledger.project_names())
-            if a.balance is not None
+            account for account in ledger.accounts(ledger.project_names()) if account.balance is not None
         ]
         for name, about, series in (
             (

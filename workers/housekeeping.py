@@ -32,7 +32,7 @@ def tidy(worker: Worker, _: str, lease: Lease) -> float:
 
 
 def weed(worker: Worker, _: str, lease: Lease) -> float:
-    """Drop what only expired jobs needed."""
+    """Drop what only expired jobs needed, and add up the months that are over."""
     store, now = worker.store, time.time()
     for name in store.health.clusters_with_ended_jobs():
         if not _is_backfilling(worker, name):
@@ -40,6 +40,7 @@ def weed(worker: Worker, _: str, lease: Lease) -> float:
             oldest = store.listing.oldest_id(Filter("cluster", [name]))
             store.counted.forget(name, min(expiry, ids.time_of(oldest)) if oldest else expiry)
     store.drop_format_1_leftovers()
+    store.usage.sum_past_months()
     return now + WEED_SECONDS
 
 

@@ -9,6 +9,8 @@ from msgspec import Struct
 from cardhour.jobs.kinds import TRAITS, Kind, Traits
 from cardhour.jobs.reasons import Reason
 
+NAMED_PREREQUISITES = 5  # in a waiting job's reason
+
 
 class State(StrEnum):
     ACCEPTED = "accepted"
@@ -172,12 +174,13 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
     time_limit: int | None = None
     parts: int = 1
     max_cost: int = 0
-    after: tuple[str, ...] = ()
+    after: tuple[str, ...] = ()  # the first few of its prerequisites
+    gate: str | None = None  # which has them all
     retry: Retry | None = None
     idle_timeout: int | None = None
     webhook: bool = False
 
-    blocked: bool = False  # some job in `after` has yet to succeed
+    blocked: bool = False  # some prerequisite has yet to succeed
     hold: bool = False  # a person wants it held
     cancel: str | None = None  # why it is to be cancelled
     cancel_code: Reason | None = None

@@ -14,6 +14,7 @@ from cardhour.store.clusters import Clusters
 from cardhour.store.counted import Counted
 from cardhour.store.duties import Duties
 from cardhour.store.events import Events
+from cardhour.store.gates import Gates
 from cardhour.store.health import Health
 from cardhour.store.idempotency import Idempotency
 from cardhour.store.jobs import Jobs
@@ -23,6 +24,7 @@ from cardhour.store.listing import Filter, Listing
 from cardhour.store.step import Step
 from cardhour.store.texts import Texts
 from cardhour.store.tokens import Tokens
+from cardhour.store.usage import Usage
 from cardhour.store.webhooks import Webhooks
 from cardhour.store.worklists import Worklists
 
@@ -39,12 +41,14 @@ class Store:
         self.counted = Counted(database)
         self.duties = Duties(database)
         self.events = Events(database)
+        self.gates = Gates(database)
         self.health = Health(database)
         self.idempotency = Idempotency(database)
         self.lanes = Lanes(database)
         self.ledger = Ledger(database)
         self.listing = Listing(database, self.jobs)
         self.tokens = Tokens(database)
+        self.usage = Usage(database)
         self.webhooks = Webhooks(database)
         self.worklists = Worklists(database, self.jobs)
 

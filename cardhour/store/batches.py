@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from cardhour.jobs.model import Batch, State
-from cardhour.store import keys, reading
+from cardhour.store import bookkeeping, keys, reading
 from cardhour.store.base import Database
 from cardhour.store.keys import JOIN
 from cardhour.store.step import Step
@@ -58,18 +58,21 @@ class Batches:
         return [member.removeprefix(prefix) for member in found]
 
     def stage(self, batch_id: str, jobs: Step, accept: Step) -> None:
-        """Stage some of the batch's jobs. What they add up to is booked by `accept`."""
+        """Stage some of the batch's jobs, and empty their step. What they add up to is booked by `accept`."""
         for place, amount in jobs.tallies.items():
             accept.tallies[place] += amount
         jobs.tallies.clear()
         with self._db.raw.pipeline() as pipe:
             pipe.rpush(keys.staged(batch_id), jobs.packed())
             pipe.expire(keys.staged(batch_id), STAGED_SECONDS).execute()
+        jobs.clear()
 
     def accept(self, step: Step, batch: Batch) -> None:
         step.put(keys.BATCHES, batch.id, batch)
         step.add(keys.UNROLLING, batch.id)
         step.run("PERSIST", keys.staged(batch.id))
+        for key, member in bookkeeping.batch_places(batch):
+            step.add(key, member)
         for owner in ("", batch.owner):
             step.add(keys.BATCH_INDEX, f"{owner}{JOIN}{batch.id}")
 
@@ -87,6 +90,9 @@ class Batches:
             self.unroll(batch_id)
 
     def forget(self, step: Step, batch_id: str, owner: str) -> None:
+        if batch := self.get(batch_id):
+            for key, member in bookkeeping.batch_places(batch):
+                step.remove(key, member)
         step.drop(keys.BATCHES, batch_id)
         step.drop(keys.BASES, batch_id)
         step.run("DEL", keys.batch_counts(batch_id))

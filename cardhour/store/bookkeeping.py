@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from zoneinfo import ZoneInfo
 
 from cardhour.jobs import billing, lifecycle
-from cardhour.jobs.model import Job, State
+from cardhour.jobs.model import Batch, Job, State
 from cardhour.jobs.reasons import Reason
 from cardhour.store import duties, events, keys
 from cardhour.store.keys import JOIN
@@ -27,8 +27,6 @@ def book(step: Step, old: Job | None, new: Job, zone: ZoneInfo) -> None:
         step.remove(key, member)
     for key, member in after - before:
         step.add(key, member)
-    if old is None:
-        _book_arrival(step, new)
     for job, sign in ((old, -1), (new, 1)):
         if job:
             for place, amount in _gauges(job):
@@ -43,9 +41,35 @@ def book(step: Step, old: Job | None, new: Job, zone: ZoneInfo) -> None:
         events.append_for_job(step, "job.idle", new)
 
 
+def book_arrival(step: Step, job: Job, batch: Batch | None) -> None:
+    """What all the jobs of a batch share is indexed once, for the batch."""
+    shared = _shared_values(batch) if batch else ()
+    for field, value in index_values(job):
+        if value and (field, value) not in shared:
+            step.add(keys.index(field), f"{value}{JOIN}{job.id}")
+    # Prometheus's increase() misses a series' first value, so series begin at zero.
+    series = _series(step, job, job.queue, job.gpu_type)
+    if job.gpus:
+        for unit in ("seconds", "cost"):
+            step.tallies[keys.USAGE, f"{series}{JOIN}{unit}"] += 0
+
+
+def batch_places(batch: Batch) -> Iterator[tuple[str, str]]:
+    for field, value in _shared_values(batch):
+        yield keys.index(field), f"{value}{JOIN}{batch.id}{keys.ALL_OF}{batch.size}"
+
+
+def _shared_values(batch: Batch) -> list[tuple[str, str]]:
+    shared = [("owner", batch.owner), *(("label", f"{name}={value}") for name, value in batch.labels.items())]
+    for field, values in (("cluster", batch.clusters), ("project", batch.projects)):
+        if len(values) == 1 and values[0]:
+            shared.append((field, values[0]))
+    return shared
+
+
 def forget(step: Step, job: Job) -> None:
     """Remove a finished job. What it added to usage and counters stays."""
-    for key in (keys.JOBS, keys.REQUESTS, keys.SCRIPTS, keys.TAILS):
+    for key in (keys.JOBS, keys.REQUESTS, keys.SCRIPTS, keys.TAILS, keys.GATES):
         step.drop(key, job.id)
     for key, member in (*_places(job), *_fixed_places(job)):
         step.remove(key, member)
@@ -56,6 +80,10 @@ def index_values(job: Job) -> Iterator[tuple[str, str | None]]:
     yield from (("cluster", job.cluster), ("owner", job.owner), ("project", job.project), ("name", job.name))
     for name, value in job.labels.items():
         yield "label", f"{name}={value}"
+
+
+def place_at_gate(job: Job) -> tuple[str, str]:
+    return keys.GATED, f"{job.gate or job.id}{JOIN}{job.id}"
 
 
 def _fixed_places(job: Job) -> Iterator[tuple[str, str]]:
@@ -72,8 +100,7 @@ def _places(job: Job) -> Iterator[tuple[str, str]]:
     if job.state.final:
         return
     if job.blocked:
-        for prerequisite in job.after:
-            yield keys.WAITERS, f"{prerequisite}{JOIN}{job.id}"
+        yield place_at_gate(job)
     elif job.setback and job.setback.until:
         yield keys.resting(lane), f"{math.ceil(job.setback.until):012}{JOIN}{job.id}"
     elif job.setback and job.setback.closed_queue is not None:
@@ -114,18 +141,6 @@ def _gauges(job: Job) -> Iterator[tuple[tuple[str, str], int]]:
             yield (keys.GAUGES, f"percent{JOIN}{whose}"), gpus * job.gpu_use.percent
 
 
-def _book_arrival(step: Step, job: Job) -> None:
-    for key, member in _fixed_places(job):
-        step.add(key, member)
-    if job.blocked:
-        step.add(keys.RECHECK, job.id)
-    # Prometheus's increase() misses a series' first value, so series begin at zero.
-    series = _series(step, job, job.queue, job.gpu_type)
-    if job.gpus:
-        for unit in ("seconds", "cost"):
-            step.tallies[keys.USAGE, f"{series}{JOIN}{unit}"] += 0
-
-
 def _series(step: Step, job: Job, queue: str, gpu_type: str) -> str:
     values = (job.cluster, queue, job.project or "", job.owner, gpu_type)
     for label, value in zip(USAGE_LABELS[1:], values[1:], strict=True):
@@ -137,20 +152,28 @@ def _book_usage(step: Step, old: Job | None, job: Job, zone: ZoneInfo) -> None:
     before, after = set(old.runs if old else ()), set(job.runs)
     for runs, sign in ((before - after, -1), (after - before, 1)):
         for run in runs:
-            for card in run.cards:
-                series = _series(step, job, run.queue, card.type)
+            for cards in run.cards:
+                series = _series(step, job, run.queue, cards.type)
                 for day, seconds in billing.seconds_by_day(run.start, run.seconds, zone):
-                    gpu_seconds = sign * card.count * seconds
-                    step.run_last("ZADD", keys.DAYS, "0", day)
-                    for unit, amount in (("seconds", gpu_seconds), ("cost", gpu_seconds * card.rate)):
-                        step.tallies[keys.USAGE, f"{series}{JOIN}{unit}"] += amount
-                        step.tallies[keys.ledger(day), f"{series}{JOIN}{unit}"] += amount
-                        if job.batch:
-                            step.tallies[keys.batch_counts(job.batch), unit] += amount
-                    for period in ("", day[:7]) if job.project else ():
-                        step.tallies[keys.SPENT, f"{job.project}{JOIN}{period}"] += gpu_seconds * card.rate
+                    gpu_seconds = sign * cards.count * seconds
+                    _book_day(step, job, series, day, gpu_seconds, cost=gpu_seconds * cards.rate)
     if job.runs and not before:
         _observe(step, "wait", job, job.runs[0].start - int(job.submitted_at or job.created_at))
+
+
+def _book_day(step: Step, job: Job, series: str, day: str, gpu_seconds: int, cost: int) -> None:
+    month = day[:7]
+    step.run_last("ZADD", keys.DAYS, "0", day)
+    step.tallies[keys.MONTH_VERSIONS, month] += 1
+    for unit, amount in (("seconds", gpu_seconds), ("cost", cost)):
+        step.tallies[keys.USAGE, f"{series}{JOIN}{unit}"] += amount
+        step.tallies[keys.ledger(day), f"{series}{JOIN}{unit}"] += amount
+        if job.batch:
+            step.tallies[keys.batch_counts(job.batch), unit] += amount
+    if job.project:
+        step.tallies[keys.SPENT, f"{job.project}{JOIN}"] += cost
+        step.tallies[keys.SPENT, f"{job.project}{JOIN}{month}"] += cost
+        step.tallies[keys.MOVED, job.project] += 1
 
 
 def _book_state(step: Step, job: Job) -> None:

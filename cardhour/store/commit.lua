@@ -35,6 +35,10 @@ function own.remember_peak(totals, peaks, field)
     if (tonumber(value) or 0) > (tonumber(read(peaks, field)) or 0) then redis.call('HSET', peaks, field, value) end
 end
 
+function own.drop_if_equal(key, field, value)
+    if read(key, field) == value then redis.call('HDEL', key, field) end
+end
+
 function own.note_first_use(key, value)
     if not redis.call('ZSCORE', key, value) then redis.call('ZADD', key, redis.call('ZCARD', key), value) end
 end

@@ -30,7 +30,6 @@ class Counted:
             latest = max(latest, *map(int, old.values()))
             step = Step()
             for name, at in old.items():
-                step.require("unchanged", key, name, at)  # the id may have been used again just now
-                step.drop(key, name)
+                step.run("drop_if_equal", key, name, at)  # the id may have been used again just now
             step.put(keys.FORGOTTEN, cluster, latest)
             self._db.commit(step)

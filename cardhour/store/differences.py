@@ -1,6 +1,7 @@
 """Storing a text as its difference from a like one, so that a batch's job costs little whatever its size."""
 
 import base64
+import threading
 
 import zstandard
 
@@ -16,7 +17,7 @@ class Base:
         self.text = text
         data = text.encode()
         bits = len(data).bit_length()
-        self._parameters = zstandard.ZstdCompressionParameters(
+        parameters = zstandard.ZstdCompressionParameters(
             format=_FORMAT,
             strategy=zstandard.STRATEGY_DFAST,
             window_log=min(max(bits + 2, 17), _LONGEST_REACH),
@@ -26,11 +27,13 @@ class Base:
             write_dict_id=False,
         )
         self._dictionary = zstandard.ZstdCompressionDict(data, zstandard.DICT_TYPE_RAWCONTENT)
-        self._dictionary.precompute_compress(compression_params=self._parameters)
+        self._dictionary.precompute_compress(compression_params=parameters)
+        self._compressor = zstandard.ZstdCompressor(dict_data=self._dictionary, compression_params=parameters)
+        self._compressing = threading.Lock()
 
-    def differences(self, texts: list[bytes]) -> list[str]:
-        compressor = zstandard.ZstdCompressor(dict_data=self._dictionary, compression_params=self._parameters)
-        return [SIGN + base64.b64encode(compressor.compress(text)).decode() for text in texts]
+    def difference(self, text: bytes) -> str:
+        with self._compressing:
+            return SIGN + base64.b64encode(self._compressor.compress(text)).decode()
 
     def restored(self, difference: str) -> bytes:
         """Raises ValueError for a damaged one."""

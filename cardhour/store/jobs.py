@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from cardhour.errors import Unreadable
 from cardhour.jobs import lifecycle
-from cardhour.jobs.model import Job, State
+from cardhour.jobs.model import Batch, Job, State
 from cardhour.jobs.request import JobRequest
 from cardhour.store import bookkeeping, duties, format1, keys, reading
 from cardhour.store.base import Database
@@ -83,8 +83,9 @@ class Jobs:
         """Let a step pass only if the owner has at most so many accepted jobs before it."""
         step.require_at_most(Guard.FEW_WAITING, most, (keys.GAUGES, f"waiting{JOIN}{owner}"))
 
-    def add(self, step: Step, job: Job) -> None:
+    def add(self, step: Step, job: Job, batch: Batch | None = None) -> None:
         bookkeeping.book(step, None, job, self._db.zone)
+        bookkeeping.book_arrival(step, job, batch)
         step.wake(duties.lane(job.lane))
 
     def change(

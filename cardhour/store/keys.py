@@ -4,6 +4,7 @@ FORMAT = 2
 PREFIX = "ch:"
 JOIN = "\0"  # between the parts of a field or a member; no user's text holds it
 LAST = "~"  # sorts after every id
+ALL_OF = "+"  # in an index, between a batch's id and its size; sorts before every id
 
 META = (
     PREFIX + "meta"
@@ -16,8 +17,11 @@ SCRIPTS = PREFIX + "scripts"  # hash: id → Script; in a batch, as a difference
 BASES = PREFIX + "bases"  # hash: batch → the text that its differences are from
 TAILS = PREFIX + "tails"  # hash: id → the end of a failed job's logs
 SITES = PREFIX + "sites"  # hash: digest → Site; only format 1 wrote it
-WAITERS = PREFIX + "waiters"  # sorted set: prerequisite, dependant
-RECHECK = PREFIX + "recheck"  # sorted set: jobs whose prerequisites must be looked at
+GATES = PREFIX + "gates"  # hash: gate → all its prerequisites
+GATED = PREFIX + "gated"  # sorted set: gate, a job that waits at it
+UNMET = PREFIX + "unmet"  # sorted set: gate, a prerequisite that has yet to succeed
+WAITERS = PREFIX + "waiters"  # sorted set: prerequisite, gate
+RECHECK = PREFIX + "recheck"  # sorted set: new gates, whose prerequisites must be looked at
 BATCHES = PREFIX + "batches"  # hash: id → Batch
 BATCH_INDEX = PREFIX + "batch-index"  # sorted set: owner (or nothing), id
 UNROLLING = PREFIX + "unrolling"  # sorted set: accepted batches that still have staged jobs
@@ -27,9 +31,12 @@ COUNTERS = PREFIX + "counters"  # hash: kind, labels… → what has happened
 USAGE = PREFIX + "usage"  # hash: cluster, queue, project, owner, GPU type, unit → total
 USAGE_PEAKS = PREFIX + "usage-peaks"  # hash: the same fields → their highest value before a correction
 DAYS = PREFIX + "days"  # sorted set: the days that have a ledger
+MONTH_VERSIONS = PREFIX + "month-versions"  # hash: month → a number that grows when its ledger changes
+MONTH_SUMS = PREFIX + "month-sums"  # hash: month → the sum of its days, at some version
 PROJECTS = PREFIX + "projects"  # hash: name → Project
 SPENT = PREFIX + "spent"  # hash: project, month (or nothing) → billing units
 RESERVED = PREFIX + "reserved"  # hash: project → billing units
+MOVED = PREFIX + "moved"  # hash: project → changes to its use or budget since its alerts were looked at
 ALERTS = PREFIX + "alerts"  # hash: project, event type → the budget that it was raised for
 
 EVENTS = PREFIX + "events"  # stream
@@ -52,7 +59,7 @@ WORKERS = LIVE + "workers"  # sorted set: workers, by their last heartbeat
 
 
 def index(field: str) -> str:
-    """Sorted set: value, job id."""
+    """Sorted set: value, and a job's id; or for all the jobs of a batch, its id, ALL_OF and its size."""
     return f"{PREFIX}by:{field}"
 
 

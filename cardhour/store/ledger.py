@@ -1,13 +1,15 @@
-"""Usage by day, and projects' budgets."""
+"""Projects' budgets."""
 
-from collections.abc import Iterator
-from datetime import date, datetime
-from typing import Literal, NamedTuple
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
+from typing import Literal
 
 import msgspec
 from msgspec import Struct
 
-from cardhour.store import events, format1, keys
+from cardhour.errors import Unreadable
+from cardhour.store import duties, events, format1, keys, reading
 from cardhour.store.base import Database
 from cardhour.store.keys import JOIN
 from cardhour.store.step import Guard, Step
@@ -34,51 +36,39 @@ class Account(Struct, frozen=True):
         return None if self.project.budget is None else self.project.budget - self.used - self.reserved
 
 
-class Entry(NamedTuple):
-    day: str
-    cluster: str
-    queue: str
-    project: str
-    owner: str
-    gpu_type: str
-    unit: str  # `seconds` of GPU time, or `cost` in billing units
-    amount: int
-
-
 class Ledger:
     def __init__(self, database: Database) -> None:
         self._db, self._redis = database, database.redis
 
-    def entries(self, first: date | None, last: date | None) -> Iterator[Entry]:
-        days = self._redis.zrangebylex(keys.DAYS, f"[{first}" if first else "-", f"[{last}" if last else "+")
-        with self._redis.pipeline() as pipe:
-            for day in days:
-                pipe.hgetall(keys.ledger(day))
-            for day, fields in zip(days, pipe.execute(), strict=True):
-                yield from (Entry._make((day, *field.split(JOIN), int(n))) for field, n in fields.items())
-
-    def totals(self) -> Iterator[Entry]:
-        """All usage ever. After a correction downwards, a figure waits at its peak until it is passed."""
-        with self._redis.pipeline() as pipe:
-            totals, peaks = pipe.hgetall(keys.USAGE).hgetall(keys.USAGE_PEAKS).execute()
-        for field, amount in totals.items():
-            yield Entry._make(("", *field.split(JOIN), max(int(amount), int(peaks.get(field, 0)))))
-
     def set_project(self, name: str, project: Project) -> None:
-        self._redis.hset(keys.PROJECTS, name, msgspec.json.encode(project))
+        step = Step()
+        step.put(keys.PROJECTS, name, project)
+        step.tallies[keys.MOVED, name] += 1
+        step.wake(duties.DISPATCH)
+        self._db.commit(step)
 
     def project_names(self, with_unbudgeted: bool = False) -> list[str]:
         used = self._redis.zrange(keys.label_values("project"), 0, -1) if with_unbudgeted else []
         return sorted({*self._redis.hkeys(keys.PROJECTS), *used} - {""})
 
     def account(self, name: str) -> Account:
+        return self.accounts([name])[0]
+
+    def accounts(self, names: Sequence[str]) -> list[Account]:
+        if not names:
+            return []
         month = datetime.now(self._db.zone).strftime("%Y-%m")
         with self._redis.pipeline() as pipe:
-            pipe.hget(keys.PROJECTS, name).hmget(keys.SPENT, f"{name}{JOIN}", f"{name}{JOIN}{month}")
-            stored, (in_all, this_month), reserved = pipe.hget(keys.RESERVED, name).execute()
-        project = msgspec.json.decode(stored or "{}", type=Project)
-        month, used = (month, this_month) if project.period == "month" else ("", in_all)
-        return Account(name, project, month, int(used or 0), int(reserved or 0))
+            pipe.hmget(keys.PROJECTS, names).hmget(keys.RESERVED, names)
+            for period in ("", month):
+                pipe.hmget(keys.SPENT, [f"{name}{JOIN}{period}" for name in names])
+            rows = zip(names, *pipe.execute(), strict=True)
+        accounts = []
+        for name, stored, reserved, in_all, this_month in rows:
+            project = reading.decode(Project, name, stored or "{}")
+            period, used = (month, this_month) if project.period == "month" else ("", in_all)
+            accounts.append(Account(name, project, period, int(used or 0), int(reserved or 0)))
+        return accounts
 
     def account_in(self, event: events.Event) -> Account:
         """As it stood at a budget's event."""
@@ -97,6 +87,18 @@ class Ledger:
             step.require_at_most(
                 Guard.BUDGET, account.project.budget - needed, spent, (keys.RESERVED, account.name)
             )
+
+    def raise_due_alerts(self) -> None:
+        """Only projects whose use or budget has moved are looked at, so idle ones cost nothing."""
+        moved = self._redis.hgetall(keys.MOVED)
+        if not moved:
+            return
+        step = Step()
+        for name, changes in moved.items():
+            with suppress(Unreadable):
+                self.raise_alerts(self.account(name))
+            step.run("drop_if_equal", keys.MOVED, name, changes)
+        self._db.commit(step)
 
     def raise_alerts(self, account: Account, refused: bool = False) -> bool:
         """Fire each event once per budget and month.

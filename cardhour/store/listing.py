@@ -1,9 +1,12 @@
 """Pages of jobs, through their indexes."""
 
-import heapq
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from functools import partial
+from itertools import chain, islice
 from typing import NamedTuple
 
+from cardhour.jobs import ids
 from cardhour.jobs.model import Job, State
 from cardhour.store import bookkeeping, keys
 from cardhour.store.base import Database
@@ -11,6 +14,7 @@ from cardhour.store.jobs import CHUNK, Jobs
 from cardhour.store.keys import JOIN, LAST
 
 MOST_SCANNED = 20_000  # for one page; beyond it the page ends early, with a cursor
+_SAMPLED = 200  # of an index's entries, to see how many jobs their batches stand for
 
 
 class Filter(NamedTuple):
@@ -46,16 +50,16 @@ class Listing:
         at_once = max(limit + 1, CHUNK) if len(filters) > 1 else limit + 1
         found: list[Job] = []
         for _ in range(0, MOST_SCANNED, CHUNK):
-            ids = self._newest(walked, below, least, at_once)
-            for job in self._jobs.many(ids):
+            job_ids = self._newest(walked, below, least, at_once)
+            for job in self._jobs.many(job_ids):
                 if not all(condition.matches(job) for condition in filters):
                     continue
                 if len(found) == limit:
                     return Page(found, found[-1].id)
                 found.append(job)
-            if len(ids) < at_once:
+            if len(job_ids) < at_once:
                 return Page(found, None)
-            below = ids[-1]
+            below = job_ids[-1]
         return Page(found, below)
 
     def with_scheduler_ids(self, scheduler_ids: Sequence[str]) -> list[Job]:
@@ -77,11 +81,13 @@ class Listing:
             return filters[0]
 
         def length(condition: Filter) -> int:
-            index = keys.index(condition.field)
-            return sum(
-                self._redis.zlexcount(index, f"[{value}{JOIN}{least}", f"({value}{JOIN}{below}")
-                for value in condition.values
-            )
+            index, total = keys.index(condition.field), 0
+            for value in condition.values:
+                bounds = f"[{value}{JOIN}{least}", f"({value}{JOIN}{below}"
+                entries = self._redis.zlexcount(index, *bounds)
+                newest = self._redis.zrevrangebylex(index, *reversed(bounds), 0, _SAMPLED)
+                total += entries + sum(_size(entry) - 1 for entry in newest)
+            return total
 
         return min(filters, key=length)
 
@@ -89,6 +95,23 @@ class Listing:
         index = keys.index(walked.field)
         with self._redis.pipeline() as pipe:  # one transaction, or a job that changes state could be missed
             for value in walked.values:
-                pipe.zrevrangebylex(index, f"({value}{JOIN}{below}", f"[{value}{JOIN}{least}", 0, most)
+                # One more, since the first may be a batch that has no job below the bound.
+                pipe.zrevrangebylex(index, f"({value}{JOIN}{below}", f"[{value}{JOIN}{least}", 0, most + 1)
             members = pipe.execute()
-        return heapq.nlargest(most, {member.rpartition(JOIN)[2] for listed in members for member in listed})
+        entries = sorted(
+            {member.rpartition(JOIN)[2] for listed in members for member in listed}, reverse=True
+        )
+        return list(islice(chain.from_iterable(_ids(entry, below) for entry in entries), most))
+
+
+def _size(member: str) -> int:
+    return int(member.rpartition(JOIN)[2].partition(keys.ALL_OF)[2] or 1)
+
+
+def _ids(entry: str, below: str) -> Iterable[str]:
+    """Newest first."""
+    batch, _, size = entry.partition(keys.ALL_OF)
+    if not size:
+        return [entry]
+    member = partial(ids.member, batch)
+    return map(member, reversed(range(bisect_left(range(int(size)), below, key=member))))

@@ -3,10 +3,8 @@
 They are read back as they were written, and never checked or worked out again.
 """
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import groupby
 from typing import TypeVar
 
 import msgspec
@@ -23,6 +21,16 @@ from cardhour.store.format1 import Format1Texts
 from cardhour.store.step import Step
 
 T = TypeVar("T")
+_BYTES_AT_ONCE = 4 * 2**20
+_FIRST_VALUES = """
+local values, size = {}, 0
+for at = 2, #ARGV do
+    values[at - 1] = redis.call('HGET', KEYS[1], ARGV[at]) or ''
+    size = size + #values[at - 1]
+    if size > tonumber(ARGV[1]) then break end
+end
+return values
+"""
 _encode = msgspec.json.Encoder().encode
 
 
@@ -41,6 +49,7 @@ class Script(Struct, frozen=True, array_like=True, omit_defaults=True):
 class Texts:
     def __init__(self, database: Database) -> None:
         self._redis = database.redis
+        self._first_requests = self._redis.register_script(_FIRST_VALUES)
         self._format1 = Format1Texts(database)
         self._base = lru_cache(maxsize=32)(self._load_base)  # it never changes
 
@@ -53,31 +62,31 @@ class Texts:
         step.put(keys.BASES, batch_id, base.text)
         return base
 
-    def keep_members(self, step: Step, base: Base, members: Mapping[str, Member]) -> None:
-        packed = base.differences([_encode(member) for member in members.values()])
-        for job_id, difference in zip(members, packed, strict=True):
-            step.put(keys.REQUESTS, job_id, difference)
+    def keep_member(self, step: Step, base: Base, job_id: str, member: Member) -> None:
+        step.put(keys.REQUESTS, job_id, base.difference(_encode(member)))
 
     def keep_scripts(self, step: Step, scripts: Sequence[tuple[Job, Script]]) -> None:
-        for batch_id, group in groupby(scripts, key=lambda pair: pair[0].batch):
-            encoded = {job.id: _encode(script) for job, script in group}
-            base = self._base(batch_id) if batch_id else None
-            stored = base.differences(list(encoded.values())) if base else map(bytes.decode, encoded.values())
-            for job_id, text in zip(encoded, stored, strict=True):
-                step.put(keys.SCRIPTS, job_id, text)
+        for job, script in scripts:
+            base = self._base(job.batch) if job.batch else None
+            step.put(keys.SCRIPTS, job.id, base.difference(_encode(script)) if base else script)
 
     def keep_tail(self, step: Step, job_id: str, tail: Tail) -> None:
         step.put(keys.TAILS, job_id, tail)
 
+    def each_member(self, jobs: Sequence[Job]) -> Iterator[Member | None]:
+        """In order, and only a few large ones at a time. None for one that cannot be read."""
+        while jobs:
+            stored = self._first_requests([keys.REQUESTS], [_BYTES_AT_ONCE, *(job.id for job in jobs[:1000])])
+            for job, text in zip(jobs, stored, strict=False):
+                try:
+                    yield self.decode_member(job, text)
+                except Unreadable:
+                    yield None
+            jobs = jobs[len(stored) :]
+
     def members(self, jobs: Sequence[Job]) -> dict[str, Member]:
         """By job. Those that cannot be read are left out."""
-        if not jobs:
-            return {}
-        found = {}
-        for job, stored in zip(jobs, self._redis.hmget(keys.REQUESTS, [job.id for job in jobs]), strict=True):
-            with suppress(Unreadable):
-                found[job.id] = self.decode_member(job, stored)
-        return found
+        return {job.id: member for job, member in zip(jobs, self.each_member(jobs), strict=True) if member}
 
     def requests(self, jobs: Sequence[Job]) -> dict[str, JobRequest]:
         """By job. Those that cannot be read are left out."""

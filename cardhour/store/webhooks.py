@@ -4,7 +4,9 @@ import base64
 import hashlib
 import secrets
 import time
+import zlib
 from collections.abc import Callable, Mapping, Sequence
+from urllib.parse import urlsplit
 
 import msgspec
 from msgspec import Struct
@@ -18,6 +20,7 @@ from cardhour.store.step import Step
 from cardhour.store.tokens import Role, Token
 
 FINAL_EVENTS = tuple(f"job.{state}" for state in FINAL)
+LINES_PER_HOST = 8
 
 
 class Subscription(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -67,9 +70,16 @@ def short_hash(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:20]
 
 
+def _receiver_for(subscription: str, url: str) -> str:
+    """However many addresses a user's jobs name on one host, they share a few lines."""
+    parts = urlsplit(url)
+    line = zlib.crc32(parts.path.encode()) % LINES_PER_HOST
+    return short_hash(f"{subscription} {parts.netloc} {line}")
+
+
 def new_delivery(event: Event, subscription: str, url: str | None = None) -> Delivery:
     name, now = "msg_{:013}{:07}_".format(*position(event.id)) + subscription, time.time()
-    receiver = short_hash(url.partition("?")[0]) if url else subscription
+    receiver = _receiver_for(subscription, url) if url else subscription
     return Delivery(
         id=name, subscription=subscription, receiver=receiver, event=event, since=now, url=url, due=now
     )

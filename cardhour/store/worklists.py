@@ -1,6 +1,6 @@
 """Which jobs each lane has work for. `bookkeeping.py` keeps these lists."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from cardhour.jobs.model import Job, Lane
@@ -65,15 +65,3 @@ class Worklists:
 
     def waiting_for_queue(self, lane: Lane, queue: str, most: int) -> list[Job]:
         return self._jobs.many(self._db.members(keys.queue_waiters(lane.key), f"{queue}{JOIN}", most))
-
-    def dependants(self, ids: Sequence[str]) -> list[str]:
-        if not self._redis.exists(keys.WAITERS):
-            return []
-        return [waiter for job_id in ids for waiter in self._db.members(keys.WAITERS, job_id + JOIN)]
-
-    def unchecked_dependants(self, most: int) -> list[str]:
-        """New jobs, whose prerequisites may have ended before they came."""
-        return self._db.members(keys.RECHECK, "", most)
-
-    def note_checked(self, ids: Sequence[str]) -> None:
-        self._redis.zrem(keys.RECHECK, *ids)

@@ -1,6 +1,6 @@
 """Why a job is as it is: what it has stored, unless something on Cardhour's side holds it up now."""
 
-from cardhour.jobs.model import Job, State
+from cardhour.jobs.model import NAMED_PREREQUISITES, Job, State
 from cardhour.jobs.reasons import Reason
 from cardhour.survey import LaneStatus
 
@@ -16,7 +16,6 @@ _USUAL_REASONS = {
     State.REJECTED: (Reason.REFUSED, ""),
     State.LOST: (Reason.LOST, ""),
 }
-NAMED_PREREQUISITES = 5
 
 
 def reason_of(job: Job, lane: LaneStatus | None) -> tuple[Reason, str]:

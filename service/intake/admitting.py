@@ -6,7 +6,6 @@ from cardhour.jobs.kinds import Kind
 from cardhour.jobs.request import JobRequest
 from cardhour.scripts.plan import plan
 from cardhour.store import duties
-from cardhour.store.jobs import CHUNK
 from cardhour.store.ledger import Account
 from cardhour.store.step import Guard, Step
 from cardhour.store.texts import Script
@@ -24,6 +23,8 @@ def accept_job(intake: Intake, request: JobRequest, once: Once, kind: Kind) -> s
     service.store.jobs.require_unused_id(step, job.id)
     service.store.jobs.add(step, job)
     service.store.texts.keep_request(step, job.id, request)
+    if job.gate:
+        service.store.gates.add(step, job.gate, request.after)
     job_id = _admit(service, step, intake.demand, once, job.id)
     service.messages.wake(duties.lane(job.lane))
     return job_id
@@ -46,16 +47,23 @@ def accept_batch(intake: Intake, draft: Draft, once: Once) -> str:
 
 
 def _stage(intake: Intake, draft: Draft, accept: Step) -> None:
+    """In steps that are each small enough not to keep Redis busy."""
     store, step, first = intake.service.store, Step(), draft.members[0]
+
+    def send_if_full() -> None:
+        if step.is_full:
+            store.batches.stage(draft.batch.id, step, accept)
+
     first_plan = plan(first.request, intake.clusters.site(draft.jobs[0].cluster))
     base = store.texts.keep_base(step, draft.batch.id, first, Script(first_plan.script))
-    for start in range(0, len(draft.jobs), CHUNK):
-        jobs, members = draft.jobs[start : start + CHUNK], draft.members[start : start + CHUNK]
-        for job in jobs:
-            store.jobs.add(step, job)
-        store.texts.keep_members(step, base, dict(zip((job.id for job in jobs), members, strict=True)))
-        store.batches.stage(draft.batch.id, step, accept)
-        step = Step()
+    for job, member in zip(draft.jobs, draft.members, strict=True):
+        store.jobs.add(step, job, draft.batch)
+        store.texts.keep_member(step, base, job.id, member)
+        send_if_full()
+    for prerequisites, gate in intake.gates.items():
+        for _ in store.gates.add_in_pieces(step, gate, prerequisites):
+            send_if_full()
+    store.batches.stage(draft.batch.id, step, accept)
 
 
 def _admit(service: Service, step: Step, demand: Demand, once: Once, new_id: str) -> str:
@@ -64,7 +72,7 @@ def _admit(service: Service, step: Step, demand: Demand, once: Once, new_id: str
     once.claim(step, new_id)
     store.jobs.require_few_waiting(step, demand.owner, most_waiting - demand.jobs)
     while True:
-        for account in [store.ledger.account(project) for project in demand.costs if project]:
+        for account in store.ledger.accounts([project for project in demand.costs if project]):
             if refusal := _refusal(service, account, demand):
                 if twin_id := once.earlier():  # its twin's reservation is what left no room
                     return twin_id

@@ -2,7 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, NamedTuple, TypeVar
 
@@ -196,24 +197,26 @@ def _resolve_names(
     if sum(len(named.get(name, name[:1])) for request in requests for name in request.after) > MOST_LINKS:
         raise TooLarge(f"`after` makes more than {MOST_LINKS:,} links. Put one small job between the stages.")
 
-    def resolve(request: JobRequest) -> Sequence[str]:
-        for name in request.after:
-            if name not in named:
-                intake.check_prerequisites([name])
-                named[name] = [name]
-        return list(dict.fromkeys(job_id for name in request.after for job_id in named[name]))
+    @cache
+    def prerequisites(names: tuple[str, ...]) -> Sequence[str]:
+        outside = [name for name in names if name not in named]
+        intake.check_prerequisites(outside)
+        return tuple(dict.fromkeys(job_id for name in names for job_id in named.get(name, [name])))
 
-    after = _each(source, requests, resolve)
-    _refuse_cycle(source, dict(zip(own, after, strict=True)), requests)
+    after = _each(source, requests, lambda request: prerequisites(request.after))
+    _refuse_cycle(source, requests)
     return after
 
 
-def _refuse_cycle(source: str, graph: Mapping[str, Sequence[str]], requests: Sequence[JobRequest]) -> None:
+def _refuse_cycle(source: str, requests: Sequence[JobRequest]) -> None:
+    """Jobs of one name wait together, so a cycle of jobs is a cycle of names."""
+    graph: dict[str | None, set[str]] = {}
+    for request in requests:
+        graph.setdefault(request.name, set()).update(request.after)
     try:
         TopologicalSorter(graph).prepare()
     except CycleError as error:
-        positions = {job_id: position for position, job_id in enumerate(graph)}
-        circle = [positions[job_id] for job_id in error.args[1]]
-        names = " → ".join(str(requests[position].name) for position in circle[:10])
-        message = f"These wait for each other in a cycle: {names}. Remove one `after`."
-        raise Invalid({source: {str(circle[0]): {"after": [message]}}}) from error
+        names = error.args[1]
+        first = next(n for n, request in enumerate(requests) if request.name == names[0] and request.after)
+        message = f"These wait for each other in a cycle: {' → '.join(names[:10])}. Remove one `after`."
+        raise Invalid({source: {str(first): {"after": [message]}}}) from error

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from cardhour import addresses
 from cardhour.errors import Forbidden, Invalid
 from cardhour.jobs import billing
-from cardhour.jobs.model import Job, State
+from cardhour.jobs.model import NAMED_PREREQUISITES, Job, State
 from cardhour.jobs.request import JobRequest
 from cardhour.store.tokens import Token
 from cardhour.units import parse_duration
@@ -43,6 +43,7 @@ class Intake:
         self.service, self.token, self.owner = service, token, owner or token.user
         self.now = round(time.time(), 3)  # as ids and views have it, so that `since` agrees with both
         self.demand = Demand(self.owner)
+        self.gates: dict[tuple[str, ...], str] = {}  # by their prerequisites
         self.clusters = ClusterChooser(service, self.owner)
 
     def draft(self, request: JobRequest, job_id: str, after: Sequence[str], **fields: Any) -> Job:
@@ -74,7 +75,8 @@ class Intake:
             time_limit=plan.first.seconds,
             parts=plan.array_tasks or len(plan.settled.parts),
             max_cost=min(most_cost or 0, billing.MOST_RESERVED),
-            after=tuple(after),
+            after=tuple(after[: NAMED_PREREQUISITES + 1]),  # one more shows that there are others
+            gate=self.gates.setdefault(tuple(after), job_id) if after else None,
             blocked=bool(after),
             retry=request.retry,
             idle_timeout=parse_duration(request.idle_timeout) if request.idle_timeout else None,

@@ -129,7 +129,7 @@ def retry(batch_id: str) -> Response:
         old, id=ids.new(intake.now), created_at=intake.now, size=len(failed), retry_of=old.id, template=None
     )
     renamed = {job.id: ids.member(batch.id, position) for position, job in enumerate(failed)}
-    after = [[renamed.get(job_id, job_id) for job_id in job.after] for job in failed]
+    after = [[renamed.get(job_id, job_id) for job_id in store.gates.prerequisites(job)] for job in failed]
     draft = draft_batch(intake, batch, "jobs", [members[job.id] for job in failed], after)
     return _shown(_visible(accept_batch(intake, draft, once)), 202)
 

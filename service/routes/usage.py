@@ -15,9 +15,9 @@ from msgspec.structs import asdict
 from cardhour.errors import Invalid, NotFound
 from cardhour.jobs import billing
 from cardhour.jobs.fields import Count, Line, Strict, choice
-from cardhour.store import duties
 from cardhour.store.ledger import Project
 from cardhour.store.tokens import Role
+from cardhour.store.usage import Amounts, Group, Series
 from cardhour.views import usage as views
 from cardhour.views.shapes import Page
 from service import queries
@@ -70,7 +70,7 @@ def _row(group: dict[str, str], amounts: Counter[str]) -> views.UsageRow:
 @routes.response(200, views.Usage)
 def usage(asked: dict[str, Any]) -> Response:
     """GPU time and card-hours, in groups"""
-    token, zone, by = caller(), service().settings.zone, list(dict.fromkeys(asked["by"]))
+    zone, by = service().settings.zone, list(dict.fromkeys(asked["by"]))
     first, last = _day(asked.get("first"), "from"), _day(asked.get("last"), "to")
     if "days" in asked:
         if first:
@@ -79,15 +79,10 @@ def usage(asked: dict[str, Any]) -> Response:
         first = end - timedelta(days=min(asked["days"], end.toordinal()) - 1)
     if first and last and first > last:
         raise Invalid({"from": ["This is after `to`. Swap them."]})
-    wanted = [(name, asked[name]) for name in _FILTERS if name in asked]
-    groups: defaultdict[tuple[str, ...], Counter[str]] = defaultdict(Counter)
+    groups = _groups(asked, by, first, last)
     total: Counter[str] = Counter()
-    for entry in service().store.ledger.entries(first, last):
-        matches = all(getattr(entry, name) == value for name, value in wanted)
-        if matches and token.sees(entry.owner, entry.project):
-            group = tuple(entry.day[:7] if name == "month" else getattr(entry, name) for name in by)
-            groups[group][entry.unit] += entry.amount
-            total[entry.unit] += entry.amount
+    for amounts in groups.values():
+        total.update(amounts)
     rows = [
         _row(dict(zip(by, group, strict=True)), amounts)
         for group, amounts in sorted(groups.items())
@@ -96,6 +91,24 @@ def usage(asked: dict[str, Any]) -> Response:
     if asked["format"] == "csv":
         return _csv([*by, *views.UsageTotal.__struct_fields__], rows)
     return respond(views.Usage(rows, None, views.show_total(total["seconds"], total["cost"]), str(zone)))
+
+
+def _groups(
+    asked: dict[str, Any], by: list[str], first: date | None, last: date | None
+) -> dict[Group, Amounts]:
+    token, labels = caller(), [name for name in by if name in _FILTERS]
+
+    def group_of(series: Series) -> Group | None:
+        matches = all(getattr(series, name) == asked[name] for name in _FILTERS if name in asked)
+        if matches and token.sees(series.owner, series.project):
+            return tuple(getattr(series, name) for name in labels)
+        return None
+
+    groups: dict[Group, Amounts] = defaultdict(Counter)
+    for (period, group), amounts in service().store.usage.sums(first, last, group_of, "day" in by).items():
+        values = dict(zip(labels, group, strict=True), day=period, month=period[:7])
+        groups[tuple(values[name] for name in by)].update(amounts)
+    return groups
 
 
 def _csv(columns: list[str], rows: Iterable[views.UsageRow]) -> Response:
@@ -126,7 +139,7 @@ def list_projects(limit: int, cursor: str | None = None) -> Response:
         for name in ledger.project_names(token.role is not Role.USER)
         if token.allows(name) and name > (cursor or "")
     ]
-    projects = {name: views.show_project(ledger.account(name)) for name in names[: limit + 1]}
+    projects = {account.name: views.show_project(account) for account in ledger.accounts(names[: limit + 1])}
     return respond(page_of(projects, limit, cursor))
 
 
@@ -156,5 +169,4 @@ def set_budget(name: str, budget_card_hours: float | None, period: Literal["tota
     store, g.noted = service().store, {"budget_card_hours": budget_card_hours, "period": period}
     budget = None if budget_card_hours is None else round(budget_card_hours * billing.UNITS_PER_CARD_HOUR)
     store.ledger.set_project(_project_name(name), Project(budget, period))
-    store.duties.wake([duties.DISPATCH])
     return respond(views.show_project(store.ledger.account(name)))
