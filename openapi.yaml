@@ -808,7 +808,7 @@ components:
           type: object
         request:
           additionalProperties: {}
-          description: With secrets hidden. Null for a viewer.
+          description: With secrets hidden. Null for a viewer, or with `request=false`.
           nullable: true
           type: object
         runs:
@@ -2829,6 +2829,13 @@ paths:
     get:
       description: 'With `Accept: text/event-stream`, the answer is a stream of server-sent events that stays open.'
       parameters:
+      - description: '`false` leaves out each job''s `request`.'
+        in: query
+        name: request
+        required: false
+        schema:
+          default: true
+          type: boolean
       - description: ''
         in: query
         name: limit
@@ -2880,6 +2887,13 @@ paths:
     get:
       description: A page may be short, or even empty, and still have a `next`.
       parameters:
+      - description: '`false` leaves out each job''s `request`.'
+        in: query
+        name: request
+        required: false
+        schema:
+          default: true
+          type: boolean
       - description: ''
         in: query
         name: limit

@@ -2,7 +2,10 @@
 
 import difflib
 from collections.abc import Iterable
+from itertools import islice
 from typing import Any
+
+_MOST_COMPARED = 2000
 
 
 class CardhourError(Exception):
@@ -61,7 +64,7 @@ def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, or else lists them."""
-    names = sorted(known)
+    names = sorted(islice(known, _MOST_COMPARED))
     if match := nearest(word, names):
         return f"Did you mean '{match}'?"
     if not names:

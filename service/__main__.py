@@ -23,7 +23,7 @@ class Server(BaseApplication):
         options = {
             "bind": server.listen,
             "workers": server.api_processes,
-            "worker_class": "gthread",  # a waiting client costs one sleeping thread
+            "worker_class": "service.stalling.Worker",  # a waiting client costs one sleeping thread
             "threads": server.api_threads,
             "worker_connections": server.api_threads + 1000,
             "keepalive": 75,

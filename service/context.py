@@ -1,8 +1,6 @@
 """What the routes of one API process share."""
 
 import os
-from collections.abc import Mapping
-from typing import TypeVar
 
 import msgspec
 from flask import Response, current_app
@@ -13,10 +11,9 @@ from cardhour.messages import Messages
 from cardhour.settings import Cluster, Settings
 from cardhour.store import Store, tokens
 from cardhour.store.tokens import Role, Token
-from cardhour.views.shapes import Page, View
+from cardhour.views.shapes import View
 from service.waiting import Listener, Shared
 
-T = TypeVar("T")
 _encode = msgspec.json.Encoder().encode
 
 
@@ -49,14 +46,3 @@ def service() -> Service:
 def respond(view: View, status: int = 200, location: str | None = None) -> Response:
     headers = {"Location": location} if location else {}
     return Response(_encode(view), status, headers, content_type="application/json")
-
-
-def page_of(items: Mapping[str, T], limit: int, cursor: str | None, newest_first: bool = False) -> Page[T]:
-    """A page of a list that is short enough to be read whole. It is ordered by the items' keys."""
-    keys = sorted(items, reverse=newest_first)
-    if cursor and newest_first:
-        keys = [key for key in keys if key < cursor]
-    elif cursor:
-        keys = [key for key in keys if key > cursor]
-    following = keys[limit - 1] if len(keys) > limit else None
-    return Page([items[key] for key in keys[:limit]], following)

@@ -39,9 +39,9 @@ class LogReader:
             self._position += len(data)
             yield data
 
-    def follow(self, client: socket.socket | None) -> Iterator[bytes]:
+    def follow(self, client: socket.socket | None, user: str) -> Iterator[bytes]:
         """Until the job has ended, or the client has gone."""
-        with self._counted_as_follower(), self._app.listener.watching(self._job.id) as changed:
+        with self._counted_as_follower(), self._app.listener.watching(self._job.id, user) as changed:
             changed.set()
             while not _hung_up(client):
                 if changed.wait(FOLLOW_SECONDS - time.time() % FOLLOW_SECONDS):  # all wake together

@@ -5,12 +5,16 @@ from typing import Any
 from marshmallow import Schema, fields, validate
 
 from cardhour.jobs.declaring import matching
-from cardhour.jobs.fields import Count, Line, Several, Strict
+from cardhour.jobs.fields import Count, Flag, Line, Several, Strict
 
 
 class Paging(Strict):
     limit = Count(1, 1000, load_default=100)
     cursor = Line(1000, "The `next` of the page before.")
+
+
+class WithRequests(Strict):
+    with_request = Flag("`false` leaves out each job's `request`.", load_default=True, data_key="request")
 
 
 class Waiting(Strict):

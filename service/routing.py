@@ -20,7 +20,10 @@ _decode = msgspec.json.Decoder(float_hook=TypedNumber).decode
 def body() -> Any:
     """The request's JSON, whatever its Content-Type says. No body is an empty object."""
     if "body" not in g:
-        data = request.get_data(cache=False).removeprefix(b"\xef\xbb\xbf")
+        data = request.get_data(cache=False)
+        if len(data) < (request.content_length or 0):
+            raise BadRequest("The body ended early, or stalled. Send it again.")
+        data = data.removeprefix(b"\xef\xbb\xbf")
         too_deep = Invalid({"_schema": [f"The JSON is nested more than {MOST_NESTING} deep. Flatten it."]})
         try:
             g.body = _decode(data) if data.strip() else {}

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
@@ -14,6 +15,7 @@ from cardhour.store import Store
 
 T = TypeVar("T")
 ANYTHING = "*"
+OWN_SHARE = 7  # a user may hold so many places for each that is still free
 
 
 class Listener:
@@ -21,38 +23,46 @@ class Listener:
         self._store, self._most = store, most
         self._waiting: dict[str, set[threading.Event]] = {}
         self._count = 0
+        self._by_user: Counter[str] = Counter()
         self._lock = threading.Lock()
         self.latest = ""
 
     def start(self) -> None:
         threading.Thread(target=self._listen, daemon=True).start()
 
-    def check_room(self) -> None:
-        """Some threads are always left for requests that do not wait."""
-        if self._count >= self._most:
+    def check_room(self, user: str) -> None:
+        """Some threads are always left for requests that do not wait, and some room for other users."""
+        free = self._most - self._count
+        if free <= 0:
             raise TooMany("Too many clients are waiting. Try again shortly, or raise `api_threads`.")
+        if self._by_user[user] >= OWN_SHARE * free:
+            raise TooMany(f"Too many of {user}'s clients are waiting. Close some, or raise `api_threads`.")
 
     @contextmanager
-    def watching(self, subject: str) -> Iterator[threading.Event]:
+    def watching(self, subject: str, user: str) -> Iterator[threading.Event]:
         """A flag that is set at each event about a job or batch, or about ANYTHING."""
         flag = threading.Event()
         with self._lock:
             self._waiting.setdefault(subject, set()).add(flag)
             self._count += 1
+            self._by_user[user] += 1
         try:
             yield flag
         finally:
             with self._lock:
                 self._count -= 1
+                self._by_user[user] -= 1
                 self._waiting[subject].discard(flag)
                 if not self._waiting[subject]:
                     del self._waiting[subject]
 
-    def until(self, subject: str, seconds: float, read: Callable[[], T], done: Callable[[T], bool]) -> T:
+    def until(
+        self, subject: str, user: str, seconds: float, read: Callable[[], T], done: Callable[[T], bool]
+    ) -> T:
         """What `read` gives once it is `done`, or when the time is up."""
         deadline = time.monotonic() + seconds
-        self.check_room()
-        with self.watching(subject) as flag:
+        self.check_room(user)
+        with self.watching(subject, user) as flag:
             while not done(found := read()) and (left := deadline - time.monotonic()) > 0:
                 flag.wait(min(left, 10))
                 flag.clear()

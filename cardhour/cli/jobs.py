@@ -60,7 +60,7 @@ def _summary(thing: Json) -> str:
 @with_client
 def list_jobs(client: Client, limit: int, as_json: bool, **filters: Any) -> None:
     """List jobs, newest first."""
-    found = list(islice(client.jobs(limit=min(limit, 1000), **filters), limit))
+    found = list(islice(client.jobs(limit=min(limit, 1000), request=as_json, **filters), limit))
     columns = ("id", "state", "name", "owner", "cluster", "gpus", "card_hours", "reason")
     rows = ([job[name] for name in columns] for job in found)
     if as_json:

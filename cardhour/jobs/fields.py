@@ -167,6 +167,14 @@ def choice(*values: str, about: str = "", **options: Any) -> Line:
     )
 
 
-def table(key: fields.Field[Any], value: fields.Field[Any], most: int, about: str) -> fields.Dict:
-    size = validate.Length(max=most, error="Too many entries: the most is {max}.")
-    return fields.Dict(keys=key, values=value, validate=size, metadata={"description": about})
+class Table(fields.Dict):
+    """Its size is checked before its entries, so that refusing a huge one is quick."""
+
+    def __init__(self, name: fields.Field[Any], value: fields.Field[Any], most: int, about: str) -> None:
+        self._size = validate.Length(max=most, error="Too many entries: the most is {max}.")
+        super().__init__(keys=name, values=value, validate=self._size, metadata={"description": about})
+
+    def _deserialize(self, value: Any, attr: str | None, data: Any, **_: Any) -> Any:
+        if isinstance(value, dict):
+            self._size(value)
+        return super()._deserialize(value, attr, data)  # type: ignore[no-untyped-call]

@@ -58,7 +58,7 @@ def _field(kind: object, field: declaring.Field) -> fields.Field[Any]:
     if kind == Texts:
         return own.Several(_text(field.text), field.most, field.about)
     if kind == Table:
-        return own.table(_text(field.names), _text(field.text), field.most, field.about)
+        return own.Table(_text(field.names), _text(field.text), field.most, field.about)
     return _text(field.text, field.about)
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 from cardhour.directives.dialect import Resources
 from cardhour.directives.findings import Findings, quoted
+from cardhour.scripts.lines import Line
 from cardhour.scripts.lookalikes import DASHES
-from cardhour.scripts.repair import Line
 
 _WANTS_GPU = re.compile(r"\b(nvidia-smi|rocm-smi|hy-smi|npu-smi|cuda|dtk|rocm|deepspeed)\b|--gres[= ]gpu")
 _PINNED = re.compile(r"""\b((?:CUDA|HIP|ROCR|ASCEND_RT)_VISIBLE_DEVICES)=["']?(\d{1,4}(?:,\d{1,4}){0,63})""")
@@ -22,9 +22,9 @@ def lint(lines: Iterable[Line], wanted: Resources, findings: Findings) -> None:
     tasks = wanted.tasks or nodes * (wanted.tasks_per_node or 1)
     mpi = own_ranks = wants_gpu = None
     for line in lines:
-        code = line.text.partition(" #")[0]
         if not line.is_command:
             continue
+        code = line.code
         wants_gpu = wants_gpu or (line if not gpus and _WANTS_GPU.search(code) else None)
         mpi = mpi or (line if "mpi" in code and _MPI.search(code) else None)
         own_ranks = own_ranks or (line if gpus > 1 and _OWN_RANKS.search(code) else None)

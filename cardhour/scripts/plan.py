@@ -11,9 +11,10 @@ from cardhour.jobs.model import Finding
 from cardhour.jobs.request import JobRequest
 from cardhour.schedulers import DIALECTS
 from cardhour.scripts import body
+from cardhour.scripts.lines import Line, split_lines
 from cardhour.scripts.lint import lint, lint_characters
 from cardhour.scripts.reading import Reading, outside_here_documents, read_script
-from cardhour.scripts.repair import DEFAULT_SHEBANG, Line
+from cardhour.scripts.repair import DEFAULT_SHEBANG
 from cardhour.scripts.settle import Settled, settle
 from cardhour.survey import Site
 from cardhour.units import parse_duration, parse_megabytes
@@ -112,10 +113,16 @@ def own_scheduler(request: JobRequest) -> str:
 
 def _lint_command(request: JobRequest, command: list[str], wanted: Resources, findings: Findings) -> None:
     if wanted.gpus is None and wanted.exclusive is None:
-        lint([Line(None, line) for line in command[-1].split("\n")], wanted, findings)
+        lint(_unnumbered(command[-1]), wanted, findings)
     if isinstance(request.command, str):
-        for line in request.command.split("\n"):
-            lint_characters(Line(None, line), findings)
+        for line in _unnumbered(request.command):
+            lint_characters(line, findings)
+
+
+def _unnumbered(command: str) -> list[Line]:
+    if "\n" not in command:
+        return [Line(None, command)]
+    return [Line(None, line.text) for line in split_lines(command)]
 
 
 def _script_for_command(directives: list[str], setup: list[str], command: list[str]) -> str:
@@ -159,10 +166,10 @@ def _refuse_foreign_body(reading: Reading, target: Dialect, findings: Findings) 
     if source is target or source.signs is None:
         return
     for line in reading.lines:
-        if line.is_command and (sign := source.signs.search(line.text.partition(" #")[0])):
+        if line.is_command and (sign := source.signs.search(line.code)):
             findings.error(
                 "untranslatable",
-                line.number,
+                line.number and line.number + sign.string.count("\n", 0, sign.start()),
                 f"{quoted(sign[0])} exists only under {source.title}, not on {target.title}. "
                 "Use a `launcher`, $CARDHOUR_JOB_ID or $CARDHOUR_TASK, which work everywhere.",
             )

@@ -9,8 +9,8 @@ from cardhour.directives.dialect import Dialect, Option
 from cardhour.directives.findings import INTERACTIVE, Findings, quoted
 from cardhour.schedulers import DIALECTS
 from cardhour.scripts import repair
+from cardhour.scripts.lines import Line
 from cardhour.scripts.lookalikes import INVISIBLE, mend_options
-from cardhour.scripts.repair import Line
 
 MOST_DIRECTIVE_CHARACTERS = 200_000
 _PROMPT = re.compile(r"(?:\(\S{1,80}\) )?(?:\[[^\]]{1,200}\]|\S{1,80}@\S{1,200}?)?\$ +")

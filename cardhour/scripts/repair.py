@@ -2,15 +2,16 @@
 
 import os
 import re
-from typing import NamedTuple
 
 from cardhour import text as texts
 from cardhour.directives.findings import Findings, quoted
 from cardhour.schedulers import PEOPLES_PREFIXES
+from cardhour.scripts.lines import Line, split_lines
 
 DEFAULT_SHEBANG = "#!/bin/bash"
 DIRECTIVE = f"[#＃](?:{'|'.join(prefix.removeprefix('#') for prefix in PEOPLES_PREFIXES)})"
 _INDENTED_DIRECTIVE = re.compile(rf"\s+{DIRECTIVE}")
+_INDENT = re.compile(r"^[^\S\n]*+(?=\S)", re.MULTILINE)
 _INTERPRETER = (
     r"(?:usr/|local/|opt/\S{0,200}?/){0,3}bin/(?:env +\S+|(?:ba|z|k|c|tc|da)?sh|python[\d.]*)(?: .*)?"
 )
@@ -18,15 +19,6 @@ _MISTYPED = re.compile(rf"(?:[#＃] ?[!！]? ?|[!！]#?)/?({_INTERPRETER})")
 _LABEL = re.compile(
     r"(?:(?:bash|shell|sh|slurm|plaintext|text|copy|code|edit|复制|代码|编辑|运行)\s*){1,5}", re.IGNORECASE
 )
-
-
-class Line(NamedTuple):
-    number: int | None  # in the file as it was sent
-    text: str
-
-    @property
-    def is_command(self) -> bool:
-        return self.text.lstrip()[:1] not in ("", "#", "＃")
 
 
 def clean_lines(data: bytes, findings: Findings) -> list[Line]:
@@ -41,7 +33,7 @@ def clean_lines(data: bytes, findings: Findings) -> list[Line]:
     if "\r\n" in text or "\r" in text.partition("\n")[0]:
         text = texts.unix_lines(text)
         findings.repair("line-endings", 1, "Windows or old Mac line endings were changed to Unix ones.")
-    lines = [Line(number, line) for number, line in enumerate(text.removesuffix("\n").split("\n"), 1)]
+    lines = split_lines(text.removesuffix("\n"))
     return _dedented(_without_page_furniture(lines, findings), findings)
 
 
@@ -65,12 +57,22 @@ def _dedented(lines: list[Line], findings: Findings) -> list[Line]:
     # A string literal often begins on the line of its quote, so the first line may lack the margin.
     for skipped in (0, 1):
         body = filled[skipped:]
-        indents = [line.text[: -len(line.text.lstrip())] for line in body]
-        margin = os.path.commonprefix(indents)  # noqa: RUF071  # characters are what is wanted
+        margin = _margin(body)
         if margin and (not skipped or any(_INDENTED_DIRECTIVE.match(line.text) for line in body)):
             findings.repair("indentation", body[0].number, "Removed the margin that all lines shared.")
-            return [Line(line.number, line.text.removeprefix(margin)) for line in lines]
+            return [
+                Line(number, text.removeprefix(margin).replace(f"\n{margin}", "\n")) for number, text in lines
+            ]
     return lines
+
+
+def _margin(lines: list[Line]) -> str:
+    indents: set[str] = set()
+    for line in lines:
+        indents.update(_INDENT.findall(line.text))
+        if "" in indents:
+            return ""
+    return os.path.commonprefix(list(indents))  # noqa: RUF071  # characters are what is wanted
 
 
 def with_shebang(lines: list[Line], findings: Findings) -> list[Line]:

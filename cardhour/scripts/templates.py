@@ -1,6 +1,8 @@
 """A batch's template: a request whose `{{name}}` placeholders each row fills in."""
 
 import base64
+import json
+from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -14,6 +16,7 @@ from cardhour.scripts.placeholders import IN_DIRECTIVE, PLACEHOLDER, Quoting, sh
 
 Parameters = Mapping[str, str]
 Filler = Callable[[Parameters], Any]
+MOST_ITEMS = 10_000  # no field takes more
 _CHECKED, _UNCHECKED = schema.RequestFieldsSchema(), schema.UncheckedFieldsSchema()
 
 
@@ -99,6 +102,17 @@ class Template:
             return head + "".join([quote(parameters[name]) + rest for name, quote, rest in slots])
 
         return fill
+
+
+def count_placeholders(fields: Mapping[str, Any]) -> Counter[str]:
+    """How often a template uses each parameter. Raises ValidationError for a field with too many items."""
+    uses: Counter[str] = Counter()
+    for field, value in _with_script_as_text(fields).items():
+        if field in _CHECKED.fields:
+            if isinstance(value, list | dict) and len(value) > MOST_ITEMS:
+                raise ValidationError(_CHECKED.validate({field: value}) or {field: ["Too many items."]})
+            uses.update(PLACEHOLDER.findall(json.dumps(value, ensure_ascii=False, default=str)))
+    return uses
 
 
 def _with_script_as_text(fields: Mapping[str, Any]) -> Mapping[str, Any]:

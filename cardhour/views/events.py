@@ -1,8 +1,9 @@
 """Events, as a token may see them. The feed and webhooks both come from here."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Any
 
+from cardhour.jobs.model import Job
 from cardhour.store import Store, events
 from cardhour.store.tokens import Role, Token
 from cardhour.units import rfc3339
@@ -23,28 +24,29 @@ class EventPage(Page[Event]):
     cursor: Annotated[str, about("Where to go on from later, also when `next` is null.")]
 
 
-def show_events(store: Store, stored: Sequence[events.Event], token: Token) -> list[Event]:
-    """Those that the token may see, and whose subject is still kept."""
+def show_events(
+    store: Store, stored: Sequence[events.Event], token: Token, with_request: bool = True
+) -> Iterator[Event]:
+    """One by one, those that the token may see, and whose subject is still kept."""
     if token.role is Role.USER:
         stored = [event for event in stored if event.owner in ("", token.user)]
-    jobs = _jobs_as_they_stood(store, [event for event in stored if event.kind == "job"], token)
-    shown = []
+    stood = _jobs_as_they_stood(store, [event for event in stored if event.kind == "job"], token)
+    jobs = show_jobs(store, list(stood.values()), token, with_request, live=False)
     for event in stored:
-        data = jobs.get(event.id) if event.kind == "job" else _other_subject(store, event, token)
+        data = next(jobs) if event.id in stood else _other_subject(store, event, token)
         if data:
-            shown.append(Event(event.id, event.type, rfc3339(event.at), data))
-    return shown
+            yield Event(event.id, event.type, rfc3339(event.at), data)
 
 
-def _jobs_as_they_stood(store: Store, stored: Sequence[events.Event], token: Token) -> dict[str, Any]:
+def _jobs_as_they_stood(store: Store, stored: Sequence[events.Event], token: Token) -> dict[str, Job]:
     """By event."""
     jobs = {job.id: job for job in store.jobs.many(list({event.subject for event in stored}))}
-    then = {}
+    stood = {}
     for event in stored:
         job = jobs.get(event.subject)
         if job and token.allows(job.project):
-            then[event.id] = event.job_as_it_stood(job)
-    return dict(zip(then, show_jobs(store, list(then.values()), token, live=False), strict=True))
+            stood[event.id] = event.job_as_it_stood(job)
+    return stood
 
 
 def _other_subject(store: Store, event: events.Event, token: Token) -> Any:

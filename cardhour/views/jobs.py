@@ -1,6 +1,7 @@
 """A job."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import repeat
 from typing import Annotated, Any
 
 from msgspec import UNSET, UnsetType
@@ -80,16 +81,21 @@ class Job(View):
     findings: list[Finding]
     diagnosis: Diagnosis | None
     report: Annotated[dict[str, Any] | None, about("Of an environment check.")]
-    request: Annotated[dict[str, Any] | None, about("With secrets hidden. Null for a viewer.")]
+    request: Annotated[
+        dict[str, Any] | None, about("With secrets hidden. Null for a viewer, or with `request=false`.")
+    ]
     attach: Annotated[Attach | UnsetType | None, about("Of a session, once it runs.")] = UNSET
 
 
-def show_jobs(store: Store, jobs: Sequence[model.Job], token: Token, live: bool = True) -> list[Job]:
-    """With `live`, what their lanes know now is taken into account."""
-    requests = store.texts.requests(jobs) if token.sees_requests else {}
+def show_jobs(
+    store: Store, jobs: Sequence[model.Job], token: Token, with_request: bool = True, live: bool = True
+) -> Iterator[Job]:
+    """One by one, since requests may be large. With `live`, what their lanes know now counts too."""
     lanes = {job.lane for job in jobs if live and not job.state.final}
     statuses = {lane: store.lanes.status(lane) for lane in lanes}
-    return [show_job(job, token, requests.get(job.id), statuses.get(job.lane)) for job in jobs]
+    members = store.texts.each_member(jobs) if with_request and token.sees_requests else repeat(None)
+    for job, member in zip(jobs, members, strict=False):
+        yield show_job(job, token, member.request if member else None, statuses.get(job.lane))
 
 
 def show_job(job: model.Job, token: Token, request: JobRequest | None, lane: LaneStatus | None) -> Job:

@@ -1,7 +1,6 @@
 """From a list of jobs, or a template and its rows, to the draft of a batch."""
 
 import itertools
-import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from graphlib import CycleError, TopologicalSorter
@@ -22,12 +21,12 @@ from cardhour.jobs.schema import JobRequestSchema
 from cardhour.scripts.templates import Template
 from cardhour.store.texts import Member
 from service.intake.drafting import Intake, check_webhook
+from service.intake.sizing import count_jobs
 from service.routing import by_field
 
 T = TypeVar("T")
 U = TypeVar("U")
 MOST_ERRORS = 20
-MOST_EXPANDED_BYTES = 512 * 2**20
 MOST_LINKS = 1_000_000
 _REQUEST, _VALUE = JobRequestSchema(), Text(100_000, numbers=True)
 
@@ -69,7 +68,7 @@ def read_batch(intake: Intake, asked: dict[str, Any]) -> Draft:
     """Check all of a batch, and store nothing."""
     check_webhook(intake.service, asked.get("webhook"), "webhook")
     source = next(name for name in ("jobs", "rows", "matrix") if name in asked)
-    size = _size(intake, asked, source)
+    size = count_jobs(asked, source, intake.service.settings.limits.batch_jobs)
     if source == "jobs":
         members = _each(source, asked["jobs"], lambda fields: Member(_REQUEST.load(fields)))
     else:
@@ -108,25 +107,6 @@ def _plain(value: T) -> T:
     return plain
 
 
-def _size(intake: Intake, asked: dict[str, Any], source: str) -> int:
-    size = len(asked[source])
-    if source == "matrix":
-        for name, values in asked["matrix"].items():
-            if not isinstance(values, list) or not values:
-                raise Invalid({"matrix": {name: ["Must be a list with at least one value."]}})
-        size = math.prod(map(len, itertools.islice((v for v in asked["matrix"].values() if len(v) > 1), 60)))
-    if size > (most := intake.service.settings.limits.batch_jobs):
-        raise Invalid({source: [f"This is {size:,} jobs, and a batch holds at most {most:,}. Split it."]})
-    if (
-        size * len(msgspec.json.encode(_plain([asked.get("template"), list(asked.get("matrix", ()))])))
-        > MOST_EXPANDED_BYTES
-    ):
-        raise TooLarge(
-            "Filled in for every row, the template is over 512 MiB. Keep large files on the cluster."
-        )
-    return size
-
-
 def _from_template(asked: dict[str, Any], source: str) -> list[Member]:
     try:
         template = Template(_plain(asked["template"]))
@@ -141,11 +121,9 @@ def _from_template(asked: dict[str, Any], source: str) -> list[Member]:
             raise Invalid(
                 {"template": {field: [f"{{{{{name}}}}} names no parameter. {did_you_mean(name, known)}"]}}
             )
-    rows = (
-        (dict(zip(given, values, strict=True)) for values in itertools.product(*given.values()))
-        if source == "matrix"
-        else given
-    )
+    rows = given
+    if source == "matrix":
+        rows = (dict(zip(given, values, strict=True)) for values in itertools.product(*given.values()))
 
     def fill(row: Any) -> Member:
         if not isinstance(row, dict):

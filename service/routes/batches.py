@@ -89,7 +89,7 @@ def get_batch(batch_id: str, wait: float) -> Response:
     batch, batches = _visible(batch_id), service().store.batches
     if wait:
         service().listener.until(
-            batch_id, wait, lambda: batches.totals(batch_id), lambda totals: not totals.live
+            batch_id, caller().user, wait, lambda: batches.totals(batch_id), lambda totals: not totals.live
         )
     return _shown(batch)
 

@@ -11,7 +11,8 @@ from cardhour.units import rfc3339
 from cardhour.views import clusters as views
 from cardhour.views.shapes import Page
 from service import queries
-from service.context import page_of, respond, service
+from service.context import respond, service
+from service.paging import page_of
 from service.routing import Blueprint
 
 routes = Blueprint("clusters", __name__, url_prefix="/v1/clusters")

@@ -18,8 +18,9 @@ from cardhour.views.files import File, Upload
 from cardhour.views.shapes import Page
 from service import queries
 from service.access import actor
-from service.context import page_of, respond, service
+from service.context import respond, service
 from service.describing import schema_of
+from service.paging import page_of
 from service.problems import problem
 from service.routing import Blueprint
 

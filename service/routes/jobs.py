@@ -34,6 +34,7 @@ from service.intake.admitting import accept_job
 from service.intake.clusters import ClusterChooser
 from service.intake.drafting import Intake
 from service.intake.once import Once
+from service.paging import first_page
 from service.routing import Blueprint, body
 
 routes = Blueprint("jobs", __name__, url_prefix="/v1")
@@ -47,7 +48,7 @@ class PreviewRequestSchema(RequestFieldsSchema):
         return data.pop("scheduler", None), build(data)
 
 
-class JobFilters(queries.Paging):
+class JobFilters(queries.Paging, queries.WithRequests):
     state = queries.Commas(choice(*State), 10)
     cluster = Line(64)
     owner = Line(100)
@@ -114,6 +115,7 @@ def preview(asked: tuple[str | None, JobRequest]) -> Response:
 @routes.response(200, Page[views.Job])
 def list_jobs(
     limit: int,
+    with_request: bool,
     cursor: str | None = None,
     since: float = 0,
     batch: str = "",
@@ -134,7 +136,8 @@ def list_jobs(
     least, below = max(ids.at(since), batch), min(cursor or "~", f"{batch}~")
     jobs, following = service().store.listing.page(filters, limit, below, least)
     jobs = [job for job in jobs if batch in ("", job.batch)]
-    return respond(Page(views.show_jobs(service().store, jobs, token), following))
+    items, cut_short = first_page(views.show_jobs(service().store, jobs, token, with_request), limit)
+    return respond(Page(items, items[-1].id if cut_short else following))
 
 
 @routes.route("/jobs/<job_id>")
@@ -143,7 +146,9 @@ def list_jobs(
 def get_job(job_id: str, wait: float) -> Response:
     """Read a job"""
     if wait and not visible_job(job_id).state.final:
-        service().listener.until(job_id, wait, lambda: visible_job(job_id), lambda job: job.state.final)
+        service().listener.until(
+            job_id, caller().user, wait, lambda: visible_job(job_id), lambda job: job.state.final
+        )
     return shown(job_id)
 
 

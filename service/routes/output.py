@@ -16,7 +16,7 @@ from cardhour.scripts.plan import plan
 from cardhour.units import rfc3339
 from cardhour.views import output as views
 from service import following
-from service.access import own_job
+from service.access import caller, own_job
 from service.context import respond, service
 from service.routing import Blueprint
 
@@ -89,9 +89,9 @@ def logs(
             if kept is None:
                 raise
             return _from_kept_tail(kept, tail)
-    follow = follow and not job.state.final
+    follow, user = follow and not job.state.final, caller().user
     if follow:
-        app.listener.check_room()
+        app.listener.check_room(user)
     client = request.environ.get("gunicorn.socket")
     reader = following.LogReader(app, job, log, position=piece.start + len(piece.data))
 
@@ -99,7 +99,7 @@ def logs(
         yield piece.data
         yield from reader.read_up_to(piece.size)
         if follow:
-            yield from reader.follow(client)
+            yield from reader.follow(client, user)
 
     headers = {"Cardhour-Offset": str(piece.start), "X-Accel-Buffering": "no", "Cache-Control": "no-store"}
     return Response(pieces(), headers=headers, content_type=PLAIN)

@@ -9,7 +9,8 @@ from cardhour.views import tokens as views
 from cardhour.views.shapes import Page
 from service import queries
 from service.access import administrator, caller
-from service.context import page_of, respond, service
+from service.context import respond, service
+from service.paging import page_of
 from service.routing import Blueprint
 
 routes = Blueprint("tokens", __name__, url_prefix="/v1")

@@ -22,7 +22,8 @@ from cardhour.views import usage as views
 from cardhour.views.shapes import Page
 from service import queries
 from service.access import administrator, caller
-from service.context import page_of, respond, service
+from service.context import respond, service
+from service.paging import page_of
 from service.routing import Blueprint
 
 routes = Blueprint("usage", __name__, url_prefix="/v1")

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from cardhour.errors import Conflict, NotFound, TooMany
 from cardhour.jobs import ids
 from cardhour.jobs.declaring import check_url
-from cardhour.jobs.fields import Count, Flag, Line, Several, Strict, Text, choice, table
+from cardhour.jobs.fields import Count, Flag, Line, Several, Strict, Table, Text, choice
 from cardhour.store import events
 from cardhour.store.events import Event
 from cardhour.store.tokens import Role
@@ -20,8 +20,9 @@ from cardhour.views import webhooks as views
 from cardhour.views.shapes import Page
 from service import queries
 from service.access import actor
-from service.context import page_of, respond, service
+from service.context import respond, service
 from service.intake.drafting import check_webhook
+from service.paging import page_of
 from service.routing import Blueprint
 
 routes = Blueprint("webhooks", __name__, url_prefix="/v1/webhooks")
@@ -33,7 +34,7 @@ class WebhookChangeSchema(Strict):
     events = Several(choice(*events.TYPES, "job.*", "*"), 20, "Default: every final state of a job.")
     project = Line(100, allow_none=True)
     cluster = Line(64, allow_none=True)
-    labels = table(Line(63), Text(256, numbers=True), 32, "Only jobs with all of these.")
+    labels = Table(Line(63), Text(256, numbers=True), 32, "Only jobs with all of these.")
     paused = Flag("Deliveries gather, and go out when it is resumed.")
 
 

@@ -16,7 +16,7 @@ export function jobsPage(main, { params, signal }) {
   const list = h("div");
   main.append(h("h1", {}, "Jobs"), h("div", { class: "filters" }, states, inputs), card(null, list));
   keep(signal, 2, async () => {
-    const { items, next } = await get("jobs", { ...params, limit: 50 }, signal);
+    const { items, next } = await get("jobs", { ...params, limit: 50, request: false }, signal);
     const rows = items.map((job) => [
       h("a", { href: `#/jobs/${job.id}` }, job.name ?? job.id),
       h("span", { title: job.reason }, badge(job.state)),

@@ -2,6 +2,7 @@ import base64
 import json
 import re
 from pathlib import Path
+from unittest import mock
 
 import msgspec
 import pytest
@@ -9,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cardhour.jobs.request import JobRequest
+from cardhour.scripts import lines
 from cardhour.scripts.plan import plan
 from cardhour.survey import Site
 from cardhour.views.previews import show_preview
@@ -197,3 +199,24 @@ def test_reading_never_raises(lines, scheduler, gpus):
 @given(st.binary(max_size=200))
 def test_reading_any_bytes_never_raises(data):
     assert read(data)["verdict"] in ("ok", "repaired", "refused")
+
+
+@given(
+    st.lists(st.sampled_from(["", " ", "# note", "#SBATCH -N1", "  run", "#!/bin/sh", "```"]), max_size=14)
+)
+def test_lines_that_stay_together_keep_their_text_and_numbers(texts):
+    text = "\n".join(texts)
+    with mock.patch.object(lines, "SINGLE_LINES", 3):
+        found = lines.split_lines(text)
+    assert "\n".join(line.text for line in found) == text
+    assert all(line.text.split("\n")[0] == text.split("\n")[line.number - 1] for line in found)
+
+
+@pytest.mark.parametrize("filler", ["\n", "#\n"])
+def test_millions_of_lines_are_read_as_few(filler):
+    script = f"#!/bin/bash\n{filler * 1_000_000}#SBATCH --gres=gpu:2\n" + "a\n" * 500_000 + "# c\nsrun b\n"
+    assert len(lines.split_lines(script)) < lines.SINGLE_LINES + 10
+    preview = read(script)
+    assert (preview["gpus"], preview["script"]) == (2, script)
+    foreign = [finding for finding in read(script, "lsf")["findings"] if finding["code"] == "untranslatable"]
+    assert [finding["line"] for finding in foreign] == [1_500_004]

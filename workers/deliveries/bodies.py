@@ -18,8 +18,9 @@ def body_of(store: Store, delivery: Delivery) -> str | None:
     if sealed := store.webhooks.sealed_body(delivery.id):
         return sealed
     subscription = store.webhooks.subscription(delivery.subscription)
-    shown = show_events(store, [delivery.event], subscription.token if subscription else _FOR_NOTICES)
-    return json.dumps(msgspec.to_builtins(shown[0]), ensure_ascii=False) if shown else None
+    token = subscription.token if subscription else _FOR_NOTICES
+    shown = next(show_events(store, [delivery.event], token), None)
+    return json.dumps(msgspec.to_builtins(shown), ensure_ascii=False) if shown else None
 
 
 def seal_owed(store: Store, until: float) -> None:
