@@ -4,6 +4,7 @@ PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint const
 # Tests mostly wait on schedulers, so more of them run at once than there are cores.
 PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile
 SEEDS ?= 1 2 3 4 5
+JOBS ?= 1000
 
 .PHONY: demo test test-slow lint tools drill benchmark dashboards openapi.yaml
 
@@ -25,7 +26,7 @@ lint: tools
 	if command -v shellcheck; then shellcheck .ci/run tools/install-missing $$(find cardhour workers -name '*.sh'); fi
 
 drill: tools
-	$(BIN)/python -m tests.drill $(SEEDS)
+	$(BIN)/python -m tests.drill $(JOBS) $(SEEDS)
 
 benchmark: tools
 	@tools/install-missing wrk

@@ -3,11 +3,15 @@
 import sys
 import tempfile
 
-from benchmarks import reading, report, submitting
+from benchmarks import limits, reading, report, slow_link, submitting
 from tests.rig.service import Service
 from tests.rig.testbed import Testbed
 
-ALL = {measure.__name__: measure for module in (submitting, reading) for measure in module.MEASURES}
+ALL = {
+    measure.__name__: measure
+    for module in (submitting, reading, limits, slow_link)
+    for measure in module.MEASURES
+}
 
 report("Work", "Measured", "Target")
 report("---", "---", "---")

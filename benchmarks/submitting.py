@@ -93,12 +93,12 @@ def bulk(service, bed):
     loop_rate, sweep, unpacked = map(statistics.median, rates.values())
     report("A shell loop of `sbatch` on the login node", f"{loop_rate:.0f} jobs/s")
     report(
-        "A sweep of 5,000 jobs", f"{sweep:,.0f} jobs/s; {sweep / loop_rate:.1f} × the loop", "at least 10 ×"
+        "A sweep of 5,000 jobs", f"{sweep:,.0f} jobs/s; {sweep / loop_rate:.1f} × the loop", "at least 20 ×"
     )
     report(
         "500 jobs with `pack: false`",
         f"{unpacked:.0f} jobs/s; {unpacked / loop_rate:.2f} × the loop",
-        "at least 1 ×",
+        "at least 1.2 ×",
     )
 
 

@@ -43,14 +43,24 @@ def conda_tool(program):
     return TOOLS / program / "bin" / program
 
 
-@pytest.fixture(scope="session")
-def bed():
-    """One testbed for each test process, so a test may break it, as long as it mends it."""
+def _testbed():
     if reason := testbed.why_not():
         pytest.skip(reason)
     made = testbed.Testbed()
     yield made
     made.close()
+
+
+@pytest.fixture(scope="session")
+def bed():
+    """One testbed for each test process, so a test may break it, as long as it mends it."""
+    yield from _testbed()
+
+
+@pytest.fixture(scope="module")
+def new_bed():
+    """For tests that leave marks in accounting, or must find none there."""
+    yield from _testbed()
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,6 @@
-"""The fault drill: many jobs through two workers into real Slurm, while things break.
+"""The fault drill: many jobs through two workers and a slow link into real Slurm, while things break.
 
-`python -m tests.drill SEED...` prints a line of figures for each seed, or fails.
+`python -m tests.drill JOBS SEED...` prints a line of figures for each seed, or fails.
 """
 
 import random
@@ -9,20 +9,29 @@ import signal
 import sys
 import tempfile
 import time
-from collections import Counter
+from bisect import bisect
+from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from cardhour import Client
+from cardhour.jobs import billing
 from cardhour.jobs.model import Lane
 from cardhour.store import duties, keys
 from tests.rig import until
+from tests.rig.link import SlowLink, transfers
 from tests.rig.receiver import Receiver
 from tests.rig.service import ADMIN, Service
 from tests.rig.testbed import Testbed, signal_all
 
 STATES = {"COMPLETED": "succeeded", "FAILED": "failed"}
 WORKERS = ("worker1", "worker2")
+# A site's wrapper: it refuses some jobs in its own words, and after others prints a number that is no id.
+WRAPPER = """#!/bin/bash
+grep -q job-name=poison "${@: -1}" && { echo 'ERROR: your allocation has expired'; exit 1; }
+/usr/bin/sbatch "$@" || exit
+((RANDOM % 8)) || echo 48211
+"""
 
 
 class Faults:
@@ -30,9 +39,12 @@ class Faults:
 
     KINDS = ("kill_worker", "kill_api", "kill_redis", "pause_worker", "cut_ssh", "freeze_ssh")
     KINDS += ("freeze_slurmctld", "stop_slurmctld", "stop_slurmdbd")
+    KINDS += ("drain_queue", "send_poison", "restart_ids", "download")
 
-    def __init__(self, bed, service, dice):
-        self.bed, self.service, self.dice = bed, service, dice
+    def __init__(self, bed, service, dice, runs):
+        self.bed, self.service, self.dice, self.runs = bed, service, dice, runs
+        self.client = Client(service.url, ADMIN, patience=300)
+        self.heavy, self.poisonous, self.id_restarts = [], [], []
         self.store, self.redis, self.caught = service.store, service.redis, 0
 
     def _kill(self, name):
@@ -95,13 +107,45 @@ class Faults:
         with self.bed.without("slurmdbd"):
             time.sleep(self.dice.uniform(2, 8))
 
+    def drain_queue(self):
+        with self.bed.partitions("drain", "wzhdtest"):
+            time.sleep(self.dice.uniform(5, 15))
 
-def free_leaked_gpus(bed):
+    def send_poison(self):
+        files = {"rows.txt": "{'id': 1}\n" * 400_000}
+        self.heavy.append(
+            self.client.submit(command=f"echo $CARDHOUR_JOB_ID >>{self.runs}", files=files)["id"]
+        )
+        self.poisonous.append(self.client.submit(command=f"echo poison >>{self.runs}", name="poison")["id"])
+
+    def restart_ids(self):
+        """Once the queue has emptied, since jobs that the controller forgets are lost by its fault."""
+
+        def emptied():
+            free_leaked_gpus(self.bed, drained=True)
+            flushed = re.search(r"DBD Agent queue size: +0\b", self.bed.admin("sdiag"))
+            return not self.bed.admin("squeue", "-h") and flushed
+
+        with self.bed.partitions("drain", "g078t", "wzhdtest"):
+            until(emptied, 900, self.bed.held)
+            self.id_restarts.append(time.time())
+            self.bed.restart_ids()
+
+    def download(self):
+        (self.bed.home() / "large.bin").write_bytes(self.dice.randbytes(16 * 2**20))
+        until(lambda: self.service.status("/v1/clusters/c/files") == 200)
+        with transfers(self.service, *[("/v1/clusters/c/files", {"path": "large.bin"})] * 2):
+            time.sleep(self.dice.uniform(5, 10))
+
+
+def free_leaked_gpus(bed, drained=False):
     """Slurm 22.05 never frees the GPUs of jobs that it starts just after a restart. Plain sbatch shows it."""
     if re.search(
-        r"^idle +gpu:a100:[1-9]", bed.admin("sinfo", "-hN", "-O", "StateLong,GresUsed"), re.MULTILINE
+        r"^idle +(gpu:a100|dcu):[1-9]", bed.admin("sinfo", "-hN", "-O", "StateLong,GresUsed"), re.MULTILINE
     ):
         bed.admin("scontrol", "reconfigure")
+        for name in ("g078t", "wzhdtest") if drained else ():  # that has opened them again
+            bed.admin("scontrol", "update", f"partition={name}", "state=drain")
 
 
 def submissions(bed):
@@ -113,10 +157,11 @@ def submit_all(service, dice, count, seconds, runs):
     """Singly, packed and unpacked, spread over the time. Returns the ids that got a 202."""
     client, accepted, began = Client(service.url, ADMIN, patience=300), [], time.monotonic()
     while len(accepted) < count:
-        size = min(count - len(accepted), dice.choice((1, 1, 1, 1, 1, 5, 12, 25)))
+        size = min(count - len(accepted), dice.choice((1, 1, 1, 1, 1, 5, 12, 25, 25 * max(1, count // 1000))))
         template = {
             "command": f"echo $CARDHOUR_JOB_ID >>{runs}; sleep {{{{sleep}}}}; exit {{{{code}}}}",
             "gpus": dice.choice((0, 1, 1)),
+            "queue": dice.choice(("g078t",) * 7 + ("wzhdtest",)),
         }
         rows = [{"sleep": dice.choice((0, 1)), "code": int(dice.random() < 0.1)} for _ in range(size)]
         if size == 1:
@@ -133,82 +178,87 @@ def submit_all(service, dice, count, seconds, runs):
 
 
 def drill(bed, folder, seed, count, rounds):
-    began, runs = time.monotonic(), bed.home() / f"runs-{seed}"
-    earlier = submissions(bed)
-    known = {name for name, _, _ in bed.accounting("-S", "now-1day")}
-    service, receiver = (
-        Service(folder, {"c": bed.cluster(poll_seconds=2, command_seconds=15)}),
-        Receiver().start(),
-    )
+    """The testbed must be new, since all that its accounting holds is compared."""
+    began, runs, link = time.monotonic(), bed.home() / f"runs-{seed}", SlowLink(bed)
+    service, receiver = Service(folder, {"c": link.cluster(poll_seconds=2, command_seconds=15)}), Receiver()
     try:
-        service.start("redis", "api", *WORKERS).surveyed().post("/v1/webhooks", 201, url=receiver.url)
-        dice, done = random.Random(seed), Counter()
-        faults = Faults(bed, service, random.Random(seed))
+        service.start("redis", "api", *WORKERS).surveyed().post("/v1/webhooks", 201, url=receiver.start().url)
+        dice, faults = random.Random(seed), Faults(bed, service, random.Random(seed), runs)
         order = [kind for _ in range(rounds) for kind in dice.sample(Faults.KINDS, len(Faults.KINDS))]
-        with ThreadPoolExecutor(1) as pool:
-            submitting = pool.submit(submit_all, service, random.Random(seed), count, 75 * rounds, runs)
+        with bed.program("sbatch", WRAPPER), ThreadPoolExecutor(1) as pool:
+            submitting = pool.submit(submit_all, service, random.Random(seed), count, 120 * rounds, runs)
             for kind in order:
                 time.sleep(dice.uniform(1, 4))
                 free_leaked_gpus(bed)
                 getattr(faults, kind)()
-                done[kind] += 1
-            accepted = submitting.result()
-        live = {"state": "accepted,pending,running,suspended", "limit": 1}
-        until(
-            lambda: free_leaked_gpus(bed) or not service.get("/v1/jobs", **live)["items"], 600, service.logs
-        )
+            accepted = submitting.result() + faults.heavy
+            live = {"state": "accepted,pending,running,suspended", "limit": 1}
+            until(
+                lambda: free_leaked_gpus(bed) or not service.get("/v1/jobs", **live)["items"],
+                600 + count // 5,
+                service.logs,
+            )
         until(lambda: not bed.admin("squeue", "-h"), 60, bed.held)  # so no held copy remains
-        period = ("-S", "now-1day", "-E", "now+1hour")
-        wanted = {job.scheduler_id for job in service.store.jobs.many(accepted)}
 
-        def accounted():
-            states = {name: state for name, state, _ in bed.accounting(*period)}
-            return wanted <= states.keys() and not {"PENDING", "RUNNING"} & set(states.values())
-
-        until(accounted, 120, lambda: [row for row in bed.accounting(*period) if row[1] not in STATES])
-        until(lambda: not any(job.provisional for job in service.store.jobs.many(accepted)))
-        rows = [row for row in bed.accounting(*period) if row[0] not in known]
-        jobs = list(service.client.jobs(limit=1000))
-
-        assert sorted(job["id"] for job in jobs) == sorted(accepted)
-        assert sorted(runs.read_text().split()) == sorted(accepted), Counter(
-            runs.read_text().split()
-        ).most_common(3)
-        last_state, billed = {name: state for name, state, _ in rows}, Counter()
-        for name, _, seconds in rows:
-            billed[name] += seconds
-        for job in jobs:
-            assert (job["state"], job["gpu_seconds"]) == (
-                STATES[last_state[job["scheduler_id"]]],
-                billed[job["scheduler_id"]],
-            ), (job["runs"], bed.admin("sacct", "-PD", "-o", "ALL", "-j", job["scheduler_id"]))
-        assert service.client.usage()["total"]["gpu_seconds"] == billed.total()
+        ran = runs.read_text().split()
+        assert sorted(ran) == sorted(accepted), Counter(ran).most_common(3)
+        assert {service.job(job_id)["state"] for job_id in faults.poisonous} == {"rejected"}
+        billed, submitted = check_against_accounting(bed, service, accepted, faults.id_restarts)
+        jobs = list(service.client.jobs(limit=1000, request=False))
+        assert sorted(job["id"] for job in jobs) == sorted(accepted + faults.poisonous)
         endings = {(job["id"], f"job.{job['state']}") for job in jobs}
         until(
             lambda: {(call.event["data"]["id"], call.event["type"]) for call in receiver.taken()} == endings,
-            120,
+            120 + count // 20,
         )
         return {
             "seed": seed,
             "jobs": len(jobs),
-            "packed": sum("_" in job["scheduler_id"] for job in jobs),
-            "faults": done.total(),
+            "packed": sum("_" in (job["scheduler_id"] or "") for job in jobs),
+            "faults": len(order),
             "while submitting": faults.caught,
-            "held copies": submissions(bed) - earlier - len({name.split("_")[0] for name in wanted}),
-            "GPU seconds": billed.total(),
+            "held copies": submissions(bed) - submitted,
+            "GPU seconds": billed,
             "repeated webhooks": len(receiver.taken()) - len(jobs),
             "seconds": round(time.monotonic() - began),
         }
     finally:
         receiver.close()
         service.close()
+        link.close()
+
+
+def check_against_accounting(bed, service, job_ids, id_restarts):
+    """Returns the GPU seconds, and the number of submissions. An id is told from its twins by the time."""
+    period = ("-S", "now-1day", "-E", "now+1hour")
+
+    def name_of(job):
+        return bisect(id_restarts, job.submitted_at), job.scheduler_id
+
+    def accounted():
+        rows = defaultdict(list)
+        for run in bed.runs(*period):
+            rows[bisect(id_restarts, run.submitted), run.name].append(run)
+        ended = not {"PENDING", "RUNNING"} & {runs[-1].state for runs in rows.values()}
+        return ended and names <= rows.keys() and rows
+
+    names = set(map(name_of, service.store.jobs.many(job_ids)))
+    rows = until(accounted, 120, lambda: [run for run in bed.runs(*period) if run.state not in STATES])
+    until(lambda: not any(job.provisional for job in service.store.jobs.many(job_ids)), 120)
+    for job in service.store.jobs.many(job_ids):
+        runs = rows[name_of(job)]
+        expected = STATES[runs[-1].state], sum(run.gpu_seconds for run in runs)
+        assert (job.state, billing.gpu_seconds(job.runs)) == expected, (job, runs)
+    billed = sum(run.gpu_seconds for runs in rows.values() for run in runs)
+    assert service.client.usage()["total"]["gpu_seconds"] == billed
+    return billed, len({(era, name.partition("_")[0]) for era, name in names})
 
 
 if __name__ == "__main__":
-    testbed = Testbed()
-    try:
-        for argument in sys.argv[1:]:
-            logs = Path(tempfile.mkdtemp(prefix=f"cardhour-drill-{argument}-"))
-            print(drill(testbed, logs, int(argument), count=1000, rounds=2), f"logs in {logs}", flush=True)
-    finally:
-        testbed.close()
+    count, *seeds = map(int, sys.argv[1:])
+    for seed in seeds:
+        testbed, logs = Testbed(), Path(tempfile.mkdtemp(prefix=f"cardhour-drill-{seed}-"))
+        try:
+            print(drill(testbed, logs, seed, count, rounds=2), f"logs in {logs}", flush=True)
+        finally:
+            testbed.close()

@@ -2,19 +2,15 @@
 
 import pytest
 
-from tests.rig import testbed, until
+from tests.rig import until
 
 # As before 21.08, when accounting kept no command line, and so no mark.
 OLD_SACCT = '#!/bin/bash\n[[ $1 == --helpformat ]] || exec /usr/bin/sacct "$@"\n'
 
 
-@pytest.fixture(scope="module")
-def bed():
-    if reason := testbed.why_not():
-        pytest.skip(reason)
-    own = testbed.Testbed()
-    yield own
-    own.close()
+@pytest.fixture
+def bed(new_bed):
+    return new_bed
 
 
 def by_hand(bed, *options):

@@ -1,7 +1,6 @@
 """One job's trouble stays with that job: the others run, and the cluster is never called down."""
 
 import shutil
-from contextlib import contextmanager
 
 import pytest
 
@@ -20,21 +19,12 @@ def service(launch, bed, shared):
     assert "cluster.down" not in [event["type"] for event in service.client.items("/v1/events")]
 
 
-@contextmanager
-def partition(bed, state):
-    bed.admin("scontrol", "update", "partition=wzhdtest", f"state={state}")
-    try:
-        yield
-    finally:
-        bed.admin("scontrol", "update", "partition=wzhdtest", "state=up")
-
-
 def reason_code(service, job_id, code):
     return service.job_when(job_id, lambda job: job["reason_code"] == code)
 
 
 def test_jobs_for_a_drained_queue_wait_for_it_and_hold_up_no_other(service, bed):
-    with partition(bed, "drain"):
+    with bed.partitions("drain", "wzhdtest"):
         waiting = [service.submit("true", queue="wzhdtest") for _ in range(4)]
         template = {"command": "true {{n}}", "queue": "wzhdtest"}
         waiting += service.post("/v1/batches", 202, template=template, matrix={"n": [1, 2, 3]})["job_ids"]
@@ -48,7 +38,7 @@ def test_jobs_for_a_drained_queue_wait_for_it_and_hold_up_no_other(service, bed)
 def test_a_hold_that_the_scheduler_refuses_is_that_job_s_trouble(service, bed):
     job_id = service.submit("true", queue="wzhdtest", scheduler_options=LATER)
     service.job_when(job_id, lambda job: job["state"] == "pending" and not job["held"])
-    with partition(bed, "inactive"):
+    with bed.partitions("inactive", "wzhdtest"):
         service.post(f"/v1/jobs/{job_id}/hold")
         assert "partition configuration" in reason_code(service, job_id, "instruction_refused")["reason"]
         service.ended(service.submit("true"))

@@ -93,5 +93,6 @@ def test_the_images_own_commands_in_a_clean_environment(launch, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.timeout(900)
-def test_a_short_fault_drill(bed, tmp_path):
-    assert drill(bed, tmp_path, seed=0, count=150, rounds=1)["jobs"] == 150
+def test_a_short_fault_drill(new_bed, tmp_path):
+    heavy_and_poisonous = 2
+    assert drill(new_bed, tmp_path, seed=0, count=150, rounds=1)["jobs"] == 150 + heavy_and_poisonous

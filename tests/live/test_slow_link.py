@@ -1,40 +1,13 @@
 """Control goes before bulk. These check the order of things; `benchmarks/slow_link.py` has the times."""
 
 import os
-import threading
-from contextlib import contextmanager, suppress
 
-import httpx
 import pytest
 
 from tests.rig import until
-from tests.rig.service import ADMIN
+from tests.rig.link import transfers
 
 FILES = "/v1/clusters/c/files"
-
-
-@contextmanager
-def transfers(service, *requests):
-    """Keeps these going, and gives how many bytes each has received."""
-    received, stop = [0] * len(requests), threading.Event()
-
-    def fetch(number, route, params):
-        with (
-            service.as_token(ADMIN).stream("GET", route, params=params) as response,
-            suppress(httpx.HTTPError),
-        ):
-            for piece in response.iter_raw():
-                received[number] += len(piece) if response.is_success else 0
-                if stop.is_set():
-                    return
-
-    for number, request in enumerate(requests):
-        threading.Thread(target=fetch, args=[number, *request], daemon=True).start()
-    try:
-        until(lambda: all(received), what=lambda: received)
-        yield received
-    finally:
-        stop.set()
 
 
 @pytest.mark.parametrize("sessions", [10, 2, 1])

@@ -4,10 +4,13 @@ import queue
 import socket
 import threading
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from tests.rig import free_port
+import httpx
+
+from tests.rig import free_port, until
+from tests.rig.service import ADMIN
 
 
 class Wire:
@@ -74,6 +77,30 @@ class SlowLink:
                 time.sleep(max(0, arrival - time.monotonic()))
                 sink.sendall(data)
         _hang_up(sink)
+
+
+@contextmanager
+def transfers(service, *requests):
+    """Keeps these going, and gives how many bytes each has received."""
+    received, stop = [0] * len(requests), threading.Event()
+
+    def fetch(number, route, params):
+        with (
+            service.as_token(ADMIN).stream("GET", route, params=params) as response,
+            suppress(httpx.HTTPError),
+        ):
+            for piece in response.iter_raw():
+                received[number] += len(piece) if response.is_success else 0
+                if stop.is_set():
+                    return
+
+    for number, request in enumerate(requests):
+        threading.Thread(target=fetch, args=[number, *request], daemon=True).start()
+    try:
+        until(lambda: all(received), what=lambda: received)
+        yield received
+    finally:
+        stop.set()
 
 
 def _hang_up(end):

@@ -7,12 +7,21 @@ import signal
 import subprocess
 import tempfile
 from contextlib import contextmanager, suppress
+from datetime import datetime
 from pathlib import Path
+from typing import NamedTuple
 
 from tests.rig import free_port, listening, until
 
 TESTS = Path(__file__).parent.parent
 SCRIPT = TESTS / "testbed" / "slurm-testbed"
+
+
+class Run(NamedTuple):
+    name: str
+    state: str
+    gpu_seconds: int
+    submitted: float
 
 
 def why_not():
@@ -104,6 +113,16 @@ class Testbed:
         finally:
             self.up()
 
+    @contextmanager
+    def partitions(self, state, *names):
+        for name in names:
+            self.admin("scontrol", "update", f"partition={name}", f"state={state}")
+        try:
+            yield
+        finally:
+            for name in names:
+                self.admin("scontrol", "update", f"partition={name}", "state=up")
+
     def restart_ids(self):
         """As when a controller loses its state: it forgets every job, and counts from 1 again."""
         with self.without("slurmctld"):
@@ -152,18 +171,20 @@ class Testbed:
             line for line in self.admin("squeue", "-hr", "-o", "%i %r %o").splitlines() if "JobHeld" in line
         ]
 
-    def accounting(self, *arguments):
-        """Rows of (id, state, GPU seconds), worked out here with none of Cardhour's code."""
-        rows = []
-        for line in self.admin(
-            "sacct", "-nPDXa", "-o", "JobID,State,ElapsedRaw,AllocTRES,Partition,End", *arguments
-        ).splitlines():
-            name, state, elapsed, tres, partition, end = line.split("|")
+    def runs(self, *arguments):
+        """Accounting's rows, worked out here with none of Cardhour's code."""
+        fields, rows = "JobID,State,ElapsedRaw,AllocTRES,Partition,End,Submit", []
+        for line in self.admin("sacct", "-nPDXa", "-o", fields, *arguments).splitlines():
+            name, state, elapsed, tres, partition, end, submitted = line.split("|")
             state = "RUNNING" if end == "Unknown" and state != "PENDING" else state  # Elapsed still grows
             state = state if partition else "PENDING"  # a placeholder, until the job's own record arrives
             cards = sum(map(int, re.findall(r"gres/(?:gpu|dcu)=(\d+)", tres)))
-            rows.append((name, state.split()[0], cards * int(elapsed)))
+            at = datetime.fromisoformat(submitted).timestamp()
+            rows.append(Run(name, state.split()[0], cards * int(elapsed), at))
         return rows
+
+    def accounting(self, *arguments):
+        return [(run.name, run.state, run.gpu_seconds) for run in self.runs(*arguments)]
 
     def billed(self, scheduler_id):
         """GPU seconds, once accounting has all of the job's runs as over."""
