@@ -59,6 +59,17 @@ echo try >>{shared}/tries; echo 'ERROR: your allocation has expired'; exit 1"""
     assert (shared / "tries").read_text().count("try") == 3
 
 
+def test_a_submit_command_that_hangs_is_that_job_s_trouble(launch, bed):
+    wrapper = '#!/bin/bash\ngrep -q stuck "${@: -1}" && echo One moment && sleep 600\nexec /usr/bin/sbatch "$@"'
+    service = launch({"c": bed.cluster(command_seconds=6)}).surveyed()
+    with bed.program("sbatch", wrapper):
+        stuck = service.submit("true", name="stuck")
+        assert "One moment" in reason_code(service, stuck, "submission_failed")["reason"]
+        service.ended(service.submit("true"))
+    service.ended(stuck)
+    assert "cluster.down" not in [event["type"] for event in service.client.items("/v1/events")]
+
+
 @pytest.mark.parametrize("count", [1, 2], ids=["single", "packed"])
 @pytest.mark.parametrize("ending", ["echo 48211", "echo 'ERROR: cannot log this job'; exit 1"])
 def test_the_id_is_the_one_that_bears_our_mark_whatever_a_wrapper_prints(service, bed, shared, count, ending):

@@ -28,17 +28,28 @@ prepared() {  # NUMBER COMMANDS
 # Arguments: AT_ONCE SECONDS, then NUMBER FOLDER SCRIPT MARK for each submission.
 # Each stream of submissions stops at its first failure, which the next would most likely share.
 submit_all() {
-    local at_once=$1 seconds=$2 stream at words status all=("${@:3}")
+    local at_once=$1 seconds=$2 stream streams=() all=("${@:3}")
     before_submitting
+    set -m  # each stream is a process group
     for ((stream = 0; stream < at_once && stream * 4 < ${#all[@]}; stream++)); do
-        for ((at = stream * 4; at < ${#all[@]}; at += at_once * 4)); do
-            ((SECONDS < seconds)) || break
-            cd -- "${all[at + 1]}" || { report "${all[at]}" unprepared "Cannot enter ${all[at + 1]}"; break; }
-            words=$(submit_held "${all[at + 2]}" "${all[at + 3]}" "$seconds" 2>&1 </dev/null)
-            status=$?
-            report "${all[at]}" "$status" "$words"
-            ((status == 0)) || break
-        done &
+        submit_stream $((stream * 4)) $((at_once * 4)) &
+        streams+=($!)
     done
-    wait
+    ((${#streams[@]})) || return 0
+    # sbatch waits for minutes while the controller's queue is full, and a wrapper may hang.
+    { sleep $((seconds * 3 / 2)) && kill -- "${streams[@]/#/-}"; } &>/dev/null &
+    wait "${streams[@]}"
+    kill -- -$! 2>/dev/null || :
+}
+
+submit_stream() {  # FIRST STEP
+    local at words status
+    trap : TERM  # so that only the command is ended, and its words are still reported
+    for ((at = $1; at < ${#all[@]} && SECONDS < seconds; at += $2)); do
+        cd -- "${all[at + 1]}" || { report "${all[at]}" unprepared "Cannot enter ${all[at + 1]}"; return; }
+        words=$(submit_held "${all[at + 2]}" "${all[at + 3]}" "$seconds" 2>&1 </dev/null)
+        status=$?
+        report "${all[at]}" "$status" "$words"
+        ((status == 0)) || return 0
+    done
 }
