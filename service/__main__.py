@@ -7,7 +7,7 @@ from flask import Flask
 from gunicorn.app.base import BaseApplication
 from redis import RedisError
 
-from cardhour import logs, settings
+from cardhour import logs, memory, settings
 from cardhour.errors import CardhourError
 from cardhour.store import Store
 from service.app import create_app
@@ -37,7 +37,9 @@ class Server(BaseApplication):
 
     def load(self) -> Flask:
         sys.setswitchinterval(0.001)  # so that reading a large batch holds up other requests but little
-        return create_app(self._settings, background=True)
+        app = create_app(self._settings, background=True)
+        memory.collect_rarely()
+        return app
 
 
 try:

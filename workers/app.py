@@ -13,7 +13,7 @@ import structlog
 from celery import signals
 from redis import RedisError
 
-from cardhour import logs, messages
+from cardhour import logs, memory, messages
 from cardhour.settings import Settings
 from cardhour.store import duties
 from cardhour.store.duties import Lease, LeaseLost
@@ -93,6 +93,7 @@ def serve(settings: Settings) -> int:
             signal.signal(number, stop)
         _every(BEAT_SECONDS, lambda: _beat(worker, name))
         _every(TICK_SECONDS, lambda: _tick(worker, app))
+        memory.collect_rarely()
         log.info("worker ready", worker=name)
 
     signals.setup_logging.connect(lambda **_: None, weak=False)  # so that Celery leaves ours alone

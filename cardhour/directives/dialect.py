@@ -3,6 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -134,7 +135,12 @@ class Dialect(ABC):
         return f'each_host "$CARDHOUR_RUNTIME/ranks.sh" {per_node}'
 
     def directives(self, options: Sequence[Option]) -> list[str]:
-        return [f"{self.prefix} {self.spell(option)}" for option in options]
+        return [_directive(self, option) for option in options]
+
+
+@lru_cache(maxsize=1024)  # the jobs of a sweep mostly have the same
+def _directive(dialect: Dialect, option: Option) -> str:
+    return f"{dialect.prefix} {dialect.spell(option)}"
 
 
 def parts_of(options: Sequence[Option]) -> list[list[Option]]:

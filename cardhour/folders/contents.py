@@ -4,10 +4,11 @@ import posixpath
 import re
 from base64 import b64encode
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from shlex import quote
 from typing import NamedTuple
 
-from cardhour.directives.dialect import Option
+from cardhour.directives.dialect import Dialect, Option
 from cardhour.jobs.model import Job
 from cardhour.jobs.request import JobRequest
 from cardhour.schedulers.interface import Mark, Scheduler
@@ -41,14 +42,18 @@ class Contents(NamedTuple):
 
 def pack_key(ready: Ready, scheduler: Scheduler) -> tuple[Option, ...] | None:
     """Jobs with equal keys can be tasks of one array. None for a job that must go alone."""
-    first, fields = ready.plan.first, scheduler.dialect.fields
+    first = ready.plan.first
     if ready.job.attempt > 1 or ready.job.parts > 1 or first.array or first.workdir:
         return None
     patterns = f"{first.stdin}{first.stdout}{first.stderr}"
     if "%" in patterns and re.search("%[^AjJxuN]", patterns.replace("%%", "")):
         return None
-    options = ready.plan.settled.options
-    return tuple(Option(o.name, o.value) for o in options if fields.get(o.name) not in _PATH_FIELDS)
+    return _shared_options(ready.plan.settled.options, scheduler.dialect)
+
+
+@lru_cache(maxsize=256)
+def _shared_options(options: tuple[Option, ...], dialect: Dialect) -> tuple[Option, ...]:
+    return tuple(Option(o.name, o.value) for o in options if dialect.fields.get(o.name) not in _PATH_FIELDS)
 
 
 def of_single(scheduler: Scheduler, ready: Ready, mark: Mark) -> Contents:

@@ -42,7 +42,9 @@ def cost(runs: Iterable[Run]) -> int:
 
 def reserved(job: Job) -> int:
     """What a job could still spend."""
-    return 0 if job.state.final or not job.max_cost else max(0, job.max_cost - cost(job.runs))
+    if job.state.final:
+        return 0
+    return max(0, job.max_cost - cost(job.runs)) if job.runs else job.max_cost
 
 
 def card_hours(units: int) -> float:

@@ -24,23 +24,13 @@ class State(StrEnum):
     REJECTED = "rejected"
     LOST = "lost"
 
-    @property
-    def final(self) -> bool:
-        return self not in LIVE
-
-    @property
-    def waiting(self) -> bool:
-        """Here, or in the scheduler's queue."""
-        return self in (State.ACCEPTED, State.PENDING)
-
-    @property
-    def placed(self) -> bool:
-        """With the scheduler now."""
-        return self in LIVE and self is not State.ACCEPTED
+    def __init__(self, word: str) -> None:
+        self.waiting = word in ("accepted", "pending")  # here, or in the scheduler's queue
+        self.placed = word in ("pending", "running", "suspended")  # with the scheduler now
+        self.final = not (self.waiting or self.placed)
 
 
-LIVE = frozenset({State.ACCEPTED, State.PENDING, State.RUNNING, State.SUSPENDED})
-FINAL = tuple(state for state in State if state not in LIVE)
+FINAL = tuple(state for state in State if state.final)
 
 
 class Cause(StrEnum):
@@ -61,7 +51,11 @@ class Lane(NamedTuple):
 
     @property
     def key(self) -> str:
-        return f"{self.cluster}/{self.login}"
+        return lane_key(self.cluster, self.login)
+
+
+def lane_key(cluster: str, login: str) -> str:
+    return f"{cluster}/{login}"
 
 
 class Handle(Struct, frozen=True, array_like=True):

@@ -14,14 +14,20 @@ _STEPS = 'source "$CARDHOUR_RUNTIME/steps.sh"'
 _SIMPLE = re.compile(r"""(?![A-Za-z_]\w*=)(?:[^;&|<>()$`#\n"'\\]|\\[^\n]|\\\n|'[^']*+'|"[^"$`\\]*+")*+""")
 _PYTHON = re.compile(r"python[\d.]*(?:\s+-u)?\s+(?=-m\s|[^-\s])")
 _PYTHON_FILE = re.compile(r"""(?:[^\s'"]+\.py|'[^']+\.py'|"[^"]+\.py"|-m)(?:\s|$)""")
+_HOME = re.compile(r"~[A-Za-z_][\w.-]*/|~/|~$")
 _DEVICE_FLAGS = {"gpu": " --nv", "dcu": " --rocm"}
 
 
 def shell_path(path: str) -> str:
     """A path as one shell word, in which only a leading `~` has meaning."""
-    home = re.match(r"~[A-Za-z_][\w.-]*/|~/|~$", path)
-    rest = path[home.end() :] if home else path
-    return (home[0] if home else "") + (quote(rest) if rest else "")
+    home = _HOME.match(path)
+    if home:
+        return home[0] + _quoted(path[home.end() :])
+    return _quoted(path)
+
+
+def _quoted(text: str) -> str:
+    return quote(text) if text else ""
 
 
 def setup_lines(request: JobRequest, site: Site) -> list[str]:

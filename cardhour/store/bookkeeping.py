@@ -6,11 +6,14 @@ Each is a function of the job alone, and a change books the difference, so nothi
 import bisect
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from functools import lru_cache
 from zoneinfo import ZoneInfo
 
+from msgspec import Struct
+
 from cardhour.jobs import billing, lifecycle
-from cardhour.jobs.model import Batch, Job, State
+from cardhour.jobs.model import Batch, Job, State, lane_key
 from cardhour.jobs.reasons import Reason
 from cardhour.store import duties, events, keys
 from cardhour.store.keys import JOIN
@@ -27,10 +30,10 @@ def book(step: Step, old: Job | None, new: Job, zone: ZoneInfo) -> None:
         step.remove(key, member)
     for key, member in after - before:
         step.add(key, member)
-    for job, sign in ((old, -1), (new, 1)):
-        if job:
-            for place, amount in _gauges(job):
-                step.tallies[place] += sign * amount
+    counted_before, counted_after = _load(old) if old else None, _load(new)
+    if counted_before != counted_after:
+        for place, amount in _gauge_changes(counted_before, counted_after):
+            step.tallies[place] += amount
     if new.runs != (old.runs if old else ()):
         _book_usage(step, old, new, zone)
     if new.handle and not (old and old.handle) and (new.handle.index or 1) == 1:
@@ -41,9 +44,8 @@ def book(step: Step, old: Job | None, new: Job, zone: ZoneInfo) -> None:
         events.append_for_job(step, "job.idle", new)
 
 
-def book_arrival(step: Step, job: Job, batch: Batch | None) -> None:
-    """What all the jobs of a batch share is indexed once, for the batch."""
-    shared = _shared_values(batch) if batch else ()
+def book_arrival(step: Step, job: Job, shared: Collection[tuple[str, str]]) -> None:
+    """`shared` is what all the jobs of its batch have. That is indexed once, for the batch."""
     for field, value in index_values(job):
         if value and (field, value) not in shared:
             step.add(keys.index(field), f"{value}{JOIN}{job.id}")
@@ -55,11 +57,11 @@ def book_arrival(step: Step, job: Job, batch: Batch | None) -> None:
 
 
 def batch_places(batch: Batch) -> Iterator[tuple[str, str]]:
-    for field, value in _shared_values(batch):
+    for field, value in shared_values(batch):
         yield keys.index(field), f"{value}{JOIN}{batch.id}{keys.ALL_OF}{batch.size}"
 
 
-def _shared_values(batch: Batch) -> list[tuple[str, str]]:
+def shared_values(batch: Batch) -> list[tuple[str, str]]:
     shared = [("owner", batch.owner), *(("label", f"{name}={value}") for name, value in batch.labels.items())]
     for field, values in (("cluster", batch.clusters), ("project", batch.projects)):
         if len(values) == 1 and values[0]:
@@ -94,7 +96,7 @@ def _places(job: Job) -> Iterator[tuple[str, str]]:
     yield keys.index("state"), f"{job.state}{JOIN}{job.id}"
     if job.scheduler_id:
         yield keys.index("scheduler_id"), f"{job.scheduler_id}{JOIN}{job.id}"
-    lane = job.lane.key
+    lane = lane_key(job.cluster, job.login)
     if job.state.placed or job.provisional:
         yield keys.followed(lane), job.id
     if job.state.final:
@@ -112,33 +114,72 @@ def _places(job: Job) -> Iterator[tuple[str, str]]:
         yield keys.instructions(lane), job.id
 
 
-def _gauges(job: Job) -> Iterator[tuple[tuple[str, str], int]]:
-    live = not job.state.final
-    if job.batch:
-        counts = keys.batch_counts(job.batch)
-        yield (counts, job.state.value), 1
-        yield (counts, "live"), live
-    if not live:
+class _Load(Struct, frozen=True):
+    """All that gauges count of a job. Like jobs have equal loads, so their gauges are worked out once."""
+
+    state: State
+    cluster: str
+    login: str
+    queue: str
+    owner: str
+    project: str
+    batch: str | None
+    reserved: int
+    own_parts: int
+    is_stuck: bool
+    gpus: int
+    percent: int | None
+
+
+def _load(job: Job) -> _Load:
+    gpus = sum(run.gpus for run in job.runs if run.state is State.RUNNING) if job.runs else 0
+    return _Load(
+        job.state,
+        job.cluster,
+        job.login,
+        job.queue,
+        job.owner,
+        job.project or "",
+        job.batch,
+        billing.reserved(job),
+        0 if job.external else job.parts,
+        job.reason_code is Reason.NEVER_STARTS,
+        gpus,
+        job.gpu_use.percent if job.gpu_use else None,
+    )
+
+
+@lru_cache(maxsize=256)
+def _gauge_changes(before: _Load | None, after: _Load) -> list[tuple[tuple[str, str], int]]:
+    removed = [(place, -amount) for place, amount in _gauges(before)] if before else []
+    return [*removed, *_gauges(after)]
+
+
+def _gauges(load: _Load) -> Iterator[tuple[tuple[str, str], int]]:
+    state, cluster = load.state, load.cluster
+    if load.batch:
+        counts = keys.batch_counts(load.batch)
+        yield (counts, state.value), 1
+        yield (counts, "live"), 0 if state.final else 1
+    if state.final:
         return
-    if job.project and job.max_cost:
-        yield (keys.RESERVED, job.project), billing.reserved(job)
-    where = f"{job.cluster}{JOIN}{job.queue}"
-    if job.state is State.ACCEPTED:
-        yield (keys.GAUGES, f"waiting{JOIN}{job.owner}"), 1
-    elif not job.external:
-        yield (keys.GAUGES, f"placed{JOIN}{job.lane.key}"), job.parts
-    if job.reason_code is Reason.NEVER_STARTS:
-        yield (keys.GAUGES, f"stuck{JOIN}{job.cluster}"), 1
-    if job.state.waiting:
-        yield (keys.GAUGES, f"depth{JOIN}{where}{JOIN}{job.state}"), 1
-    elif job.state is State.RUNNING:
-        whose = f"{where}{JOIN}{job.project or ''}{JOIN}{job.owner}"
-        gpus = sum(run.gpus for run in job.runs if run.state is State.RUNNING)
+    if load.project and load.reserved:
+        yield (keys.RESERVED, load.project), load.reserved
+    if state is State.ACCEPTED:
+        yield (keys.GAUGES, f"waiting{JOIN}{load.owner}"), 1
+    else:
+        yield (keys.GAUGES, f"placed{JOIN}{lane_key(cluster, load.login)}"), load.own_parts
+    if load.is_stuck:
+        yield (keys.GAUGES, f"stuck{JOIN}{cluster}"), 1
+    if state.waiting:
+        yield (keys.GAUGES, JOIN.join(("depth", cluster, load.queue, state))), 1
+    elif state is State.RUNNING:
+        whose = JOIN.join((cluster, load.queue, load.project, load.owner))
         yield (keys.GAUGES, f"running{JOIN}{whose}"), 1
-        yield (keys.GAUGES, f"gpus{JOIN}{whose}"), gpus
-        if job.gpu_use:
-            yield (keys.GAUGES, f"sampled{JOIN}{whose}"), gpus
-            yield (keys.GAUGES, f"percent{JOIN}{whose}"), gpus * job.gpu_use.percent
+        yield (keys.GAUGES, f"gpus{JOIN}{whose}"), load.gpus
+        if load.percent is not None:
+            yield (keys.GAUGES, f"sampled{JOIN}{whose}"), load.gpus
+            yield (keys.GAUGES, f"percent{JOIN}{whose}"), load.gpus * load.percent
 
 
 def _series(step: Step, job: Job, queue: str, gpu_type: str) -> str:

@@ -29,16 +29,18 @@ class Base:
         self._dictionary = zstandard.ZstdCompressionDict(data, zstandard.DICT_TYPE_RAWCONTENT)
         self._dictionary.precompute_compress(compression_params=parameters)
         self._compressor = zstandard.ZstdCompressor(dict_data=self._dictionary, compression_params=parameters)
-        self._compressing = threading.Lock()
+        self._decompressor = zstandard.ZstdDecompressor(self._dictionary, 2**_LONGEST_REACH, _FORMAT)
+        self._lock = threading.Lock()
 
     def difference(self, text: bytes) -> str:
-        with self._compressing:
+        with self._lock:
             return SIGN + base64.b64encode(self._compressor.compress(text)).decode()
 
     def restored(self, difference: str) -> bytes:
         """Raises ValueError for a damaged one."""
-        decompressor = zstandard.ZstdDecompressor(self._dictionary, 2**_LONGEST_REACH, _FORMAT)
+        packed = base64.b64decode(difference.removeprefix(SIGN))
         try:
-            return decompressor.decompressobj().decompress(base64.b64decode(difference.removeprefix(SIGN)))
+            with self._lock:
+                return self._decompressor.decompressobj(write_size=4096).decompress(packed)
         except zstandard.ZstdError as error:
             raise ValueError(error) from error

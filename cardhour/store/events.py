@@ -28,7 +28,7 @@ class Event(Struct, frozen=True, array_like=True):
     owner: str = ""
     attempt: int = 0
     data: dict[str, Any] | None = None  # for subjects that keep no history of their own
-    standing: Standing | None = None  # for a job that is live
+    standing: str = ""  # of a job that is live, as JSON; most readers of events never need it
 
     @property
     def kind(self) -> str:
@@ -43,12 +43,11 @@ class Event(Struct, frozen=True, array_like=True):
         state = State.RUNNING if self.type == "job.idle" else State(self.type.removeprefix("job."))
         if state.final:
             return job
-        if self.standing is None:
+        standing = reading.decode_or_none(Standing, self.id, self.standing)
+        if standing is None:
             return format1.job_at_event(job, state, self.attempt, self.at)
-        observed_at = self.at if self.standing.scheduler_state else None
-        return replace(
-            job, state=state, attempt=self.attempt, observed_at=observed_at, **asdict(self.standing)
-        )
+        observed_at = self.at if standing.scheduler_state else None
+        return replace(job, state=state, attempt=self.attempt, observed_at=observed_at, **asdict(standing))
 
 
 def position(event_id: str) -> tuple[int, int]:
@@ -122,7 +121,9 @@ class Events:
 
 
 def _event(event_id: str, fields: dict[str, str]) -> Event:
-    event = Event(event_id, fields["type"], fields["subject"], fields["owner"], int(fields["attempt"]))
-    if event.kind == "job":
-        return replace(event, standing=reading.decode_or_none(Standing, event_id, fields["data"]))
-    return replace(event, data=reading.decode_or_none(dict, event_id, fields["data"]))
+    kind, subject, owner, attempt = fields["type"], fields["subject"], fields["owner"], int(fields["attempt"])
+    if kind.startswith("job."):
+        return Event(event_id, kind, subject, owner, attempt, standing=fields["data"])
+    return Event(
+        event_id, kind, subject, owner, attempt, reading.decode_or_none(dict, event_id, fields["data"])
+    )

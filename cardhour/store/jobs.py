@@ -1,7 +1,8 @@
 """Reading jobs, and the one path by which they change."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -19,7 +20,7 @@ from cardhour.store.texts import Texts
 from cardhour.survey import LaneStatus
 
 CHUNK = 500  # jobs in one step: Redis serves nobody else meanwhile
-# The lane's key is put together as in `Lane.key`.
+# The lane's key is put together as in `lane_key`.
 _WHOLE = """
 local job = redis.call('HGET', KEYS[1], ARGV[1])
 if not job then return false end
@@ -83,9 +84,16 @@ class Jobs:
         """Let a step pass only if the owner has at most so many accepted jobs before it."""
         step.require_at_most(Guard.FEW_WAITING, most, (keys.GAUGES, f"waiting{JOIN}{owner}"))
 
-    def add(self, step: Step, job: Job, batch: Batch | None = None) -> None:
+    def add(self, step: Step, job: Job) -> None:
+        self._add(step, job, shared=())
+
+    def adder(self, batch: Batch) -> Callable[[Step, Job], None]:
+        """Like `add`, for the jobs of this batch."""
+        return partial(self._add, shared=set(bookkeeping.shared_values(batch)))
+
+    def _add(self, step: Step, job: Job, shared: Collection[tuple[str, str]]) -> None:
         bookkeeping.book(step, None, job, self._db.zone)
-        bookkeeping.book_arrival(step, job, batch)
+        bookkeeping.book_arrival(step, job, shared)
         step.wake(duties.lane(job.lane))
 
     def change(

@@ -56,8 +56,9 @@ def _stage(intake: Intake, draft: Draft, accept: Step) -> None:
 
     first_plan = plan(first.request, intake.clusters.site(draft.jobs[0].cluster))
     base = store.texts.keep_base(step, draft.batch.id, first, Script(first_plan.script))
+    add = store.jobs.adder(draft.batch)
     for job, member in zip(draft.jobs, draft.members, strict=True):
-        store.jobs.add(step, job, draft.batch)
+        add(step, job)
         store.texts.keep_member(step, base, job.id, member)
         send_if_full()
     for prerequisites, gate in intake.gates.items():

@@ -60,7 +60,9 @@ echo try >>{shared}/tries; echo 'ERROR: your allocation has expired'; exit 1"""
 
 
 def test_a_submit_command_that_hangs_is_that_job_s_trouble(launch, bed):
-    wrapper = '#!/bin/bash\ngrep -q stuck "${@: -1}" && echo One moment && sleep 600\nexec /usr/bin/sbatch "$@"'
+    wrapper = (
+        '#!/bin/bash\ngrep -q stuck "${@: -1}" && echo One moment && sleep 600\nexec /usr/bin/sbatch "$@"'
+    )
     service = launch({"c": bed.cluster(command_seconds=6)}).surveyed()
     with bed.program("sbatch", wrapper):
         stuck = service.submit("true", name="stuck")
