@@ -27,7 +27,7 @@ def examine(scheduler: Scheduler, jobs: Sequence[Job]) -> dict[str, Diagnosis]:
         return {}
     place = scheduler.place
     output = scheduler.shell(
-        f"export LC_ALL=C; cd {quote(place.root)} || exit\n"
+        f"{place.check}; export LC_ALL=C; cd {quote(place.root)} || exit\n"
         "printf %4096s >.trial-$$; rm -f .trial-$$\n"
         "while read -r id attempt; do\n"
         '[[ -d jobs/$id ]] || { echo "missing $id"; continue; }\n'
@@ -42,7 +42,9 @@ def examine(scheduler: Scheduler, jobs: Sequence[Job]) -> dict[str, Diagnosis]:
         )
         return {job.id: full for job in jobs}
     found = {}
-    for sign, job_id in re.findall(r"^(missing|unwritten) (\w+)$", output.out, re.MULTILINE):
+    for sign, job_id in re.findall(
+        r"^(missing|unwritten) (\w+)$", output.checked("Reading folders"), re.MULTILINE
+    ):
         folder = place.folder(job_id)
         found[job_id] = _missing(folder) if sign == "missing" else _unwritten(folder)
     return found

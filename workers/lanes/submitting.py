@@ -4,6 +4,8 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 
+import structlog
+
 from cardhour.errors import Unreachable
 from cardhour.folders import handover
 from cardhour.folders.handover import Submission, Tried
@@ -22,6 +24,7 @@ from workers.lanes.room import learn_limit, room_left
 MOST_JOBS = 2000  # in one round trip
 MOST_SUBMISSIONS = 128
 TURN_SECONDS = 5  # then cancels and polls have their turn
+log = structlog.get_logger()
 
 
 def submit_ready(turn: Turn) -> None:
@@ -98,8 +101,12 @@ def _note_attempt(turn: Turn, submissions: Sequence[Submission]) -> None:
 
 def _confirmed(turn: Turn, tried: list[Tried]) -> list[Tried]:
     """Where the words leave any doubt, the queue says whether a copy with our mark exists, and its id."""
-    if not any(one.outcome.in_doubt for one in tried):
+    doubtful = [one for one in tried if one.outcome.in_doubt]
+    if not doubtful:
         return tried
+    for _, mark, outcome in doubtful:
+        if outcome.result is not Result.SUBMITTED:
+            log.warning("submission in doubt", job=mark.job, words=outcome.text)
     queue = turn.scheduler.queue(watched=False)
     return [one._replace(outcome=one.outcome.settled_by(one.mark, queue)) for one in tried]
 
