@@ -1,5 +1,6 @@
 """What the steps of one turn share."""
 
+import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
@@ -70,6 +71,8 @@ class Turn:
 
     def wait_for(self, code: Reason | None, reason: str) -> None:
         """Say why the lane's accepted jobs are not being handed over."""
+        if code is None and time.time() < self.memory.submitting.paused_until:
+            return
         self.status = replace(self.status, waiting_code=code, waiting=reason)
 
     def save(self, step: Step | None = None) -> None:

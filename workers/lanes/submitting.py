@@ -1,7 +1,8 @@
 """Handing jobs to the scheduler: submit held, record, release."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
 import structlog
@@ -26,8 +27,21 @@ MOST_SUBMISSIONS = 128
 TURN_SECONDS = 5  # then cancels and polls have their turn
 log = structlog.get_logger()
 
+Release = Callable[[list[Job]], None]
+
 
 def submit_ready(turn: Turn) -> None:
+    """Each round is released while the next is submitted, since Slurm may sit on a release for a second."""
+    with ThreadPoolExecutor(1) as releaser:
+        releases: list[Future[None]] = []
+        _submit_rounds(
+            turn, lambda jobs: releases.append(releaser.submit(instructing.give_to_new, turn, jobs))
+        )
+        for release in releases:
+            release.result()
+
+
+def _submit_rounds(turn: Turn, release: Release) -> None:
     store, memory, began = turn.store, turn.memory.submitting, time.time()
     most_jobs, most_submissions = MOST_JOBS, MOST_SUBMISSIONS
     while time.time() >= memory.paused_until:
@@ -48,7 +62,7 @@ def submit_ready(turn: Turn) -> None:
             if not ids:
                 turn.wait_for(None, "")
                 return
-            tried = _submit(turn, choosing.submissions(turn, ids, room, most_submissions))
+            tried = _submit(turn, choosing.submissions(turn, ids, room, most_submissions), release)
 
         failures = [one for one in tried if one.outcome.result is not Result.SUBMITTED]
         if failures:  # the next may fare the same, and files written for untried jobs are wasted
@@ -62,8 +76,8 @@ def submit_ready(turn: Turn) -> None:
                 _take_failure(turn, submission, outcome)
 
 
-def _submit(turn: Turn, submissions: list[Submission]) -> list[Tried]:
-    """Returns how each fared, once those that succeeded have been recorded and released."""
+def _submit(turn: Turn, submissions: list[Submission], release: Release) -> list[Tried]:
+    """Returns how each fared, once those that succeeded have been recorded."""
     if not submissions:
         return []
     _note_attempt(turn, submissions)
@@ -85,7 +99,7 @@ def _submit(turn: Turn, submissions: list[Submission]) -> list[Tried]:
     if left_a_copy or released_before or any(one.outcome.result is Result.UNSURE for one in tried):
         turn.memory.polling.due_at = 0
     turn.memory.submitting.unsure = False
-    instructing.give_to_new(turn, placed)
+    release(placed)
     return tried
 
 
