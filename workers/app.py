@@ -4,6 +4,7 @@ import os
 import secrets
 import signal
 import socket
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -94,6 +95,7 @@ def serve(settings: Settings) -> int:
         _every(BEAT_SECONDS, lambda: _beat(worker, name))
         _every(TICK_SECONDS, lambda: _tick(worker, app))
         memory.collect_rarely()
+        sys.setswitchinterval(0.001)  # so that a thread that has heard from Redis soon goes on
         log.info("worker ready", worker=name)
 
     signals.setup_logging.connect(lambda **_: None, weak=False)  # so that Celery leaves ours alone

@@ -3,7 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -95,8 +95,12 @@ class Dialect(ABC):
 
     def named(self, options: Sequence[Option], name: str, array: str | None) -> tuple[Option, ...]:
         """The same options under another job name."""
-        own = next(option for option, field in self.fields.items() if field == "name")
-        return Option(own, name), *(option for option in options if option.name != own)
+        own = self._name_option
+        return Option(own, name), *[option for option in options if option.name != own]
+
+    @cached_property
+    def _name_option(self) -> str:
+        return next(option for option, field in self.fields.items() if field == "name")
 
     def as_array(self, options: Sequence[Option], name: str, array: str) -> tuple[Option, ...]:
         return *self.named(options, name, array), Option("array", array)

@@ -1,7 +1,5 @@
 """Collecting what there is to say about a script or a request."""
 
-from collections import Counter
-
 from cardhour.jobs.model import Finding
 
 MOST_OF_A_KIND = 20
@@ -16,11 +14,12 @@ class Findings:
 
     def __init__(self) -> None:
         self.fields: dict[Finding, str] = {}
-        self._kinds: Counter[tuple[str, str]] = Counter()
+        self._kinds: dict[tuple[str, str], int] = {}
 
     def add(self, finding: Finding, field: str = "script") -> None:
-        self._kinds[finding.code, finding.severity] += 1
-        if self._kinds[finding.code, finding.severity] <= MOST_OF_A_KIND:
+        kind = finding.code, finding.severity
+        self._kinds[kind] = self._kinds.get(kind, 0) + 1
+        if self._kinds[kind] <= MOST_OF_A_KIND:
             self.fields[finding] = field
 
     def error(self, code: str, line: int | None, message: str, field: str = "script") -> None:

@@ -4,14 +4,14 @@ import posixpath
 import re
 from base64 import b64encode
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from shlex import quote
 from typing import NamedTuple
 
 from cardhour.directives.dialect import Dialect, Option
 from cardhour.jobs.model import Job
 from cardhour.jobs.request import JobRequest
-from cardhour.schedulers.interface import Mark, Scheduler
+from cardhour.schedulers.interface import Mark, Place, Scheduler
 from cardhour.scripts.body import shell_path
 from cardhour.scripts.plan import Plan
 
@@ -30,6 +30,12 @@ class File(NamedTuple):
     name: str
     text: str
     mode: int = PLAIN
+
+
+class _Streams(NamedTuple):
+    stdin: str = ""
+    stdout: str = ""
+    stderr: str = ""
 
 
 class Contents(NamedTuple):
@@ -140,7 +146,7 @@ def _default_log(folder: str, stream: str, plan: Plan) -> str:
     return f"{folder.replace('%', '%%')}/{stream}{'.%a' if plan.first.array else ''}.log"
 
 
-def _streams(scheduler: Scheduler, ready: Ready) -> dict[str, str]:
+def _streams(scheduler: Scheduler, ready: Ready) -> _Streams:
     """Where its input comes from and its output goes, as patterns. Errors with no path go with the output."""
     job, request, plan = ready
     folder, first = scheduler.place.folder(job.id), plan.first
@@ -151,11 +157,8 @@ def _streams(scheduler: Scheduler, ready: Ready) -> dict[str, str]:
         stdout = stdout or scheduler.dialect.default_log
     if not (is_script and stdout):
         stderr = stderr or _default_log(folder, "stderr", plan)
-    return {
-        "stdin": _literal(request.stdin, per_task=False) or first.stdin or "",
-        "stdout": stdout or _default_log(folder, "stdout", plan),
-        "stderr": stderr or "",
-    }
+    stdin = _literal(request.stdin, per_task=False) or first.stdin
+    return _Streams(stdin or "", stdout or _default_log(folder, "stdout", plan), stderr or "")
 
 
 def _literal(path: str | None, per_task: bool) -> str | None:
@@ -174,23 +177,30 @@ def _flag(on: bool) -> str:
 
 def _launch(scheduler: Scheduler, ready: Ready, native_logs: bool) -> str:
     """The text that tells `run.sh` about one job, and becomes it."""
-    job, plan = ready.job, ready.plan
-    place = scheduler.place
-    folder = place.folder(job.id)
-
-    streams = {"stdin": "", "stdout": "", "stderr": ""} if native_logs else _streams(scheduler, ready)
-    paths = " ".join(f"{name}={shell_path(path)}" for name, path in streams.items())
-    session = job.traits.interactive
-    warned = scheduler.dialect.warns_with_term(plan.options)
+    job, request, plan = ready
+    streams = _Streams() if native_logs else _streams(scheduler, ready)
+    folder, gpus, interactive = quote(scheduler.place.folder(job.id)), plan.gpus, job.traits.interactive
+    workdir = (
+        _workdir(ready, scheduler.place.folder(job.id)) if request.workdir or plan.first.workdir else folder
+    )
     return (
-        f"export CARDHOUR_JOB_ID={job.id} CARDHOUR_JOB_DIR={quote(folder)} "
-        f"CARDHOUR_JOB_NAME={quote(plan.name or '')}\n"
-        f"export CARDHOUR_RUNTIME={quote(place.runtime)} "
-        f"CARDHOUR_ATTEMPT={job.attempt} CARDHOUR_GPUS={plan.gpus}\n"
+        f"export CARDHOUR_JOB_ID={job.id} CARDHOUR_JOB_DIR={folder}\n"
+        f"export CARDHOUR_JOB_NAME={quote(plan.name or '')} "
+        f"CARDHOUR_ATTEMPT={job.attempt} CARDHOUR_GPUS={gpus}\n"
         f"attempt={job.attempt} program={'.cardhour/setup.sh' if plan.setup else 'job.sh'} "
-        f"activity_file={quote(place.activity_file)}\n"
-        f"workdir={_workdir(ready, folder)} {paths}\n"
-        f"sample_seconds={scheduler.cluster.sample_seconds if plan.gpus or session else 0} "
-        f"watch_terminals={_flag(session)} forward_term={_flag(warned)}\n"
+        f"workdir={workdir}\n"
+        f"stdin={shell_path(streams.stdin)} stdout={shell_path(streams.stdout)} "
+        f"stderr={shell_path(streams.stderr)}\n"
+        f"sample_seconds={scheduler.cluster.sample_seconds if gpus or interactive else 0} "
+        f"watch_terminals={_flag(interactive)} "
+        f"forward_term={_flag(scheduler.dialect.warns_with_term(plan.settled.options))}\n"
+        f"{_handing_on(scheduler.place)}"
+    )
+
+
+@cache
+def _handing_on(place: Place) -> str:
+    return (
+        f"export CARDHOUR_RUNTIME={quote(place.runtime)}; activity_file={quote(place.activity_file)}\n"
         'source "$CARDHOUR_RUNTIME/run.sh"\n'
     )

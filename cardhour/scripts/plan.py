@@ -51,7 +51,7 @@ class Plan(Struct, frozen=True, kw_only=True):
 
     @property
     def gpus(self) -> int:
-        return sum(part.gpus or 0 for part in self.settled.parts)
+        return self.settled.gpus
 
     @property
     def nodes(self) -> int:
@@ -129,7 +129,7 @@ def _script_for_command(directives: list[str], setup: list[str], command: list[s
     if not setup and command[0].lstrip().startswith("#"):
         setup = [":"]  # its first lines could pass for directives, so the header must end before them
     blocks = ([DEFAULT_SHEBANG, *directives], setup, command)
-    return "\n\n".join("\n".join(block) for block in blocks if block)
+    return "\n\n".join(["\n".join(block) for block in blocks if block])
 
 
 def _given(request: JobRequest) -> Resources:

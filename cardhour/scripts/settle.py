@@ -21,6 +21,7 @@ PATHS = {"workdir", "stdin", "stdout", "stderr"}  # given as fields, the job ope
 class Settled(NamedTuple):
     options: tuple[Option, ...]
     parts: tuple[Resources, ...]
+    gpus: int
     cost: int | None
     gpu_type: str
     queue: str
@@ -61,6 +62,7 @@ def settle(
     return Settled(
         tuple(options),
         tuple(parts),
+        sum(part.gpus or 0 for part in parts),
         None if None in costs else sum(cost or 0 for cost in costs),
         first.gpu_type or (kinds.pop() if len(kinds) == 1 else first.accelerator or "gpu"),
         first.queue or (queues[0].name if queues else ""),

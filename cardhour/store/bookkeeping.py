@@ -21,15 +21,21 @@ from cardhour.store.step import Step
 
 BUCKETS = (10, 60, 300, 900, 3600, 4 * 3600, 12 * 3600, 86400, 3 * 86400, 7 * 86400)
 USAGE_LABELS = ("cluster", "queue", "project", "owner", "gpu_type")
+_BY_STATE, _BY_SCHEDULER_ID = keys.index("state"), keys.index("scheduler_id")
+_NOWHERE = (None, None, None, None)
+
+Place = tuple[str, str]  # a sorted set, and a member of it
 
 
 def book(step: Step, old: Job | None, new: Job, zone: ZoneInfo) -> None:
     step.put(keys.JOBS, new.id, new)
-    before, after = set(_places(old)) if old else set(), set(_places(new))
-    for key, member in before - after:
-        step.remove(key, member)
-    for key, member in after - before:
-        step.add(key, member)
+    for before, after in zip(_places(old) if old else _NOWHERE, _places(new), strict=True):
+        if before == after:
+            continue
+        if before:
+            step.remove(*before)
+        if after:
+            step.add(*after)
     counted_before, counted_after = _load(old) if old else None, _load(new)
     if counted_before != counted_after:
         for place, amount in _gauge_changes(counted_before, counted_after):
@@ -73,7 +79,7 @@ def forget(step: Step, job: Job) -> None:
     """Remove a finished job. What it added to usage and counters stays."""
     for key in (keys.JOBS, keys.REQUESTS, keys.SCRIPTS, keys.TAILS, keys.GATES):
         step.drop(key, job.id)
-    for key, member in (*_places(job), *_fixed_places(job)):
+    for key, member in filter(None, (*_places(job), *_fixed_places(job))):
         step.remove(key, member)
 
 
@@ -92,26 +98,31 @@ def _fixed_places(job: Job) -> Iterator[tuple[str, str]]:
     return ((keys.index(field), f"{value}{JOIN}{job.id}") for field, value in index_values(job) if value)
 
 
-def _places(job: Job) -> Iterator[tuple[str, str]]:
-    yield keys.index("state"), f"{job.state}{JOIN}{job.id}"
-    if job.scheduler_id:
-        yield keys.index("scheduler_id"), f"{job.scheduler_id}{JOIN}{job.id}"
+def _places(job: Job) -> tuple[Place | None, ...]:
+    """Those that change: always so many, and in this order."""
     lane = lane_key(job.cluster, job.login)
-    if job.state.placed or job.provisional:
-        yield keys.followed(lane), job.id
+    return (
+        (_BY_STATE, job.state + JOIN + job.id),
+        (_BY_SCHEDULER_ID, job.scheduler_id + JOIN + job.id) if job.scheduler_id else None,
+        (keys.followed(lane), job.id) if job.state.placed or job.provisional else None,
+        _place_in_line(job, lane),
+    )
+
+
+def _place_in_line(job: Job, lane: str) -> Place | None:
     if job.state.final:
-        return
+        return None
     if job.blocked:
-        yield place_at_gate(job)
-    elif job.setback and job.setback.until:
-        yield keys.resting(lane), f"{math.ceil(job.setback.until):012}{JOIN}{job.id}"
-    elif job.setback and job.setback.closed_queue is not None:
-        yield keys.queue_waiters(lane), f"{job.setback.closed_queue}{JOIN}{job.id}"
-    elif job.state is State.ACCEPTED:
-        if not (job.hold and job.batch):  # held jobs would use up their batch's room
-            yield keys.ready(lane), f"{job.owner}{JOIN}{job.batch or ''}{JOIN}{job.id}"
-    elif lifecycle.instruction_due(job):
-        yield keys.instructions(lane), job.id
+        return place_at_gate(job)
+    if job.setback and job.setback.until:
+        return keys.resting(lane), f"{math.ceil(job.setback.until):012}{JOIN}{job.id}"
+    if job.setback and job.setback.closed_queue is not None:
+        return keys.queue_waiters(lane), f"{job.setback.closed_queue}{JOIN}{job.id}"
+    if job.state.placed:
+        return (keys.instructions(lane), job.id) if lifecycle.instruction_due(job) else None
+    if job.hold and job.batch:  # held jobs would use up their batch's room
+        return None
+    return keys.ready(lane), f"{job.owner}{JOIN}{job.batch or ''}{JOIN}{job.id}"
 
 
 class _Load(Struct, frozen=True):
@@ -184,9 +195,11 @@ def _gauges(load: _Load) -> Iterator[tuple[tuple[str, str], int]]:
 
 def _series(step: Step, job: Job, queue: str, gpu_type: str) -> str:
     values = (job.cluster, queue, job.project or "", job.owner, gpu_type)
-    for label, value in zip(USAGE_LABELS[1:], values[1:], strict=True):
-        step.run_last("note_first_use", keys.label_values(label), value)
-    return JOIN.join(values)
+    series = JOIN.join(values)
+    if (keys.USAGE, f"{series}{JOIN}cost") not in step.tallies:  # else this step has noted them already
+        for label, value in zip(USAGE_LABELS[1:], values[1:], strict=True):
+            step.run_last("note_first_use", keys.label_values(label), value)
+    return series
 
 
 def _book_usage(step: Step, old: Job | None, job: Job, zone: ZoneInfo) -> None:

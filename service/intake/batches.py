@@ -137,7 +137,7 @@ def _from_template(asked: dict[str, Any], source: str) -> list[Member]:
 def _text(name: str, value: Any) -> str:
     if value is None:
         return ""
-    if isinstance(value, bool):
+    if isinstance(value, int):  # also true and false
         return str(value).lower()
     try:
         return str(_VALUE.deserialize(value))
