@@ -110,8 +110,8 @@ def site_of(cluster: Cluster, survey: Survey | None) -> Site:
     conventions = {name: getattr(cluster, name) for name in Conventions.__struct_fields__}
     if survey is None:
         return Site(**conventions)
-    seen = {name: getattr(survey, name) for name in ("queues", "max_array", "default_qos", "unbound_qos")}
-    return Site(**conventions, **seen)
+    surveyed = {name: getattr(survey, name) for name in ("queues", "max_array", "default_qos", "unbound_qos")}
+    return Site(**conventions, **surveyed)
 
 
 def with_nodes(queue: Queue, nodes: tuple[Node, ...]) -> Queue:

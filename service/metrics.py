@@ -149,7 +149,9 @@ class Figures(Collector):
             "cluster_gpus", "The cluster's GPUs.", ("cluster", "gpu_type", "state"), gpus, bound=False
         )
         clusters = self._service.settings.clusters
-        statuses = {(name,): self._store.lanes.status(Lane(name, one.lead)) for name, one in clusters.items()}
+        statuses = {
+            (name,): self._store.lanes.status(Lane(name, cluster.lead)) for name, cluster in clusters.items()
+        }
         yield self._metric(
             "cluster_up",
             "1 if it answered last time.",

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from cardhour.errors import Unreachable
 from cardhour.jobs.model import Lane
-from cardhour.schedulers.interface import sections
+from cardhour.schedulers.commands import sections
 from cardhour.store.duties import Lease
 from cardhour.survey import Environments
 from workers.connections.sharing import Traffic

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from cardhour.errors import Unreachable
 from cardhour.jobs.model import Job, Lane
-from cardhour.schedulers.interface import Output, Scheduler
+from cardhour.schedulers.commands import Output
+from cardhour.schedulers.interface import Scheduler
 from cardhour.settings import Settings
 from cardhour.store import Store
 from cardhour.store.duties import Lease

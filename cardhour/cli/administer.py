@@ -79,10 +79,10 @@ def token() -> None:
 @with_client
 def create_token(client: Client, as_json: bool, **asked: Any) -> None:
     """Make a token. It is shown only now."""
-    made = client.call(
+    created = client.call(
         "POST", "/v1/tokens", repeatable=False, json={name: value for name, value in asked.items() if value}
     )
-    print_result(made, made["token"], as_json)
+    print_result(created, created["token"], as_json)
 
 
 @token.command("list")

@@ -60,13 +60,18 @@ def balance(client: Client, project: str | None, budget: str | None, monthly: bo
         }
         client.call("PUT", route, json=asked)
     projects = [client.get(route)] if project else list(client.items("/v1/projects"))
-    sites = {one["name"]: one["site_balance"] for one in client.items("/v1/clusters") if one["site_balance"]}
+    sites = {
+        cluster["name"]: cluster["site_balance"]
+        for cluster in client.items("/v1/clusters")
+        if cluster["site_balance"]
+    }
     if as_json:
         print_json({"items": projects, "sites": sites})
         return
     figures = ("budget", "used", "reserved", "balance")
     rows = (
-        [one["name"], one["period"], *(one[f"{name}_card_hours"] for name in figures)] for one in projects
+        [project["name"], project["period"], *(project[f"{name}_card_hours"] for name in figures)]
+        for project in projects
     )
     print_table(["PROJECT", "PERIOD", *map(str.upper, figures)], rows)
     for name, words in sites.items():
@@ -85,18 +90,24 @@ def _gpus(thing: Json) -> str:
 def clusters(client: Client, name: str | None, nodes: bool, environments: bool, as_json: bool) -> None:
     """Show clusters and their queues."""
     found = [client.get(f"/v1/clusters/{quote(name, '')}")] if name else list(client.items("/v1/clusters"))
-    for one in found:
-        route = f"/v1/clusters/{one['name']}"
-        one["queues"] = list(client.items(f"{route}/queues"))
-        one |= {"nodes": list(client.items(f"{route}/nodes", limit=1000))} if nodes else {}
-        one |= {"environments": client.get(f"{route}/environments")} if environments else {}
+    for cluster in found:
+        route = f"/v1/clusters/{cluster['name']}"
+        cluster["queues"] = list(client.items(f"{route}/queues"))
+        if nodes:
+            cluster["nodes"] = list(client.items(f"{route}/nodes", limit=1000))
+        if environments:
+            cluster["environments"] = client.get(f"{route}/environments")
     if as_json:
         print_json({"items": found})
         return
-    for one in found:
-        state = {True: "up", False: f"down: {one['reason']}", None: "not reached yet"}[one["up"]]
-        age = "" if one["age_seconds"] is None else f"; seen {format_duration(int(one['age_seconds']))} ago"
-        say(f"{one['name']} ({one['scheduler']}) is {state}{age}")
+    for cluster in found:
+        state = {True: "up", False: f"down: {cluster['reason']}", None: "not reached yet"}[cluster["up"]]
+        age = (
+            ""
+            if cluster["age_seconds"] is None
+            else f"; seen {format_duration(int(cluster['age_seconds']))} ago"
+        )
+        say(f"{cluster['name']} ({cluster['scheduler']}) is {state}{age}")
         print_table(
             ("QUEUE", "FREE GPUS", "WAITING", "NODES", "TIME LIMIT"),
             (
@@ -107,17 +118,17 @@ def clusters(client: Client, name: str | None, nodes: bool, environments: bool, 
                     q["nodes"],
                     q["max_time_seconds"] and format_duration(q["max_time_seconds"]),
                 )
-                for q in one["queues"]
+                for q in cluster["queues"]
             ),
         )
         if nodes:
             print_table(
                 ("NODE", "STATE", "FREE GPUS", "LOAD"),
-                ((n["name"], n["state"], _gpus(n), n["load"]) for n in one["nodes"]),
+                ((n["name"], n["state"], _gpus(n), n["load"]) for n in cluster["nodes"]),
             )
         if environments:
-            say(f"modules: {' '.join(one['environments']['modules'])}")
-            say(f"conda: {' '.join(entry['name'] for entry in one['environments']['conda'])}")
+            say(f"modules: {' '.join(cluster['environments']['modules'])}")
+            say(f"conda: {' '.join(entry['name'] for entry in cluster['environments']['conda'])}")
         say("")
 
 

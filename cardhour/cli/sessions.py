@@ -27,13 +27,14 @@ def shell(client: Client, session: str | None, fields: Json, only_print: bool, a
     job = client.job(session) if session else client.create("/v1/sessions", fields)
     if "attach" not in job:
         raise CardhourError(f"{job['id']} is no session. Start one with `cardhour shell --gpus 1`.")
-    told = ""
+    last_reason = ""
     try:
         while not (job["attach"] and "is ready" in client.logs(job["id"])):
             if State(job["state"]).final:
                 raise CardhourError(f"Session {job['id']} is {job['state']}. {job['reason']}")
-            if told != (told := job["reason"]):
-                say(f"Session {job['id']}: {told}", err=True)
+            if job["reason"] != last_reason:
+                last_reason = job["reason"]
+                say(f"Session {job['id']}: {last_reason}", err=True)
             time.sleep(0.5)
             job = client.job(job["id"])
     except KeyboardInterrupt:

@@ -26,7 +26,7 @@ _SCRIPT_SUFFIXES = (
     ".bash",
     ".job",
     ".txt",
-    *(end for one in DIALECTS.values() for end in one.suffixes),
+    *(end for dialect in DIALECTS.values() for end in dialect.suffixes),
 )
 
 
@@ -84,18 +84,18 @@ def submit(
                 transfer.upload(
                     client, bulk["upload"], fields["cluster"], fields["workdir"], skip=transfer.NOT_CODE
                 )
-        made = client.create(route, body, key)
+        accepted = client.create(route, body, key)
     except ApiError as error:
         raise _located(error, places or []) from error
     if not as_json:
-        print_findings(made.get("findings", ()), err=True)
-        say(made["id"])
+        print_findings(accepted.get("findings", ()), err=True)
+        say(accepted["id"])
         if places is not None:
-            say(f"A batch of {made['size']:,} jobs.", err=True)
+            say(f"A batch of {accepted['size']:,} jobs.", err=True)
     if wait:
-        jobs.wait_and_exit(client, [made["id"]], None, as_json)
+        jobs.wait_and_exit(client, [accepted["id"]], None, as_json)
     elif as_json:
-        print_json(made)
+        print_json(accepted)
     return None
 
 

@@ -52,7 +52,11 @@ def cp(client: Client, source: str, target: str, as_json: bool) -> None:
 
 
 def only_cluster(client: Client, name: str | None) -> str:
-    names = [one["name"] for one in client.items("/v1/clusters")] if name in (None, "", "auto") else [name]
+    names = (
+        [cluster["name"] for cluster in client.items("/v1/clusters")]
+        if name in (None, "", "auto")
+        else [name]
+    )
     if len(names) > 1:
         raise CardhourError(f"Name one cluster: {', '.join(map(str, names))}.")
     return str(names[0])

@@ -11,7 +11,8 @@ from typing import NamedTuple
 from cardhour.directives.dialect import Dialect, Option
 from cardhour.jobs.model import Job
 from cardhour.jobs.request import JobRequest
-from cardhour.schedulers.interface import Mark, Place, Scheduler
+from cardhour.schedulers.interface import Place, Scheduler
+from cardhour.schedulers.marks import Mark
 from cardhour.scripts.body import shell_path
 from cardhour.scripts.plan import Plan
 

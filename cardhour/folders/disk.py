@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from shlex import quote
 
 from cardhour.jobs.model import Diagnosis, Job
-from cardhour.schedulers.interface import Scheduler, last_words
+from cardhour.schedulers.commands import last_words
+from cardhour.schedulers.interface import Scheduler
 
 FAULT = re.compile("No space|quota|Read-only|Input/output|Stale file|File too large", re.IGNORECASE)
 FULL = "disk-quota"

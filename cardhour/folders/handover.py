@@ -11,7 +11,9 @@ from typing import NamedTuple
 from cardhour.folders import contents, disk, releases
 from cardhour.folders.contents import Contents, Ready
 from cardhour.jobs.model import Handle, Placement
-from cardhour.schedulers.interface import Mark, Outcome, Result, Scheduler
+from cardhour.schedulers.interface import Scheduler
+from cardhour.schedulers.marks import Mark
+from cardhour.schedulers.outcomes import Outcome, Result
 
 _OWN_FAULT = re.compile("too long|Not a directory|Is a directory|File exists|Invalid", re.IGNORECASE)
 

@@ -9,7 +9,8 @@ from msgspec.structs import replace
 
 from cardhour.jobs.model import Cause, Job, State
 from cardhour.jobs.sighting import HostUse, Sighting
-from cardhour.schedulers.interface import Scheduler, compressed
+from cardhour.schedulers.commands import compressed
+from cardhour.schedulers.interface import Scheduler
 
 START_DELAY_SECONDS = 10  # the scheduler's clock for a job starts up to this long before its script
 

@@ -28,12 +28,14 @@ def read_progress(log: str) -> dict[str, Any]:
         ):
             if match:
                 number, *total = (int(group) for group in match.groups() if group)
-                latest |= {name: number} | ({f"{name}s": total[0]} if total else {})
+                latest[name] = number
+                if total:
+                    latest[f"{name}s"] = total[0]
         if (loss := _LOSS.search(line)) and math.isfinite(float(loss[1])):
             latest["loss"] = float(loss[1])
             points.append({name: latest[name] for name in ("epoch", "step", "loss")})
-    done, total = (
-        (latest["epoch"], latest["epochs"]) if latest["epochs"] else (latest["step"], latest["steps"])
-    )
+    unit = "epoch" if latest["epochs"] else "step"
+    done, planned = latest[unit], latest[f"{unit}s"]
     stride = math.ceil(len(points) / MOST_POINTS) or 1
-    return latest | {"fraction": min(1, done / total) if total else None, "points": points[::-stride][::-1]}
+    thinned = list(reversed(points[::-stride]))  # counted from the end, so that the latest is kept
+    return latest | {"fraction": min(1, done / planned) if planned else None, "points": thinned}

@@ -38,12 +38,12 @@ class _NullIsAbsent(own.Strict):
 
 def schema_of(title: str, declared_fields: Iterable[Declaration]) -> type[own.Strict]:
     """It checks each field alone. `build` checks them against each other."""
-    made = {}
+    members = {}
     for name, kind, field in declared_fields:
-        made[name] = _field(kind, field)
+        members[name] = _field(kind, field)
         if field.alias:
-            made[field.alias] = _field(kind, field._replace(about=f"Another name for `{name}`."))
-    return type(title, (_NullIsAbsent,), made)
+            members[field.alias] = _field(kind, field._replace(about=f"Another name for `{name}`."))
+    return type(title, (_NullIsAbsent,), members)
 
 
 def _field(kind: object, field: declaring.Field) -> fields.Field[Any]:

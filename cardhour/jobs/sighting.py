@@ -51,23 +51,25 @@ class Evidence(Struct, frozen=True):
 
     @property
     def history_has_ended(self) -> bool:
-        latest = {seen.part: seen for seen in self.history or ()}
-        return bool(latest) and all(seen.state.final for seen in latest.values())
+        latest = {sighting.part: sighting for sighting in self.history or ()}
+        return bool(latest) and all(sighting.state.final for sighting in latest.values())
 
     @property
     def shows_a_start(self) -> bool:
-        return any(seen.start for seen in self.queue or self.history or ())
+        return any(sighting.start for sighting in self.queue or self.history or ())
 
     def with_recorded_seconds(self) -> "Evidence":
         """Times that the scheduler gives only to the minute take their seconds from the job's records."""
         records = {record.part: record for record in self.records}
 
-        def exact(seen: Sighting) -> Sighting:
-            if seen.part not in records:
-                return seen
-            own = records[seen.part]
+        def exact(sighting: Sighting) -> Sighting:
+            if sighting.part not in records:
+                return sighting
+            own = records[sighting.part]
             return replace(
-                seen, start=_to_the_second(seen.start, own.start), end=_to_the_second(seen.end, own.end)
+                sighting,
+                start=_to_the_second(sighting.start, own.start),
+                end=_to_the_second(sighting.end, own.end),
             )
 
         history = None if self.history is None else list(map(exact, self.history))

@@ -5,52 +5,23 @@ script on hold, and what a job can learn about itself.
 """
 
 import copy
-import gzip
 import re
-import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from enum import Enum
-from functools import lru_cache
 from shlex import quote
-from typing import ClassVar, NamedTuple, Protocol, Self
+from typing import ClassVar, NamedTuple, Self
 
 from cardhour.directives.dialect import Dialect, Option
-from cardhour.errors import Unreachable
 from cardhour.jobs.lifecycle import Instruction
-from cardhour.jobs.model import Handle, Job
+from cardhour.jobs.model import Handle
 from cardhour.jobs.sighting import Sighting
+from cardhour.schedulers.commands import CommandFailed, Shell, last_words
+from cardhour.schedulers.outcomes import Outcome, Refusal, Result
 from cardhour.settings import Cluster
 from cardhour.survey import Survey
 
 _TIMEOUT_STATUS = 124
 _SIGNAL_STATUSES = range(129, 160)
-
-
-class CommandFailed(Unreachable):
-    """The login works, and a command that Cardhour needs did not."""
-
-
-class Output(NamedTuple):
-    status: int
-    data: bytes
-    err: str
-
-    @property
-    def out(self) -> str:
-        return self.data.decode(errors="replace")
-
-    def checked(self, doing: str) -> str:
-        if self.status:
-            raise CommandFailed(
-                f"{doing} failed: {last_words(self.err or self.out) or f'status {self.status}'}"
-            )
-        return self.out
-
-
-class Shell(Protocol):
-    def __call__(self, text: str, stdin: bytes = b"") -> Output:
-        """Run bash text in the login's environment. Raises Unreachable if it gets no whole output."""
 
 
 class Place(NamedTuple):
@@ -75,73 +46,6 @@ class Place(NamedTuple):
     def activity_file(self) -> str:
         """Every job overwrites it as it starts and ends. Running jobs know it by this path."""
         return f"{self.root}/news/{self.installation}-{self.cluster}"
-
-
-class Mark(NamedTuple):
-    """Tells our submissions from all others. For a pack, `job` is its first job."""
-
-    installation: str
-    job: str
-    attempt: int
-    nonce: str
-
-    @classmethod
-    def new(cls, installation: str, job: str, attempt: int, packed: bool) -> "Mark":
-        nonce = secrets.token_hex(3)
-        return cls(installation, job, attempt, f"p{nonce}" if packed else nonce)
-
-    @staticmethod
-    @lru_cache(maxsize=4096)  # the tasks of a pack share one
-    def find(text: str) -> "Mark | None":
-        match = re.search(r"cardhour-(\w+)-(\w+)-(\d+)-(\w+)(?:\.sh)?(?!\S)", text)
-        return Mark(match[1], match[2], int(match[3]), match[4]) if match else None
-
-    def is_on(self, job: Job) -> bool:
-        """Whether this marks the job's present attempt."""
-        if job.nonce not in (None, self.nonce):
-            return False
-        if job.pack_size:
-            return self.packed and self.job.startswith(job.batch or job.id)
-        return (self.job, self.attempt) == (job.id, job.attempt)
-
-    @property
-    def packed(self) -> bool:
-        return self.nonce.startswith("p")
-
-    def __str__(self) -> str:
-        return "-".join(map(str, ("cardhour", *self)))
-
-
-class Result(Enum):
-    SUBMITTED = "submitted"
-    REFUSED = "refused"  # for good
-    FULL = "full"  # a limit that passes as the queue drains
-    QUEUE_CLOSED = "queue closed"  # for now
-    UNSURE = "unsure"  # a passing fault; a held job may exist
-    UNEXPLAINED = "unexplained"  # words that are not known, as from a site's wrapper; a held job may exist
-    UNWRITABLE = "unwritable"  # the cluster's disk took no files
-
-
-class Outcome(NamedTuple):
-    result: Result
-    text: str  # the scheduler's id, or else the reason
-    in_doubt: bool = False  # only the queue can say whether it made a job, and with what id
-
-    def settled_by(self, mark: Mark, queue: Sequence[Sighting]) -> "Outcome":
-        if not self.in_doubt:
-            return self
-        for seen in queue:
-            if Mark.find(seen.mark or "") == mark:
-                return Outcome(Result.SUBMITTED, seen.id)
-        if self.result is Result.SUBMITTED:
-            return Outcome(Result.UNEXPLAINED, f"It was given the id {self.text}, and is not in the queue.")
-        return self
-
-
-class Refusal(NamedTuple):
-    sign: str
-    result: Result
-    advice: str = ""
 
 
 class Scheduler(ABC):
@@ -241,22 +145,3 @@ class Scheduler(ABC):
     @abstractmethod
     def attach(scheduler_id: str, entry: str) -> str:
         """The command that opens a terminal in a running job. `entry` is a script that enters its set-up."""
-
-
-def compressed(shell: Shell, text: str, stdin: bytes = b"") -> Output:
-    """Run a command whose output may be long. Listings shrink twentyfold, which a slow link needs."""
-    output = shell(f'({text}\n) | gzip -1; exit "${{PIPESTATUS[0]}}"', stdin)
-    if not output.data:
-        raise CommandFailed(f"gzip failed: {last_words(output.err)}")
-    return output._replace(data=gzip.decompress(output.data))
-
-
-def last_words(text: str) -> str:
-    """The end of a command's complaint, on one line. Banners come first and causes last."""
-    return " ".join(" ".join(text.strip().splitlines()[-4:]).split())[-600:]
-
-
-def sections(text: str) -> dict[str, str]:
-    """Split output at lines of the form `@@ name`."""
-    pieces = re.split(r"^@@ (\w+)\n", text, flags=re.MULTILINE)
-    return dict(zip(pieces[1::2], pieces[2::2], strict=True))

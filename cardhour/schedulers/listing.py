@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from cardhour.jobs.model import Job
 from cardhour.jobs.sighting import Sighting
-from cardhour.schedulers.interface import Mark
+from cardhour.schedulers.marks import Mark
 
 CLOCK_SLACK_SECONDS = 86400
 
@@ -15,35 +15,37 @@ class Listing:
     def __init__(self, rows: Iterable[Sighting], user: str) -> None:
         self._user = user
         self._rows: dict[str, dict[str, list[Sighting]]] = {}  # by the scheduler's id, then by part
-        for seen in rows:
-            self._rows.setdefault(seen.id, {}).setdefault(seen.part, []).append(seen)
+        for sighting in rows:
+            self._rows.setdefault(sighting.id, {}).setdefault(sighting.part, []).append(sighting)
 
     def of(self, job: Job) -> list[Sighting]:
         if job.handle is None or job.handle.id not in self._rows:
             return []
         parts = self._rows[job.handle.id]
         if job.handle.index is None:
-            return [seen for listed in parts.values() for seen in listed if self._is_about(job, seen)]
+            return [
+                sighting for listed in parts.values() for sighting in listed if self._is_about(job, sighting)
+            ]
         for part in (str(job.handle.index), ""):  # an array that was cancelled whole is one bare row
-            if rows := [seen for seen in parts.get(part, ()) if self._is_about(job, seen)]:
-                return [replace(seen, part="") for seen in rows]
+            if rows := [sighting for sighting in parts.get(part, ()) if self._is_about(job, sighting)]:
+                return [replace(sighting, part="") for sighting in rows]
         return []
 
-    def _is_about(self, job: Job, seen: Sighting) -> bool:
+    def _is_about(self, job: Job, sighting: Sighting) -> bool:
         if job.external:
-            return is_same_by_hand(seen, job.created_at, job.name or "")
-        mark = Mark.find(seen.mark or "")
+            return is_same_by_hand(sighting, job.created_at, job.name or "")
+        mark = Mark.find(sighting.mark or "")
         if mark:
             return mark.is_on(job)
-        if seen.mark and not seen.part.startswith("+"):  # further parts may not show their script
+        if sighting.mark and not sighting.part.startswith("+"):  # further parts may not show their script
             return False
         # Nothing shows a mark, as in accounting before Slurm 21.08.
         earliest = job.queued_at or job.created_at - CLOCK_SLACK_SECONDS
-        return seen.user in ("", self._user) and (seen.submitted or earliest) >= earliest
+        return sighting.user in ("", self._user) and (sighting.submitted or earliest) >= earliest
 
 
-def is_same_by_hand(seen: Sighting, submitted: float, name: str) -> bool:
+def is_same_by_hand(sighting: Sighting, submitted: float, name: str) -> bool:
     """A job with no mark is known by when it was submitted. A requeue moves that on, and keeps the name."""
-    if not seen.submitted or seen.submitted == submitted:
+    if not sighting.submitted or sighting.submitted == submitted:
         return True
-    return seen.submitted > submitted and seen.name in (name, "")
+    return sighting.submitted > submitted and sighting.name in (name, "")

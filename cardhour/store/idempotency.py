@@ -11,7 +11,7 @@ from cardhour.store.step import Guard, Step
 
 class Claim(NamedTuple):
     request: str  # a digest of what was asked
-    made: str  # the id of a job or a batch
+    accepted_id: str  # the id of a job or a batch
 
 
 class Idempotency:

@@ -29,10 +29,10 @@ class Once:
         if claim.request != self._digest:
             advice = "This key was used for another request. Use a new key for each."
             raise Invalid({"Idempotency-Key": [advice]})
-        return claim.made
+        return claim.accepted_id
 
-    def claim(self, step: Step, made: str) -> None:
+    def claim(self, step: Step, accepted_id: str) -> None:
         if self._key:
             seconds = max(1, int(self._service.settings.server.keep_jobs_days * 86400))
-            claim = Claim(self._digest, made)
+            claim = Claim(self._digest, accepted_id)
             self._service.store.idempotency.claim(step, self._owner, self._key, claim, seconds)

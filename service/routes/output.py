@@ -132,7 +132,7 @@ def progress(job_id: str, task: int | None = None) -> Response:
             piece = app.messages.ask(job.lane, ReadLog(log, -PROGRESS_BYTES, PROGRESS_BYTES))
             rest = following.LogReader(app, job, log, piece.start + len(piece.data)).read_up_to(piece.size)
             texts.append(b"".join([piece.data, *rest]).decode(errors="replace"))
-    found = sorted(map(read_progress, texts or [""]), key=lambda one: len(one["points"]))
+    found = sorted(map(read_progress, texts or [""]), key=lambda reading: len(reading["points"]))
     merged = found[0] | {name: value for name, value in found[-1].items() if value is not None}
     return respond(msgspec.convert(merged, views.Progress))
 

@@ -76,7 +76,9 @@ def _checked(asked: dict[str, Any]) -> dict[str, Any]:
     if "events" not in asked:
         return asked
     wanted = [
-        kind for kind in events.TYPES if any(kind.startswith(one.rstrip("*")) for one in asked["events"])
+        kind
+        for kind in events.TYPES
+        if any(kind.startswith(pattern.rstrip("*")) for pattern in asked["events"])
     ]
     return asked | {"events": tuple(wanted) or FINAL_EVENTS}
 
@@ -87,7 +89,7 @@ def _checked(asked: dict[str, Any]) -> dict[str, Any]:
 def subscribe(asked: dict[str, Any]) -> Response:
     """Subscribe to the events that this token may see"""
     store, token, now = service().store, actor(), time.time()
-    if sum(one.token.user == token.user for one in store.webhooks.subscriptions()) >= MOST_PER_OWNER:
+    if sum(stored.token.user == token.user for stored in store.webhooks.subscriptions()) >= MOST_PER_OWNER:
         raise TooMany(f"A user may have {MOST_PER_OWNER} subscriptions. Delete one first.")
     subscription = Subscription(
         id=ids.new(now),
@@ -131,7 +133,9 @@ def change(asked: dict[str, Any], webhook_id: str) -> Response:
     """Change, pause or resume a subscription"""
     subscription, changes = _subscribed(webhook_id), _checked(asked)
     revived = {"gone": False} if "url" in asked or asked.get("paused") is False else {}
-    return respond(views.show_webhook(_change(subscription, lambda one: replace(one, **changes, **revived))))
+    return respond(
+        views.show_webhook(_change(subscription, lambda stored: replace(stored, **changes, **revived)))
+    )
 
 
 @routes.route("/<webhook_id>", methods=["DELETE"])
@@ -148,9 +152,12 @@ def delete(webhook_id: str) -> Response:
 def rotate(webhook_id: str, overlap_seconds: int) -> Response:
     """Make a new secret"""
 
-    def rotated(one: Subscription) -> Subscription:
+    def rotated(stored: Subscription) -> Subscription:
         return replace(
-            one, secret=new_secret(), old_secret=one.secret, old_secret_until=time.time() + overlap_seconds
+            stored,
+            secret=new_secret(),
+            old_secret=stored.secret,
+            old_secret_until=time.time() + overlap_seconds,
         )
 
     return respond(views.show_webhook(_change(_visible(webhook_id), rotated), with_secret=True))

@@ -10,9 +10,10 @@ import pytest
 from cardhour.errors import Unreachable
 from cardhour.jobs.model import Cards, Cause, State
 from cardhour.schedulers import SCHEDULERS
-from cardhour.schedulers.interface import Output, Result
+from cardhour.schedulers.commands import Output
 from cardhour.schedulers.lsf import clock as lsf_clock
 from cardhour.schedulers.lsf import rows as lsf
+from cardhour.schedulers.outcomes import Result
 from cardhour.schedulers.slurm import rows as slurm
 from cardhour.schedulers.slurm import values
 from cardhour.schedulers.slurm.states import STATES

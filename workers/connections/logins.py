@@ -9,7 +9,8 @@ from cardhour.errors import Unreachable
 from cardhour.folders import runtime
 from cardhour.jobs.model import Lane
 from cardhour.schedulers import SCHEDULERS
-from cardhour.schedulers.interface import Output, Scheduler, Shell
+from cardhour.schedulers.commands import Output, Shell
+from cardhour.schedulers.interface import Scheduler
 from cardhour.settings import Settings
 from workers.connections.sharing import MOST_CHANNELS, Rota, Traffic
 from workers.connections.shells import Closed, KeptShell, Opened, open_local

@@ -15,7 +15,7 @@ from shlex import quote
 from typing import NamedTuple, Protocol
 
 from cardhour.errors import Unreachable
-from cardhour.schedulers.interface import Output, last_words
+from cardhour.schedulers.commands import Output, last_words
 
 _SERVE = (files("workers.connections") / "serve.sh").read_text()
 MOST_OUTPUT_BYTES = 256 * 2**20

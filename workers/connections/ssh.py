@@ -81,15 +81,10 @@ class Ssh:
             connect_timeout=CONNECT_SECONDS,
         )
         name = connection.host if connection.port == 22 else f"[{connection.host}]:{connection.port}"
-        files = (
-            [self._cluster.known_hosts]
-            if self._cluster.known_hosts
-            else options.get("userknownhostsfile", "").split()
-        )
-        paths = [
-            Path(file).expanduser()
-            for file in (*(files or ["~/.ssh/known_hosts"]), "/etc/ssh/ssh_known_hosts")
-        ]
+        files = options.get("userknownhostsfile", "").split() or ["~/.ssh/known_hosts"]
+        if self._cluster.known_hosts:
+            files = [self._cluster.known_hosts]
+        paths = [Path(file).expanduser() for file in (*files, "/etc/ssh/ssh_known_hosts")]
         known = KnownHosts(options.get("hostkeyalias", name).lower(), paths)
         connection.client.set_missing_host_key_policy(known)
         connection.connect_kwargs = self._credentials(options) | {
@@ -161,11 +156,12 @@ def _read_key(path: str, passphrase: str | None) -> paramiko.PKey | None:
 
 def _jumps(config: paramiko.SSHConfig, host: str, given: str | None) -> list[str]:
     listed = given or config.lookup(_bare(host)).get("proxyjump") or "none"
-    hops = (
-        [] if listed.lower() == "none" else [hop.strip().removeprefix("ssh://") for hop in listed.split(",")]
-    )
-    # `Host *` may name a jump host for that host itself.
-    return [*_jumps(config, hops[0], None), *hops] if hops and _bare(hops[0]) != _bare(host) else []
+    if listed.lower() == "none":
+        return []
+    hops = [hop.strip().removeprefix("ssh://") for hop in listed.split(",")]
+    if _bare(hops[0]) == _bare(host):  # `Host *` may name a jump host for that host itself
+        return []
+    return [*_jumps(config, hops[0], None), *hops]
 
 
 def _bare(host: str) -> str:

@@ -44,7 +44,7 @@ def deliver(worker: Worker, receiver: str, lease: Lease) -> float | None:
         rest = _rest_after(delivery, reply, failures)
         store.webhooks.record_try(lease, delivery, rest)
         if reply.status == 410 and subscription and subscription.url:
-            store.webhooks.change(subscription.id, lambda one: replace(one, gone=True))
+            store.webhooks.change(subscription.id, lambda stored: replace(stored, gone=True))
         if rest or time.time() - began > 30:
             return time.time() + rest
     return None

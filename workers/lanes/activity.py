@@ -26,7 +26,7 @@ def poll_early(turn: Turn) -> bool:
     spacing = max(SPACING_SECONDS, SPACING_PER_POLL_SECOND * (time.time() - began))
     schedule.credit_at = max(schedule.credit_at, began) + spacing
     ended = turn.store.jobs.many([activity.ended_job]) if activity.ended_job else []
-    scheduler_lags = any(job.state.placed for job in ended) or any(seen.closing for seen in queue)
+    scheduler_lags = any(job.state.placed for job in ended) or any(sighting.closing for sighting in queue)
     schedule.early_polls = schedule.early_polls - 1 if scheduler_lags or schedule.cancelling else 0
     schedule.cancelling = False
     return True

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from cardhour.jobs.lifecycle import Instruction
 from cardhour.jobs.model import Handle, Job, Placement, State
 from cardhour.jobs.sighting import Sighting
-from cardhour.schedulers.interface import Mark, Place
+from cardhour.schedulers.interface import Place
+from cardhour.schedulers.marks import Mark
 from workers.lanes import recording
 from workers.lanes.context import Turn
 
@@ -33,16 +34,19 @@ def adopt_or_cancel(turn: Turn, queue: Sequence[Sighting], followed: Sequence[Jo
 
 def _held_by_us(queue: Sequence[Sighting], place: Place) -> dict[Mark, set[Handle]]:
     found: dict[Mark, set[Handle]] = defaultdict(set)
-    for seen in queue:
-        if not (seen.held and seen.state is State.PENDING and seen.user == place.user) or seen.restarts:
+    for sighting in queue:
+        if (
+            not (sighting.held and sighting.state is State.PENDING and sighting.user == place.user)
+            or sighting.restarts
+        ):
             continue
-        mark = Mark.find(seen.mark or "")
+        mark = Mark.find(sighting.mark or "")
         if mark is None or mark.installation != place.installation:
             continue
         if not mark.packed:
-            found[mark].add(Handle(seen.id))
-        elif seen.part.isdecimal():
-            found[mark].add(Handle(seen.id, int(seen.part)))
+            found[mark].add(Handle(sighting.id))
+        elif sighting.part.isdecimal():
+            found[mark].add(Handle(sighting.id, int(sighting.part)))
     return found
 
 

@@ -54,11 +54,11 @@ def _requeued_after_their_end(
 ) -> list[Job]:
     """They stay final, and are followed again for their usage."""
     handles = set()
-    for seen in queue:
-        if seen.restarts:
-            handles.add(Handle(seen.id))
-            if seen.part.isdecimal():
-                handles.add(Handle(seen.id, int(seen.part)))
+    for sighting in queue:
+        if sighting.restarts:
+            handles.add(Handle(sighting.id))
+            if sighting.part.isdecimal():
+                handles.add(Handle(sighting.id, int(sighting.part)))
     jobs = turn.store.listing.with_scheduler_ids([turn.scheduler.shown_id(handle) for handle in handles])
     ended = [job for job in jobs if job.state.final and job.lane == turn.lane and job.id not in followed]
     return [job for job in ended if lifecycle.runs_again(job, listing.of(job))]

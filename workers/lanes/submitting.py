@@ -13,7 +13,7 @@ from cardhour.folders.handover import Submission, Tried
 from cardhour.jobs import lifecycle
 from cardhour.jobs.model import Job, Placement
 from cardhour.jobs.reasons import Reason
-from cardhour.schedulers.interface import Outcome, Result
+from cardhour.schedulers.outcomes import Outcome, Result
 from cardhour.store import duties
 from cardhour.store.step import Step
 from cardhour.store.texts import Script
@@ -64,7 +64,7 @@ def _submit_rounds(turn: Turn, release: Release) -> None:
                 return
             tried = _submit(turn, choosing.submissions(turn, ids, room, most_submissions), release)
 
-        failures = [one for one in tried if one.outcome.result is not Result.SUBMITTED]
+        failures = [trial for trial in tried if trial.outcome.result is not Result.SUBMITTED]
         if failures:  # the next may fare the same, and files written for untried jobs are wasted
             most_submissions = 2 * turn.cluster.parallel_submits
         else:
@@ -96,7 +96,7 @@ def _submit(turn: Turn, submissions: list[Submission], release: Release) -> list
 
     # A job that was cancelled meanwhile has left a held copy, and one that timed out may yet make one.
     left_a_copy = any(job.handle != placements[job.id].handle for job in placed)
-    if left_a_copy or released_before or any(one.outcome.result is Result.UNSURE for one in tried):
+    if left_a_copy or released_before or any(trial.outcome.result is Result.UNSURE for trial in tried):
         turn.memory.polling.due_at = 0
     turn.memory.submitting.unsure = False
     release(placed)
@@ -115,14 +115,14 @@ def _note_attempt(turn: Turn, submissions: Sequence[Submission]) -> None:
 
 def _confirmed(turn: Turn, tried: list[Tried]) -> list[Tried]:
     """Where the words leave any doubt, the queue says whether a copy with our mark exists, and its id."""
-    doubtful = [one for one in tried if one.outcome.in_doubt]
+    doubtful = [trial for trial in tried if trial.outcome.in_doubt]
     if not doubtful:
         return tried
     for _, mark, outcome in doubtful:
         if outcome.result is not Result.SUBMITTED:
             log.warning("submission in doubt", job=mark.job, words=outcome.text)
     queue = turn.scheduler.queue(watched=False)
-    return [one._replace(outcome=one.outcome.settled_by(one.mark, queue)) for one in tried]
+    return [trial._replace(outcome=trial.outcome.settled_by(trial.mark, queue)) for trial in tried]
 
 
 def _take_failure(turn: Turn, submission: Submission, outcome: Outcome) -> None:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from cardhour.errors import Unreachable
 from cardhour.jobs.model import Lane
-from cardhour.schedulers.interface import CommandFailed
+from cardhour.schedulers.commands import CommandFailed
 from cardhour.store import duties
 from cardhour.store.duties import Lease
 from cardhour.store.step import Step

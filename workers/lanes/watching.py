@@ -8,7 +8,7 @@ from cardhour.jobs import ids, lifecycle
 from cardhour.jobs.kinds import Kind
 from cardhour.jobs.model import Handle, Job, State
 from cardhour.jobs.sighting import Evidence, Sighting
-from cardhour.schedulers.interface import Mark
+from cardhour.schedulers.marks import Mark
 from cardhour.settings import Watch
 from cardhour.store.jobs import CHUNK
 from cardhour.store.step import Step
@@ -27,11 +27,11 @@ def take_on_external_jobs(turn: Turn, watch: Watch, queue: Sequence[Sighting]) -
     past = turn.scheduler.watched_since(since)
 
     found = {}
-    for seen in queue:
-        is_watched = seen.user in watch.users or seen.account in watch.accounts
-        if is_watched and (not seen.state.final or (seen.end or 0) >= since):
-            found[seen.id] = seen
-    found |= {seen.id: seen for seen in past or () if seen.start or seen.id in found}
+    for sighting in queue:
+        is_watched = sighting.user in watch.users or sighting.account in watch.accounts
+        if is_watched and (not sighting.state.final or (sighting.end or 0) >= since):
+            found[sighting.id] = sighting
+    found |= {sighting.id: sighting for sighting in past or () if sighting.start or sighting.id in found}
     new = _uncounted(turn, list(found.values()), queue, is_first_look)
     for start in range(0, len(new), CHUNK):
         _store(turn, new[start : start + CHUNK], queue)
@@ -45,54 +45,60 @@ def _uncounted(
     """Our own jobs are recorded before they are released, so one that has run is known by now."""
     installation = turn.scheduler.place.installation
     ours = set()
-    for seen in queue:
-        mark = Mark.find(seen.mark or "")
+    for sighting in queue:
+        mark = Mark.find(sighting.mark or "")
         if mark and mark.installation == installation:
-            ours.add(seen.id)
-    counted = turn.store.counted.submission_times(turn.lane.cluster, [seen.id for seen in found])
+            ours.add(sighting.id)
+    counted = turn.store.counted.submission_times(turn.lane.cluster, [sighting.id for sighting in found])
     forgotten_until = turn.store.counted.forgotten_until(turn.lane.cluster)
     logins = {turn.scheduler.place.user, *(turn.cluster.login(name).user for name in turn.cluster.logins)}
 
-    def is_new(seen: Sighting) -> bool:
-        if seen.state.final and 0 < (seen.submitted or 0) <= forgotten_until:
-            return is_first_look and seen.user not in logins  # any other may have been counted and expired
+    def is_new(sighting: Sighting) -> bool:
+        if sighting.state.final and 0 < (sighting.submitted or 0) <= forgotten_until:
+            return (
+                is_first_look and sighting.user not in logins
+            )  # any other may have been counted and expired
         return True
 
-    found = [seen for seen in found if seen.id not in ours]
-    new = [seen for seen in found if seen.id not in counted and is_new(seen)]
-    new += _under_reused_ids(turn, [seen for seen in found if seen.id in counted], counted)
-    to_adopt = {placement.handle.id for placement in recording.forgotten(turn, {seen.id for seen in new})}
-    return [seen for seen in new if seen.id not in to_adopt]
+    found = [sighting for sighting in found if sighting.id not in ours]
+    new = [sighting for sighting in found if sighting.id not in counted and is_new(sighting)]
+    new += _under_reused_ids(turn, [sighting for sighting in found if sighting.id in counted], counted)
+    to_adopt = {
+        placement.handle.id for placement in recording.forgotten(turn, {sighting.id for sighting in new})
+    }
+    return [sighting for sighting in new if sighting.id not in to_adopt]
 
 
 def _under_reused_ids(turn: Turn, found: Sequence[Sighting], counted: dict[str, int]) -> list[Sighting]:
     """One that was submitted after the job that we counted is that job requeued, or else a new one."""
-    later = [seen for seen in found if (seen.submitted or 0) > counted[seen.id]]
-    history = turn.scheduler.history([seen.id for seen in later]) if later else None
+    later = [sighting for sighting in found if (sighting.submitted or 0) > counted[sighting.id]]
+    history = turn.scheduler.history([sighting.id for sighting in later]) if later else None
     past = _by_id(history or ())
 
-    def is_new(seen: Sighting) -> bool:
-        if (seen.submitted or 0) - counted[seen.id] > ID_REUSE_SECONDS:
+    def is_new(sighting: Sighting) -> bool:
+        if (sighting.submitted or 0) - counted[sighting.id] > ID_REUSE_SECONDS:
             return True
-        earlier = [row for row in past[seen.id] if row.submitted and row.submitted <= counted[seen.id]]
-        return bool(earlier) and not _alike(seen, earlier[-1:])
+        earlier = [
+            row for row in past[sighting.id] if row.submitted and row.submitted <= counted[sighting.id]
+        ]
+        return bool(earlier) and not _alike(sighting, earlier[-1:])
 
     return list(filter(is_new, later))
 
 
-def _alike(seen: Sighting, rows: Sequence[Sighting]) -> list[Sighting]:
+def _alike(sighting: Sighting, rows: Sequence[Sighting]) -> list[Sighting]:
     """Those that may be runs of the same job."""
-    return [row for row in rows if row.user in ("", seen.user) and row.name in ("", seen.name)]
+    return [row for row in rows if row.user in ("", sighting.user) and row.name in ("", sighting.name)]
 
 
 def _store(turn: Turn, new: Sequence[Sighting], queue: Sequence[Sighting]) -> None:
-    history = turn.scheduler.history([seen.id for seen in new])
+    history = turn.scheduler.history([sighting.id for sighting in new])
     live, past = _by_id(queue), _by_id(history or ())
     step, now = Step(), time.time()
     turn.lease.guard(step)
-    for seen in new:
-        in_queue, in_accounting = _alike(seen, live[seen.id]), _alike(seen, past[seen.id])
-        job = _external_job(turn, seen, [*in_queue, *in_accounting], now)
+    for sighting in new:
+        in_queue, in_accounting = _alike(sighting, live[sighting.id]), _alike(sighting, past[sighting.id])
+        job = _external_job(turn, sighting, [*in_queue, *in_accounting], now)
         evidence = Evidence(in_queue, None if history is None else in_accounting)
         job = lifecycle.observe(job, evidence, turn.cluster.rates, now, turn.scheduler.bills_apart)
         turn.store.jobs.add(step, job)
@@ -101,16 +107,16 @@ def _store(turn: Turn, new: Sequence[Sighting], queue: Sequence[Sighting]) -> No
 
 def _by_id(rows: Sequence[Sighting]) -> defaultdict[str, list[Sighting]]:
     grouped = defaultdict(list)
-    for seen in rows:
-        grouped[seen.id].append(seen)
+    for sighting in rows:
+        grouped[sighting.id].append(sighting)
     return grouped
 
 
-def _external_job(turn: Turn, seen: Sighting, other_rows: Sequence[Sighting], now: float) -> Job:
-    rows = [seen, *other_rows]
+def _external_job(turn: Turn, sighting: Sighting, other_rows: Sequence[Sighting], now: float) -> Job:
+    rows = [sighting, *other_rows]
     submitted = min(row.submitted or now for row in rows)
     owners = {turn.cluster.login(name).user: name for name in turn.cluster.logins}
-    project = seen.account if seen.project is None else seen.project
+    project = sighting.account if sighting.project is None else sighting.project
     return Job(
         rev=1,
         id=ids.new(submitted),
@@ -118,16 +124,16 @@ def _external_job(turn: Turn, seen: Sighting, other_rows: Sequence[Sighting], no
         state=State.PENDING,
         cluster=turn.lane.cluster,
         login=turn.lane.login,
-        owner=owners.get(seen.user, seen.user),
-        name=seen.name or None,
+        owner=owners.get(sighting.user, sighting.user),
+        name=sighting.name or None,
         project=project or None,
         created_at=submitted,
         submitted_at=submitted,
-        queue=seen.queue,
-        gpu_type=_only_gpu_type(turn, seen.queue),
+        queue=sighting.queue,
+        gpu_type=_only_gpu_type(turn, sighting.queue),
         parts=len({row.part for row in rows}),
-        handle=Handle(seen.id),
-        scheduler_id=seen.id,
+        handle=Handle(sighting.id),
+        scheduler_id=sighting.id,
     )
 
 

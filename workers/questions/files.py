@@ -5,7 +5,7 @@ from functools import partial
 from shlex import quote
 
 from cardhour.questions import DeleteFile, DescribeFile, ListFolder, ReadFile, WriteFile
-from cardhour.schedulers.interface import compressed
+from cardhour.schedulers.commands import compressed
 from cardhour.units import rfc3339
 from cardhour.views.files import File
 from workers.connections.logins import Connection

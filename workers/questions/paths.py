@@ -7,7 +7,8 @@ from pathlib import PurePosixPath
 
 from cardhour.errors import Conflict, Forbidden, NotFound
 from cardhour.jobs.model import Lane
-from cardhour.schedulers.interface import Scheduler, Shell, last_words
+from cardhour.schedulers.commands import Shell, last_words
+from cardhour.schedulers.interface import Scheduler
 from cardhour.scripts.body import shell_path
 from cardhour.store import Store
 from cardhour.store.tokens import Role, Token

@@ -1,5 +1,6 @@
 """`cardhour doctor`: checks settings, Redis and each cluster, and says how to mend what fails."""
 
+import gzip
 import json
 import secrets
 import shutil
@@ -18,7 +19,9 @@ from cardhour.jobs.lifecycle import Instruction
 from cardhour.jobs.model import Handle, Job, Lane, State
 from cardhour.jobs.request import JobRequest
 from cardhour.jobs.sighting import Sighting
-from cardhour.schedulers.interface import Output, Result, Scheduler
+from cardhour.schedulers.commands import Output
+from cardhour.schedulers.interface import Scheduler
+from cardhour.schedulers.outcomes import Result
 from cardhour.scripts.plan import plan
 from cardhour.settings import NO_REDIS, Settings
 from cardhour.store import Store
@@ -27,6 +30,7 @@ from workers.connections.logins import Connection
 from workers.deliveries import notices
 
 TRIAL_SECONDS = 300
+GZIP_SIGN = b"\x1f\x8b\x08"  # long listings travel compressed
 
 
 class Report:
@@ -41,14 +45,19 @@ class Report:
             ok, detail = True, test()
         except (CardhourError, RedisError, OSError) as error:
             ok, detail = False, str(error)
-        shown = "\n".join(self.outputs[-3:]) if raw else ""
-        self.checks.append({"name": name, "ok": ok, "detail": detail} | ({"raw": shown} if raw else {}))
+        result: dict[str, Any] = {"name": name, "ok": ok, "detail": detail}
+        if raw:
+            result["raw"] = "\n".join(self.outputs[-3:])
+        self.checks.append(result)
         if not self._as_json:
             print(f"{'ok  ' if ok else 'FAIL'}  {name}: {detail}", flush=True)
-            print("".join(f"        | {line}\n" for line in shown.splitlines()[:80]), end="")
+            for line in result.get("raw", "").splitlines()[:80]:
+                print(f"        | {line}")
         return ok
 
     def hear(self, lane: Lane, text: str, output: Output | None, seconds: float) -> None:
+        if output and output.data.startswith(GZIP_SIGN):
+            output = output._replace(data=gzip.decompress(output.data))
         if output and (said := (output.out + output.err).strip()):
             self.outputs.append(said.replace("\x1f", "|"))
 
@@ -66,8 +75,10 @@ def doctor(cluster: str | None, submit: bool, as_json: bool) -> int:
 
     if report.check("settings", load):
         _check_service(report, loaded[0])
-        for name, one in loaded[0].clusters.items():
-            for login in dict.fromkeys((one.lead, *one.logins)) if cluster in (None, name) else ():
+        for name, configured in loaded[0].clusters.items():
+            for login in (
+                dict.fromkeys((configured.lead, *configured.logins)) if cluster in (None, name) else ()
+            ):
                 _check_login(report, loaded[0], Lane(name, login), submit)
     ok = all(check["ok"] for check in report.checks)
     if as_json:
@@ -183,16 +194,16 @@ class _Trial:
         return f"job {outcome.text}"
 
     def _seen(self) -> Sighting | None:
-        own = [seen for seen in self._scheduler.queue(False) if seen.id == self._handle.id]
+        own = [sighting for sighting in self._scheduler.queue(False) if sighting.id == self._handle.id]
         return next(reversed(own or self._scheduler.history([self._handle.id]) or []), None)
 
     def _held(self) -> str:
-        seen = self._seen()
-        if not (seen and seen.held and self._job.id in (seen.mark or "")):
+        sighting = self._seen()
+        if not (sighting and sighting.held and self._job.id in (sighting.mark or "")):
             raise CardhourError(
                 "The queue does not show the job as held and marked. Please report the answer below."
             )
-        return seen.word
+        return sighting.word
 
     def _release(self) -> str:
         return self._tell(Instruction.RELEASE)
@@ -204,17 +215,17 @@ class _Trial:
 
     def _ended(self) -> str:
         deadline = time.monotonic() + TRIAL_SECONDS
-        while not ((seen := self._seen()) and seen.state.final):
+        while not ((sighting := self._seen()) and sighting.state.final):
             if time.monotonic() > deadline:
                 raise CardhourError(
-                    f"It has not ended after {TRIAL_SECONDS} s. {seen.reason if seen else ''}"
+                    f"It has not ended after {TRIAL_SECONDS} s. {sighting.reason if sighting else ''}"
                 )
             time.sleep(2)
-        if seen.state is not State.SUCCEEDED:
+        if sighting.state is not State.SUCCEEDED:
             raise CardhourError(
-                f"It ended as {seen.word}. Can the compute nodes see {self._scheduler.place.root}?"
+                f"It ended as {sighting.word}. Can the compute nodes see {self._scheduler.place.root}?"
             )
-        return f"{seen.word} on {seen.hosts} after {seen.seconds} s"
+        return f"{sighting.word} on {sighting.hosts} after {sighting.seconds} s"
 
     def _log(self) -> str:
         piece = logs.read(self._scheduler, logs.Log(self._job.id, "stdout"), 0, None, 4096)

@@ -58,7 +58,9 @@ def _find_scheduler(trial: settings.Settings, name: str, yes: bool) -> str:
         connection = Connection(trial, Lane(name), lambda *_: None)
         try:
             return next(
-                kind for kind, one in SCHEDULERS.items() if not connection(f"command -v {one.probe}").status
+                kind
+                for kind, scheduler in SCHEDULERS.items()
+                if not connection(f"command -v {scheduler.probe}").status
             )
         except UntrustedKey as untrusted:
             if untrusted.changed:

@@ -8,7 +8,8 @@ from functools import cache
 from importlib.resources import files
 from shlex import quote
 
-from cardhour.schedulers.interface import Place, Shell
+from cardhour.schedulers.commands import Shell
+from cardhour.schedulers.interface import Place
 from cardhour.scripts.body import shell_path
 
 

@@ -31,10 +31,10 @@ _COUNTED_FROM_REQUEST = Finding(
 
 def needs_history(job: Job, queue: Sequence[Sighting]) -> bool:
     """Whether the scheduler's live queue leaves some of this job's runs untold."""
-    if job.provisional or not queue or any(seen.restarts for seen in queue):
+    if job.provisional or not queue or any(sighting.restarts for sighting in queue):
         return True
     finished = {run.part for run in job.runs if run.attempt == job.attempt and run.state.final}
-    return len(finished | {seen.part for seen in queue}) < job.parts
+    return len(finished | {sighting.part for sighting in queue}) < job.parts
 
 
 def needs_records(job: Job, evidence: Evidence) -> bool:
@@ -45,10 +45,10 @@ def needs_records(job: Job, evidence: Evidence) -> bool:
 def runs_again(job: Job, queue: Sequence[Sighting]) -> bool:
     """Whether a job that is over has been requeued by hand, and that run is not yet billed in full."""
     billed = {(run.part, run.start) for run in job.runs if run.state.final}
-    for seen in queue:
-        if seen.restarts and not seen.state.final:
+    for sighting in queue:
+        if sighting.restarts and not sighting.state.final:
             return True
-        if seen.restarts and seen.start and (seen.part, seen.start) not in billed:
+        if sighting.restarts and sighting.start and (sighting.part, sighting.start) not in billed:
             return True
     return False
 
@@ -74,9 +74,10 @@ def _confirm_usage(job: Job, evidence: Evidence, rates: Rates, now: float) -> Jo
         return replace(job, runs=runs, provisional=True, observed_at=now)
     if not job.provisional:
         return job
-    accounted = {(seen.part, seen.start) for seen in evidence.history or ()}
+    accounted = {(sighting.part, sighting.start) for sighting in evidence.history or ()}
     lags = any(
-        seen.restarts and seen.start and (seen.part, seen.start) not in accounted for seen in evidence.queue
+        sighting.restarts and sighting.start and (sighting.part, sighting.start) not in accounted
+        for sighting in evidence.queue
     )
     if lags or not evidence.history_has_ended:
         last_heard_of = max(job.ended_at or 0, job.observed_at or 0)
@@ -92,10 +93,10 @@ def _observe_live_job(before: Job, evidence: Evidence, rates: Rates, now: float)
         return _missing(job, now)
 
     part_states = {run.part: run.state for run in runs if run.attempt == job.attempt}
-    part_states |= {part: seen.state for part, seen in latest.items()}
+    part_states |= {part: sighting.state for part, sighting in latest.items()}
     counts = Counter(part_states.values())
     is_live = not all(state.final for state in counts)
-    if is_live and all(seen.state.final for seen in evidence.queue):
+    if is_live and all(sighting.state.final for sighting in evidence.queue):
         return _missing(job, now)  # the controller has no such job, and the rest lag
     if not is_live and len(part_states) < job.parts:
         if not (evidence.history or job.cancel or _missing_for_long(job, now)):
@@ -103,13 +104,15 @@ def _observe_live_job(before: Job, evidence: Evidence, rates: Rates, now: float)
         counts[State.CANCELLED] += job.parts - len(part_states)  # tasks cancelled while pending leave no row
 
     state = next(state for state in _STATES_BY_RANK if counts[state])
-    lead = next((seen for seen in latest.values() if seen.state is state), None)  # speaks for the job
+    lead = next(
+        (sighting for sighting in latest.values() if sighting.state is state), None
+    )  # speaks for the job
     job = _with_details(job, evidence, lead, counts)
     if is_live:
         job = _still_live(job, state, lead, now)
         return job if job == before else replace(job, observed_at=now)
     job = replace(job, provisional=not _usage_is_certain(before, evidence))
-    ended_at = max((seen.end for seen in latest.values() if seen.end), default=now)
+    ended_at = max((sighting.end for sighting in latest.values() if sighting.end), default=now)
     return end_attempt(job, state, lead, ended_at, now)
 
 
@@ -123,16 +126,18 @@ def _with_details(job: Job, evidence: Evidence, lead: Sighting | None, counts: C
     job = replace(
         job,
         tasks=dict(counts) if job.parts > 1 else {},
-        held=job.held and any(seen.held for seen in evidence.queue),
+        held=job.held and any(sighting.held for sighting in evidence.queue),
         missing_since=None,
     )
     if job.queued_at is None:
-        times = [seen.submitted for seen in evidence.queue if seen.submitted and not seen.restarts]
+        times = [
+            sighting.submitted for sighting in evidence.queue if sighting.submitted and not sighting.restarts
+        ]
         job = replace(job, queued_at=min(times, default=None))
     if lead:
         job = replace(job, queue=lead.queue or job.queue, scheduler_state=lead.word)
     uncounted = any(
-        seen.start and seen.cards is None for seen in (*evidence.queue, *(evidence.history or ()))
+        sighting.start and sighting.cards is None for sighting in (*evidence.queue, *(evidence.history or ()))
     )
     if uncounted and job.gpus and _COUNTED_FROM_REQUEST not in job.findings:
         job = replace(job, findings=(*job.findings, _COUNTED_FROM_REQUEST))

@@ -47,23 +47,23 @@ class _Attempt:
 
         It goes on counting a run until it hears of the end, so only its finished runs add time.
         """
-        for seen in history:
-            if seen.start is not None:
-                self._runs[seen.part].clear()
+        for sighting in history:
+            if sighting.start is not None:
+                self._runs[sighting.part].clear()
         counted: dict[tuple[str, int | None], int] = {}
         if history:
             counted = {(run.part, run.start): run.seconds for run in self._job.runs}
-        for seen in history:
-            if not (seen.end or seen.state.final):
-                seen = replace(seen, seconds=counted.get((seen.part, seen.start), 0))
-            self._take(seen)
+        for sighting in history:
+            if not (sighting.end or sighting.state.final):
+                sighting = replace(sighting, seconds=counted.get((sighting.part, sighting.start), 0))
+            self._take(sighting)
 
     def take_queue(self, queue: Sequence[Sighting], accounting_spoke: bool) -> None:
         """The queue shows each part's present run, and has the last word on it."""
-        for seen in queue:
-            if seen.start is not None and not (seen.restarts or accounting_spoke):
-                self._drop_same_run(seen.part, seen.start)
-            self._take(seen)
+        for sighting in queue:
+            if sighting.start is not None and not (sighting.restarts or accounting_spoke):
+                self._drop_same_run(sighting.part, sighting.start)
+            self._take(sighting)
 
     def take_records(self, records: Sequence[Sighting], queue_spoke: bool) -> None:
         """A job's own record counts only for a part whose end the scheduler does not tell."""
@@ -96,31 +96,31 @@ class _Attempt:
             if run.state is State.RUNNING and abs(run.start - start) < SAME_MOMENT_SECONDS:
                 del self._runs[part][run.start]
 
-    def _take(self, seen: Sighting) -> None:
-        self.latest[seen.part] = seen
-        if seen.start is None:
+    def _take(self, sighting: Sighting) -> None:
+        self.latest[sighting.part] = sighting
+        if sighting.start is None:
             return
-        queue = seen.queue or self._job.queue
-        self._runs[seen.part][seen.start] = Run(
+        queue = sighting.queue or self._job.queue
+        self._runs[sighting.part][sighting.start] = Run(
             attempt=self._job.attempt,
-            part=seen.part,
-            state=seen.state,
-            start=seen.start,
-            seconds=seen.seconds,
-            cards=tuple(self._priced(cards, queue, seen.qos) for cards in self._cards_of(seen)),
+            part=sighting.part,
+            state=sighting.state,
+            start=sighting.start,
+            seconds=sighting.seconds,
+            cards=tuple(self._priced(cards, queue, sighting.qos) for cards in self._cards_of(sighting)),
             queue=queue,
-            qos=seen.qos,
-            hosts=seen.hosts,
-            exit_code=seen.exit_code,
-            signal=seen.signal,
-            cause=seen.cause,
+            qos=sighting.qos,
+            hosts=sighting.hosts,
+            exit_code=sighting.exit_code,
+            signal=sighting.signal,
+            cause=sighting.cause,
         )
 
-    def _cards_of(self, seen: Sighting) -> tuple[Cards, ...]:
+    def _cards_of(self, sighting: Sighting) -> tuple[Cards, ...]:
         """Where the site does not say, those requested. A heterogeneous job's count in its first part."""
-        if seen.cards is not None:
-            return seen.cards
-        is_further_part = seen.part.startswith("+") and seen.part != "+0"
+        if sighting.cards is not None:
+            return sighting.cards
+        is_further_part = sighting.part.startswith("+") and sighting.part != "+0"
         if is_further_part or not self._job.gpus:
             return ()
         return (Cards(self._job.gpu_type, self._job.gpus),)

@@ -14,7 +14,8 @@ from cardhour.jobs.lifecycle import Instruction
 from cardhour.jobs.model import Cards, Cause, Handle, State
 from cardhour.jobs.sighting import Sighting
 from cardhour.schedulers.host.dialect import QUEUE, HostDialect
-from cardhour.schedulers.interface import Refusal, Result, Scheduler
+from cardhour.schedulers.interface import Scheduler
+from cardhour.schedulers.outcomes import Refusal, Result
 from cardhour.survey import Gpus, Node, Queue, Survey, with_nodes
 
 _STATES = {
@@ -93,7 +94,7 @@ class Host(Scheduler):
 
     def survey(self) -> Survey:
         machine, tasks = self._detect(), self.queue(False)
-        taken = sum(card.count for seen in tasks for card in seen.cards or ())
+        taken = sum(card.count for sighting in tasks for card in sighting.cards or ())
         node = Node(
             name=machine.name,
             state="up",
@@ -104,7 +105,7 @@ class Host(Scheduler):
             memory_megabytes=machine.megabytes,
             gpus=(Gpus(machine.accelerator, "", machine.cards, taken),) if machine.cards else (),
         )
-        waiting = sum(seen.state is State.PENDING for seen in tasks)
+        waiting = sum(sighting.state is State.PENDING for sighting in tasks)
         return Survey(
             queues=(with_nodes(Queue(name=QUEUE, default=True), (node,)),),
             nodes=(node,),
@@ -144,7 +145,7 @@ class Host(Scheduler):
         index, gpus = task.name.partition(".")[2], int(job.gpus)
         start, end = _number(task.start), _number(task.end)
         state, cause = _STATES[task.state]
-        seen = Sighting(
+        sighting = Sighting(
             id=str(int(job.id)),
             part="" if index == "-" else str(int(index)),
             state=state,
@@ -160,12 +161,12 @@ class Host(Scheduler):
             user=self.place.user,
         )
         if task.state == "queued":
-            return replace(seen, reason=f"Waiting its turn for {'free GPUs' if gpus else 'a place'}.")
+            return replace(sighting, reason=f"Waiting its turn for {'free GPUs' if gpus else 'a place'}.")
         if not start:
-            return seen
+            return sighting
         cards = (Cards("", gpus),) if gpus else ()
         seconds, host = max(0, (end or now) - start), self.cluster.host or "localhost"
-        return replace(seen, start=start, seconds=seconds, cards=cards, hosts=host)
+        return replace(sighting, start=start, seconds=seconds, cards=cards, hosts=host)
 
 
 def _number(text: str) -> int | None:

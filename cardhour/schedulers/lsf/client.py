@@ -7,19 +7,12 @@ from cardhour.directives.dialect import Option
 from cardhour.jobs.lifecycle import Instruction
 from cardhour.jobs.model import Handle
 from cardhour.jobs.sighting import Sighting
-from cardhour.schedulers.interface import (
-    CommandFailed,
-    Output,
-    Refusal,
-    Result,
-    Scheduler,
-    compressed,
-    last_words,
-    sections,
-)
+from cardhour.schedulers.commands import CommandFailed, Output, compressed, last_words, sections
+from cardhour.schedulers.interface import Scheduler
 from cardhour.schedulers.lsf import clock, rows, survey
 from cardhour.schedulers.lsf.clock import Clock
 from cardhour.schedulers.lsf.dialect import LsfDialect
+from cardhour.schedulers.outcomes import Refusal, Result
 from cardhour.survey import Survey
 
 _COMMANDS = {Instruction.RELEASE: "bresume", Instruction.HOLD: "bstop", Instruction.CANCEL: "bkill"}

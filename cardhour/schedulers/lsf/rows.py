@@ -11,7 +11,7 @@ from cardhour.errors import Unreachable
 from cardhour.jobs.model import Cards, Cause, State
 from cardhour.jobs.reasons import Reason
 from cardhour.jobs.sighting import Sighting
-from cardhour.schedulers.interface import last_words
+from cardhour.schedulers.commands import last_words
 from cardhour.schedulers.lsf.clock import Clock
 from cardhour.units import rfc3339
 
@@ -60,7 +60,7 @@ def _from_queue(record: dict[str, str], clock: Clock) -> Sighting:
     state, cause = STATES.get(word, State.RUNNING if start else State.PENDING), None
     if word == "EXIT":
         state, cause = _ending(record["EXIT_REASON"], started=bool(start))
-    seen = Sighting(
+    sighting = Sighting(
         id=record["JOBID"],
         part=record["JOBINDEX"].lstrip("0"),
         state=state,
@@ -79,12 +79,12 @@ def _from_queue(record: dict[str, str], clock: Clock) -> Sighting:
     )
     if state.final:  # until then, its finish time is an estimate
         end = clock.epoch(record["FINISH_TIME"])
-        seen = replace(seen, end=end, exit_code=_exit_code(state, record["EXIT_CODE"]))
+        sighting = replace(sighting, end=end, exit_code=_exit_code(state, record["EXIT_CODE"]))
     if not start or state is State.PENDING:
-        return seen
+        return sighting
     hosts = _hosts(record["EXEC_HOST"].split(":"))
     seconds, cards = run_seconds(record["RUN_TIME"]), _cards(record, len(hosts))
-    return replace(seen, start=start, seconds=seconds, cards=cards, hosts=",".join(hosts))
+    return replace(sighting, start=start, seconds=seconds, cards=cards, hosts=",".join(hosts))
 
 
 def history_rows(text: str, clock: Clock) -> Iterator[Sighting]:
@@ -99,7 +99,7 @@ def history_rows(text: str, clock: Clock) -> Iterator[Sighting]:
         if "Done successfully" not in ended[0]:
             word = "EXIT"
             state, cause = _ending(block[ended.start() :], started=bool(started))
-        seen = Sighting(
+        sighting = Sighting(
             id=job[1],
             part=job[2] or "",
             state=state,
@@ -113,8 +113,8 @@ def history_rows(text: str, clock: Clock) -> Iterator[Sighting]:
         if started:
             placement = re.split(", Allocated|, Effective", started[2])[0]
             hosts = _hosts(re.findall("<([^>]*)>", placement))
-            seen = replace(seen, start=clock.epoch(started[1]), hosts=",".join(hosts))
-        yield seen
+            sighting = replace(sighting, start=clock.epoch(started[1]), hosts=",".join(hosts))
+        yield sighting
 
 
 def _first(pattern: str, text: str) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from cardhour.schedulers.interface import sections
+from cardhour.schedulers.commands import sections
 from cardhour.schedulers.lsf.rows import records
 from cardhour.survey import Gpus, Node, Queue, Survey, with_nodes
 

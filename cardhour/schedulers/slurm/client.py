@@ -12,7 +12,8 @@ from cardhour.jobs import arrays
 from cardhour.jobs.lifecycle import Instruction
 from cardhour.jobs.model import Handle
 from cardhour.jobs.sighting import Sighting
-from cardhour.schedulers.interface import Output, Scheduler, compressed
+from cardhour.schedulers.commands import Output, compressed
+from cardhour.schedulers.interface import Scheduler
 from cardhour.schedulers.slurm import rows, survey
 from cardhour.schedulers.slurm.dialect import SlurmDialect
 from cardhour.schedulers.slurm.states import REFUSALS
@@ -70,7 +71,7 @@ class Slurm(Scheduler):
         if watch and watch.accounts:
             commands.append(f"{squeue} -A {quote(','.join(watch.accounts))}")
         listed = rows.timed_queue_rows(self._list(" && ".join([_NOW, *commands, _NOW])).checked("squeue"))
-        return self._counted({(seen.id, seen.part): seen for seen in listed}.values())
+        return self._counted({(sighting.id, sighting.part): sighting for sighting in listed}.values())
 
     def history(self, ids: Sequence[str]) -> list[Sighting] | None:
         chunks = (ids[start : start + _IDS_PER_COMMAND] for start in range(0, len(ids), _IDS_PER_COMMAND))
@@ -105,7 +106,8 @@ class Slurm(Scheduler):
         Slurm 22.05 starts such runs just after its controller has been restarted.
         """
         return [
-            replace(seen, cards=()) if seen.cards is None and self._bills_cards else seen for seen in listed
+            replace(sighting, cards=()) if sighting.cards is None and self._bills_cards else sighting
+            for sighting in listed
         ]
 
     @property

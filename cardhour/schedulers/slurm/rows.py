@@ -78,10 +78,10 @@ def timed_queue_rows(text: str) -> Iterator[Sighting]:
     """
     lines = text.strip().split("\n")
     took = max(0, (_epoch(lines[-1]) or 0) - (_epoch(lines[0]) or 0))
-    for seen in queue_rows(text):
-        if took and seen.state is State.RUNNING:
-            seen = replace(seen, seconds=max(0, seen.seconds - took))
-        yield seen
+    for sighting in queue_rows(text):
+        if took and sighting.state is State.RUNNING:
+            sighting = replace(sighting, seconds=max(0, sighting.seconds - took))
+        yield sighting
 
 
 def queue_rows(text: str) -> Iterator[Sighting]:
@@ -94,7 +94,7 @@ def queue_rows(text: str) -> Iterator[Sighting]:
 def _from_queue(job_id: str, row: _QueueRow, users_text: str) -> Sighting:
     *texts, command = users_text.split("\x1f")
     state, cause = _state(row.State, started=bool(row.NodeList))
-    seen = Sighting(
+    sighting = Sighting(
         id=job_id,
         state=state,
         word=row.State,
@@ -115,12 +115,12 @@ def _from_queue(job_id: str, row: _QueueRow, users_text: str) -> Sighting:
     if state is State.PENDING:
         code, reason = pending_reason(row.Reason, _minute(row.StartTime))
         held = row.PriorityLong == "0" and row.Reason != "JobHeldAdmin"
-        return replace(seen, reason_code=code, reason=reason, held=held)
+        return replace(sighting, reason_code=code, reason=reason, held=held)
     # While it is cleaned up, a job's node list empties, and a requeued job's times are reset.
-    if seen.closing or not row.NodeList:
-        return seen
-    seen = replace(
-        seen,
+    if sighting.closing or not row.NodeList:
+        return sighting
+    sighting = replace(
+        sighting,
         start=_epoch(row.StartTime),
         seconds=values.seconds(row.TimeUsed) or 0,
         cards=cards(row.tres_alloc),
@@ -128,8 +128,8 @@ def _from_queue(job_id: str, row: _QueueRow, users_text: str) -> Sighting:
     )
     wait_status = _number(row.exit_code)
     if state.final and wait_status is not None:
-        return replace(seen, exit_code=wait_status >> 8 & 255, signal=wait_status & 127 or None)
-    return seen
+        return replace(sighting, exit_code=wait_status >> 8 & 255, signal=wait_status & 127 or None)
+    return sighting
 
 
 def accounting_rows(text: str, last_field: str | None = None) -> Iterator[Sighting]:
@@ -144,12 +144,12 @@ def accounting_rows(text: str, last_field: str | None = None) -> Iterator[Sighti
         # array's task then looks like a job of its own, or like the whole array.
         if not row.Partition and row.JobName == "allocation":
             continue
-        seen, last = _from_accounting(job_id[1], row), "".join(fields[count:])
+        sighting, last = _from_accounting(job_id[1], row), "".join(fields[count:])
         if last_field == SUBMIT_LINE:
-            seen = replace(seen, mark=last or None)
+            sighting = replace(sighting, mark=last or None)
         elif last_field:
-            seen = replace(seen, project=last)
-        yield from _each_part(job_id, seen)
+            sighting = replace(sighting, project=last)
+        yield from _each_part(job_id, sighting)
 
 
 def _from_accounting(job_id: str, row: _AccountingRow) -> Sighting:
@@ -159,7 +159,7 @@ def _from_accounting(job_id: str, row: _AccountingRow) -> Sighting:
     if started and state.final and _epoch(row.End) is None:  # the state came first, and Elapsed still grows
         state, cause = State.RUNNING, None
     exit_code, _, signal = row.ExitCode.partition(":")
-    seen = Sighting(
+    sighting = Sighting(
         id=job_id,
         state=state,
         word=word,
@@ -175,9 +175,9 @@ def _from_accounting(job_id: str, row: _AccountingRow) -> Sighting:
         name=row.JobName,
     )
     if not started:
-        return seen
+        return sighting
     return replace(
-        seen,
+        sighting,
         start=_epoch(row.Start),
         seconds=int(row.ElapsedRaw or 0),
         cards=cards(row.AllocTRES),
@@ -207,10 +207,10 @@ def cards(tres: str) -> tuple[Cards, ...] | None:
     return tuple(found) or None
 
 
-def _each_part(job_id: re.Match[str], seen: Sighting) -> list[Sighting]:
+def _each_part(job_id: re.Match[str], sighting: Sighting) -> list[Sighting]:
     if job_id["tasks"]:
-        return [replace(seen, part=str(index)) for index in arrays.parse(job_id["tasks"]).indexes]
-    return [replace(seen, part=job_id["task"] or job_id["component"] or "")]
+        return [replace(sighting, part=str(index)) for index in arrays.parse(job_id["tasks"]).indexes]
+    return [replace(sighting, part=job_id["task"] or job_id["component"] or "")]
 
 
 def _number(text: str) -> int | None:

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from cardhour.jobs.model import Cause, State
 from cardhour.jobs.reasons import Reason
-from cardhour.schedulers.interface import Refusal, Result
+from cardhour.schedulers.outcomes import Refusal, Result
 from cardhour.units import rfc3339
 
 STATES: dict[str, tuple[State, Cause | None]] = {

@@ -5,7 +5,7 @@ from collections import Counter
 
 from msgspec.structs import replace
 
-from cardhour.schedulers.interface import sections
+from cardhour.schedulers.commands import sections
 from cardhour.schedulers.slurm import values
 from cardhour.survey import Gpus, Node, Queue, Survey, with_nodes
 

@@ -1,0 +1,52 @@
+"""Running shell text on a cluster, and reading what it printed."""
+
+import gzip
+import re
+from typing import NamedTuple, Protocol
+
+from cardhour.errors import Unreachable
+
+
+class CommandFailed(Unreachable):
+    """The login works, and a command that Cardhour needs did not."""
+
+
+class Output(NamedTuple):
+    status: int
+    data: bytes
+    err: str
+
+    @property
+    def out(self) -> str:
+        return self.data.decode(errors="replace")
+
+    def checked(self, doing: str) -> str:
+        if self.status:
+            raise CommandFailed(
+                f"{doing} failed: {last_words(self.err or self.out) or f'status {self.status}'}"
+            )
+        return self.out
+
+
+class Shell(Protocol):
+    def __call__(self, text: str, stdin: bytes = b"") -> Output:
+        """Run bash text in the login's environment. Raises Unreachable if it gets no whole output."""
+
+
+def compressed(shell: Shell, text: str, stdin: bytes = b"") -> Output:
+    """Run a command whose output may be long. Listings shrink twentyfold, which a slow link needs."""
+    output = shell(f'({text}\n) | gzip -1; exit "${{PIPESTATUS[0]}}"', stdin)
+    if not output.data:
+        raise CommandFailed(f"gzip failed: {last_words(output.err)}")
+    return output._replace(data=gzip.decompress(output.data))
+
+
+def last_words(text: str) -> str:
+    """The end of a command's complaint, on one line. Banners come first and causes last."""
+    return " ".join(" ".join(text.strip().splitlines()[-4:]).split())[-600:]
+
+
+def sections(text: str) -> dict[str, str]:
+    """Split output at lines of the form `@@ name`."""
+    pieces = re.split(r"^@@ (\w+)\n", text, flags=re.MULTILINE)
+    return dict(zip(pieces[1::2], pieces[2::2], strict=True))

@@ -1,0 +1,88 @@
+"""What is so now: counts of jobs and GPUs, batches' states, and what projects have reserved."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+from msgspec import Struct
+
+from cardhour.jobs import billing
+from cardhour.jobs.model import Job, State, lane_key
+from cardhour.jobs.reasons import Reason
+from cardhour.store import keys
+from cardhour.store.keys import JOIN
+from cardhour.store.step import Step
+
+
+def book(step: Step, old: Job | None, new: Job) -> None:
+    before, after = _load(old) if old else None, _load(new)
+    if before != after:
+        for place, amount in _gauge_changes(before, after):
+            step.tallies[place] += amount
+
+
+class _Load(Struct, frozen=True):
+    """All that gauges count of a job. Like jobs have equal loads, so their gauges are worked out once."""
+
+    state: State
+    cluster: str
+    login: str
+    queue: str
+    owner: str
+    project: str
+    batch: str | None
+    reserved: int
+    own_parts: int
+    is_stuck: bool
+    gpus: int
+    percent: int | None
+
+
+def _load(job: Job) -> _Load:
+    gpus = sum(run.gpus for run in job.runs if run.state is State.RUNNING) if job.runs else 0
+    return _Load(
+        job.state,
+        job.cluster,
+        job.login,
+        job.queue,
+        job.owner,
+        job.project or "",
+        job.batch,
+        billing.reserved(job),
+        0 if job.external else job.parts,
+        job.reason_code is Reason.NEVER_STARTS,
+        gpus,
+        job.gpu_use.percent if job.gpu_use else None,
+    )
+
+
+@lru_cache(maxsize=256)
+def _gauge_changes(before: _Load | None, after: _Load) -> list[tuple[tuple[str, str], int]]:
+    removed = [(place, -amount) for place, amount in _gauges(before)] if before else []
+    return [*removed, *_gauges(after)]
+
+
+def _gauges(load: _Load) -> Iterator[tuple[tuple[str, str], int]]:
+    state, cluster = load.state, load.cluster
+    if load.batch:
+        counts = keys.batch_counts(load.batch)
+        yield (counts, state.value), 1
+        yield (counts, "live"), 0 if state.final else 1
+    if state.final:
+        return
+    if load.project and load.reserved:
+        yield (keys.RESERVED, load.project), load.reserved
+    if state is State.ACCEPTED:
+        yield (keys.GAUGES, f"waiting{JOIN}{load.owner}"), 1
+    else:
+        yield (keys.GAUGES, f"placed{JOIN}{lane_key(cluster, load.login)}"), load.own_parts
+    if load.is_stuck:
+        yield (keys.GAUGES, f"stuck{JOIN}{cluster}"), 1
+    if state.waiting:
+        yield (keys.GAUGES, JOIN.join(("depth", cluster, load.queue, state))), 1
+    elif state is State.RUNNING:
+        whose = JOIN.join((cluster, load.queue, load.project, load.owner))
+        yield (keys.GAUGES, f"running{JOIN}{whose}"), 1
+        yield (keys.GAUGES, f"gpus{JOIN}{whose}"), load.gpus
+        if load.percent is not None:
+            yield (keys.GAUGES, f"sampled{JOIN}{whose}"), load.gpus
+            yield (keys.GAUGES, f"percent{JOIN}{whose}"), load.gpus * load.percent
