@@ -6,6 +6,8 @@ from typing import NamedTuple, Protocol
 
 from cardhour.errors import Unreachable
 
+GZIP_SIGN = b"\x1f\x8b\x08"
+
 
 class CommandFailed(Unreachable):
     """The login works, and a command that Cardhour needs did not."""
@@ -36,8 +38,8 @@ class Shell(Protocol):
 def compressed(shell: Shell, text: str, stdin: bytes = b"") -> Output:
     """Run a command whose output may be long. Listings shrink twentyfold, which a slow link needs."""
     output = shell(f'({text}\n) | gzip -1; exit "${{PIPESTATUS[0]}}"', stdin)
-    if not output.data:
-        raise CommandFailed(f"gzip failed: {last_words(output.err)}")
+    if not output.data.startswith(GZIP_SIGN):
+        raise CommandFailed(f"gzip failed: {last_words(output.err or output.out)}")
     return output._replace(data=gzip.decompress(output.data))
 
 

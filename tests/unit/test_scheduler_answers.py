@@ -1,5 +1,6 @@
 """The parsers, on text in the shape that other sites' schedulers print."""
 
+import gzip
 import json
 import subprocess
 from datetime import datetime
@@ -232,7 +233,8 @@ def test_a_run_that_lists_no_cards_had_none_only_where_cards_are_accounted(kinds
     config = f"AccountingStorageTRES   = {accounted}\nGresTypes               = {kinds}\n"
 
     def shell(text, stdin=b""):
-        return Output(0, (config if "show config" in text else row).encode(), "")
+        printed = (config if "show config" in text else row).encode()
+        return Output(0, gzip.compress(printed) if "| gzip" in text else printed, "")
 
     (seen,) = SCHEDULERS["slurm"](shell, None, Cluster(scheduler="slurm")).history(["7"])
     assert seen.cards == cards

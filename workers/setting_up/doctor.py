@@ -19,7 +19,7 @@ from cardhour.jobs.lifecycle import Instruction
 from cardhour.jobs.model import Handle, Job, Lane, State
 from cardhour.jobs.request import JobRequest
 from cardhour.jobs.sighting import Sighting
-from cardhour.schedulers.commands import Output
+from cardhour.schedulers.commands import GZIP_SIGN, Output
 from cardhour.schedulers.interface import Scheduler
 from cardhour.schedulers.outcomes import Result
 from cardhour.scripts.plan import plan
@@ -30,7 +30,6 @@ from workers.connections.logins import Connection
 from workers.deliveries import notices
 
 TRIAL_SECONDS = 300
-GZIP_SIGN = b"\x1f\x8b\x08"  # long listings travel compressed
 
 
 class Report:
@@ -76,9 +75,9 @@ def doctor(cluster: str | None, submit: bool, as_json: bool) -> int:
     if report.check("settings", load):
         _check_service(report, loaded[0])
         for name, configured in loaded[0].clusters.items():
-            for login in (
-                dict.fromkeys((configured.lead, *configured.logins)) if cluster in (None, name) else ()
-            ):
+            if cluster not in (None, name):
+                continue
+            for login in dict.fromkeys((configured.lead, *configured.logins)):
                 _check_login(report, loaded[0], Lane(name, login), submit)
     ok = all(check["ok"] for check in report.checks)
     if as_json:
