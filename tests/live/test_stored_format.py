@@ -1,9 +1,11 @@
-"""Data that format 1 wrote must open, whole, in every later release.
+"""Data that any format wrote must open, whole, in every later release.
 
-`tests/cases/format-1/` was written by `python -m tests.live.test_stored_format`. Never write it again:
-a new format gets a folder of its own.
+`python -m tests.live.test_stored_format` writes today's format into `tests/cases/format-N/`. Once a format
+has been released, its folder is never written again.
 """
 
+import pytest
+from cardhour.store.keys import FORMAT
 import json
 import tempfile
 from pathlib import Path
@@ -11,8 +13,8 @@ from pathlib import Path
 from tests.rig import until
 from tests.rig.service import Service
 
-FIXTURE = Path(__file__).parents[1] / "cases" / "format-1"
-ROOT = "/tmp/cardhour-format-1"
+CASES = Path(__file__).parents[1] / "cases"
+ROOT = f"/tmp/cardhour-format-{FORMAT}"
 CLUSTERS = {
     "desk": {
         "scheduler": "host",
@@ -36,10 +38,12 @@ def contains(now, then):
     return now == then
 
 
-def test_format_1_opens_whole_and_its_waiting_jobs_run(launch, tmp_path):
-    stored = json.loads((FIXTURE / "answers.json").read_text())
+@pytest.mark.parametrize("number", range(1, FORMAT + 1))
+def test_each_format_opens_whole_and_its_waiting_jobs_run(launch, tmp_path, number):
+    fixture = CASES / f"format-{number}"
+    stored = json.loads((fixture / "answers.json").read_text())
     service = launch({"desk": CLUSTERS["desk"] | {"root": str(tmp_path)}}, parts=["redis"], server=FOR_EVER)
-    service.cli("restore", FIXTURE / "backup.jsonl.gz")
+    service.cli("restore", fixture / "backup.jsonl.gz")
     ana = service.start("api").as_token(stored["token"])
     for route, then in stored["answers"].items():
         answer = ana.get(route)
@@ -79,9 +83,10 @@ def write_fixture(service):
         route: ana.get(route).text
         for route in (f"/v1/jobs/{script}/script", f"/v1/jobs/{batch['job_ids'][1]}/logs?stream=stderr")
     }
-    FIXTURE.mkdir()
-    service.cli("backup", FIXTURE / "backup.jsonl.gz")
-    (FIXTURE / "answers.json").write_text(
+    fixture = CASES / f"format-{FORMAT}"
+    fixture.mkdir()
+    service.cli("backup", fixture / "backup.jsonl.gz")
+    (fixture / "answers.json").write_text(
         json.dumps({"token": token, "waiting": waiting, "answers": answers}, ensure_ascii=False)
     )
     service.close()
