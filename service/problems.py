@@ -1,6 +1,8 @@
 """Errors as RFC 9457 problem documents."""
 
+import errno
 import json
+from collections.abc import Iterator
 from http import HTTPStatus
 from typing import Annotated, Any
 
@@ -69,3 +71,12 @@ def from_exception(error: Exception) -> Response:
         return problem(503, "Redis is down, or cannot write. Send this again, with the same Idempotency-Key.")
     log.error("request failed", exc_info=error)
     return problem(500, f"Cardhour has a fault. Its log has the details under request {g.get('request_id')}.")
+
+
+def broken_off_on_fault(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    """Once a response has begun, only a dropped connection can tell the client that it is not whole."""
+    try:
+        yield from pieces
+    except (errors.CardhourError, RedisError, OperationalError) as error:
+        log.warning("response broken off", error=str(error))
+        raise ConnectionResetError(errno.ECONNRESET, str(error)) from error  # gunicorn closes on this quietly

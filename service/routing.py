@@ -14,6 +14,7 @@ from cardhour.jobs.fields import TypedNumber
 from service.describing import schema_of
 
 MOST_NESTING = 16
+_CONTAINERS = frozenset({dict, list})
 _decode = msgspec.json.Decoder(float_hook=TypedNumber).decode
 
 
@@ -39,12 +40,12 @@ def body() -> Any:
 
 
 def _depth_exceeds(value: Any, most: int) -> bool:
-    level = [value] if isinstance(value, dict | list) else []
+    level = [value] if type(value) in _CONTAINERS else []
     for _ in range(most + 1):
         below = []
         for node in level:
             children = node.values() if isinstance(node, dict) else node
-            below += [child for child in children if isinstance(child, dict | list)]
+            below += [child for child in children if type(child) in _CONTAINERS]
         level = below
     return bool(level)
 

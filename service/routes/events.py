@@ -18,6 +18,7 @@ from service import queries
 from service.access import caller, find_token
 from service.context import Service, respond, service
 from service.paging import first_page
+from service.problems import broken_off_on_fault
 from service.routing import Blueprint
 from service.waiting import ANYTHING
 
@@ -57,7 +58,7 @@ def list_events(
         app.listener.check_room(token.user)
         headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
         return Response(
-            stream_with_context(_stream(app, token, cursor, with_request)),
+            stream_with_context(broken_off_on_fault(_stream(app, token, cursor, with_request))),
             headers=headers,
             content_type="text/event-stream",
         )

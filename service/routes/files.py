@@ -21,7 +21,7 @@ from service.access import actor
 from service.context import respond, service
 from service.describing import schema_of
 from service.paging import page_of
-from service.problems import problem
+from service.problems import broken_off_on_fault, problem
 from service.routing import Blueprint
 
 routes = Blueprint("files", __name__, url_prefix="/v1/clusters/<name>/files")
@@ -120,7 +120,8 @@ def _download(lane: Lane, target: Target, entry: File) -> Response:
             data = piece(offset) if offset < end else b""
 
     first = piece(start)  # before the response begins, so that a fault can still be its status
-    return Response(pieces(first), status, headers, content_type="application/octet-stream")
+    body = broken_off_on_fault(pieces(first))
+    return Response(body, status, headers, content_type="application/octet-stream")
 
 
 @routes.route("", methods=["PUT"])

@@ -18,6 +18,7 @@ from cardhour.views import output as views
 from service import following
 from service.access import caller, own_job
 from service.context import respond, service
+from service.problems import broken_off_on_fault
 from service.routing import Blueprint
 
 routes = Blueprint("output", __name__, url_prefix="/v1/jobs/<job_id>")
@@ -102,7 +103,7 @@ def logs(
             yield from reader.follow(client, user)
 
     headers = {"Cardhour-Offset": str(piece.start), "X-Accel-Buffering": "no", "Cache-Control": "no-store"}
-    return Response(pieces(), headers=headers, content_type=PLAIN)
+    return Response(broken_off_on_fault(pieces()), headers=headers, content_type=PLAIN)
 
 
 def _kept_tail(job: Job, log: Log, any_task: bool) -> str | None:

@@ -2,6 +2,7 @@
 
 import os
 
+import httpx
 import pytest
 
 from tests.rig import until
@@ -32,6 +33,17 @@ def test_a_file_crosses_a_slow_link_whole_each_way(launch, slow_link):
     service, data = launch({"c": slow_link().cluster()}).surveyed(), os.urandom(1_000_000)
     assert service.http.put(FILES, params={"path": "crossing.bin"}, content=data).json()["complete"]
     assert service.http.get(FILES, params={"path": "crossing.bin"}).content == data
+
+
+def test_a_download_that_fails_midway_is_broken_off_and_logged_in_one_line(launch, bed, slow_link):
+    service, file = launch({"c": slow_link().cluster()}).surveyed(), bed.home() / "vanishing.bin"
+    file.write_bytes(os.urandom(8 * 2**20))
+    with service.http.stream("GET", FILES, params={"path": file.name}) as response:
+        assert response.status_code == 200
+        file.unlink()
+        with pytest.raises(httpx.TransportError):
+            response.read()
+    assert "response broken off" in service.logs() and "Traceback" not in service.logs()
 
 
 def test_a_new_job_does_not_wait_for_the_logs_of_failed_ones(launch, bed, slow_link):

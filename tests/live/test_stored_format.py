@@ -4,12 +4,13 @@
 has been released, its folder is never written again.
 """
 
-import pytest
-from cardhour.store.keys import FORMAT
 import json
 import tempfile
 from pathlib import Path
 
+import pytest
+
+from cardhour.store.keys import FORMAT
 from tests.rig import until
 from tests.rig.service import Service
 
