@@ -9,6 +9,7 @@ import pytest
 import redis
 import time_machine
 
+from cardhour.store import duties
 from tests.rig import until
 from tests.rig.lab import Lab
 
@@ -25,7 +26,8 @@ def redis_url():
 
 
 @pytest.fixture
-def make_lab(redis_url, tmp_path):
+def make_lab(redis_url, tmp_path, monkeypatch):
+    monkeypatch.setattr(duties, "LEASE_SECONDS", 600)  # no heartbeat renews a lease here
     redis.Redis.from_url(redis_url).flushall()
     made = []
 
