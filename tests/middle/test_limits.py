@@ -116,10 +116,27 @@ def test_a_template_that_would_fill_past_the_limit_is_refused_unfilled(lab, rows
 def test_a_table_that_is_too_large_is_refused_unread(lab, monkeypatch, as_template):
     checked = []
     monkeypatch.setattr(fields.Line, "_check_characters", lambda _, text: checked.append(text))
-    job = {"command": "true", "labels": {str(n): "v" for n in range(50_000)}}
+    job = {"command": "true", "labels": {str(n): "v" for n in range(20_000)}}
     route, asked = ("/v1/batches", {"template": job, "rows": [{}]}) if as_template else ("/v1/jobs", job)
     assert "the most is 32" in lab.post(route, 422, **asked)["detail"]
     assert checked == []
+
+
+@pytest.mark.parametrize("as_template", [False, True])
+def test_a_huge_table_is_refused_in_little_memory(lab, as_template):
+    job = {"command": "true", "labels": {str(n): "v" for n in range(200_000)}}
+    route, asked = ("/v1/batches", {"template": job, "rows": [{}]}) if as_template else ("/v1/jobs", job)
+    data = json.dumps(asked).encode()
+    tracemalloc.start()
+    response = lab.http.post(route, data=data)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert response.status_code == 422 and "the most is 32" in response.json["detail"]
+    assert peak < 5 * len(data)  # parsed, it takes over ten times its size
+
+
+def test_a_file_full_of_quotes_is_no_huge_table(lab):
+    assert lab.submit("true", hold=True, files={"rows.json": '{"id": "1"}\n' * 100_000})
 
 
 def test_idle_budgets_cost_nothing(lab):
