@@ -17,12 +17,13 @@ from cardhour.views.previews import show_findings
 from cardhour.views.shapes import Page
 from service import queries
 from service.access import actor, caller
+from service.bodies import body
 from service.context import respond, service
 from service.intake.admitting import accept_batch
 from service.intake.batches import BatchRequestSchema, draft_batch, read_batch
 from service.intake.drafting import Intake
 from service.intake.once import Once
-from service.routing import Blueprint, body
+from service.routing import Blueprint
 
 routes = Blueprint("batches", __name__, url_prefix="/v1/batches")
 

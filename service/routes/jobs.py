@@ -29,13 +29,14 @@ from cardhour.views.previews import Preview, show_preview
 from cardhour.views.shapes import Page
 from service import queries
 from service.access import actor, caller, no_job, own_job, visible_job
+from service.bodies import body
 from service.context import respond, service
 from service.intake.admitting import accept_job
 from service.intake.clusters import ClusterChooser
 from service.intake.drafting import Intake
 from service.intake.once import Once
 from service.paging import first_page
-from service.routing import Blueprint, body
+from service.routing import Blueprint
 
 routes = Blueprint("jobs", __name__, url_prefix="/v1")
 

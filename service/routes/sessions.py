@@ -10,9 +10,10 @@ from cardhour.jobs.kinds import TRAITS, Kind
 from cardhour.jobs.schema import DECLARATIONS, build, schema_of
 from cardhour.views import jobs as views
 from service import queries
+from service.bodies import body
 from service.context import service
 from service.routes.jobs import accepted
-from service.routing import Blueprint, body
+from service.routing import Blueprint
 
 routes = Blueprint("sessions", __name__, url_prefix="/v1")
 _CHECK = (files("cardhour.insight") / "check.sh").read_text()
