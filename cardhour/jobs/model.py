@@ -218,6 +218,15 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def external(self) -> bool:
         return self.traits.by_hand
 
+    @property
+    def attempt_has_run(self) -> bool:
+        return any(run.attempt == self.attempt for run in self.runs)
+
+    @property
+    def is_being_replaced(self) -> bool:
+        """Only its copy at the scheduler is being cancelled, and another will follow."""
+        return self.cancel_code is Reason.INSTRUCTION_REFUSED
+
 
 class Standing(Struct, frozen=True, array_like=True, omit_defaults=True):
     """The fields of a job that change, as they were at one of its events. The rarely set come last."""

@@ -103,6 +103,10 @@ class Scheduler(ABC):
         A job that is already past that is no fault. Raises Unreachable if the scheduler did not hear.
         """
 
+    def is_stuck(self, refusal: str) -> bool:
+        """Whether these words mean that the scheduler may never change that job, except to cancel it."""
+        return False
+
     def _refusal(self, text: str) -> Refusal | None:
         return next(
             (refusal for refusal in self.refusals if re.search(refusal.sign, text, re.IGNORECASE)), None
@@ -113,7 +117,7 @@ class Scheduler(ABC):
     ) -> dict[str, str]:
         """Each complaint belongs to the ids that it names. If none names any, they belong to all."""
         words = last_words("\n".join(complaints))
-        refusal = self._refusal("\n".join(complaints))
+        refusal = self._refusal("\n".join(line for line in complaints if not self.is_stuck(line)))
         if not words or (refusal and refusal.result is Result.UNSURE):
             raise CommandFailed(f"{command} failed: {words or 'it printed nothing'}")
         ids, refused = {handle.id for handle in handles}, {}

@@ -47,6 +47,27 @@ def test_a_hold_that_the_scheduler_refuses_is_that_job_s_trouble(service, bed):
     service.ended(job_id, "cancelled")
 
 
+@pytest.mark.parametrize("pack", [False, True])
+def test_a_copy_that_slurm_can_never_release_is_replaced(service, bed, shared, pack):
+    """The words are those of Slurm 22.05, after its controller stopped at an unlucky moment."""
+    wrapper = f"""#!/bin/bash
+[[ $1 == release ]] || exec /usr/bin/scontrol "$@"
+[[ -e {shared}/stuck ]] || echo "$2" >{shared}/stuck
+words='Job update not available right now, the DB index is being set, try again in a bit'
+for id in "${{@:2}}"; do
+    if grep -qxF "$id" {shared}/stuck; then
+        echo "$words for job $id"; echo "slurm_suspend error: $words"; status=1
+    else /usr/bin/scontrol release "$id"; fi
+done
+exit ${{status:-0}}"""
+    jobs = [{"command": f"echo $CARDHOUR_JOB_ID >>{shared}/runs"}] * 3
+    with bed.program("scontrol", wrapper):
+        job_ids = service.post("/v1/batches", 202, jobs=jobs, pack=pack)["job_ids"]
+        attempts = sorted(service.ended(job_id)["attempts"] for job_id in job_ids)
+    assert attempts == ([2, 2, 2] if pack else [1, 1, 2])
+    assert sorted((shared / "runs").read_text().split()) == sorted(job_ids)
+
+
 def test_a_wrapper_s_own_refusal_rejects_the_job_after_a_few_tries(service, bed, shared):
     wrapper = f"""#!/bin/bash
 grep -q expired-account "${{@: -1}}" || exec /usr/bin/sbatch "$@"

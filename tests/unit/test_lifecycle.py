@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from cardhour.jobs import billing, lifecycle
 from cardhour.jobs.lifecycle.observing import CONFIRM_SECONDS, LOST_AFTER_SECONDS
 from cardhour.jobs.model import Cards, Cause, Handle, Job, Placement, Retry, State
+from cardhour.jobs.reasons import Reason
 from cardhour.jobs.sighting import Evidence, HostUse, Sighting
 from cardhour.settings import Rates
 
@@ -142,3 +143,14 @@ def test_time_is_split_at_the_zones_midnights(start, seconds, name):
         } == {day}
         position += share
     assert position == start + seconds
+
+
+def test_a_stuck_copy_is_replaced_unless_it_ran_or_its_owner_cancelled_the_job():
+    stuck = lifecycle.replace_stuck_copy(replace(PLACED, held=True), PLACED.handle, "stuck")
+    assert lifecycle.instruction_due(stuck) is lifecycle.Instruction.CANCEL
+    never_started = [seen(State.CANCELLED, start=None)]
+    anew = observe(stuck, never_started)
+    assert (anew.state, anew.attempt, anew.cancel) == (State.ACCEPTED, 2, None)
+    assert observe(stuck, [seen(State.CANCELLED, 3)]).state is State.CANCELLED
+    unwanted = lifecycle.cancel(stuck, Reason.CANCELLED, "Cancelled by o.", 0)
+    assert observe(unwanted, never_started).state is State.CANCELLED

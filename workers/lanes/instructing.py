@@ -56,10 +56,13 @@ def _give(turn: Turn, instruction: Instruction, jobs: list[Job], gone: set[str])
         return
     if present:
         refusals = turn.scheduler.tell(instruction, _handles(present))
+    stuck = _stuck_in_hold(turn, present, refusals) if instruction is Instruction.RELEASE else set()
     handles, now = {job.id: job.handle for job in jobs}, time.time()
 
     def decide(job: Job) -> Job:
         handle = handles[job.id]
+        if handle and job.id in stuck:
+            job = lifecycle.replace_stuck_copy(job, handle, refusals[handle.id])
         if handle and handle.id in refusals:
             return lifecycle.instruction_refused(job, instruction, handle, refusals[handle.id], now)
         return lifecycle.instruction_given(job, instruction, handle, now)
@@ -68,6 +71,21 @@ def _give(turn: Turn, instruction: Instruction, jobs: list[Job], gone: set[str])
     if instruction is Instruction.CANCEL:  # a job that never started records no activity
         schedule = turn.memory.polling
         schedule.early_polls, schedule.cancelling = max(schedule.early_polls, 2), True
+
+
+def _stuck_in_hold(turn: Turn, jobs: list[Job], refusals: dict[str, str]) -> set[str]:
+    """The queue is read again, since an earlier release may have worked unheard."""
+    stuck_ids = {scheduler_id for scheduler_id, words in refusals.items() if turn.scheduler.is_stuck(words)}
+    if not stuck_ids:
+        return set()
+    listing = Listing(turn.scheduler.queue(watched=False), turn.scheduler.place.user)
+
+    def is_stuck(job: Job) -> bool:
+        sightings = listing.of(job)
+        never_ran = all(sighting.held and not sighting.restarts for sighting in sightings)
+        return bool(job.handle and job.handle.id in stuck_ids and sightings and never_ran)
+
+    return {job.id for job in jobs if is_stuck(job)}
 
 
 def _handles(jobs: list[Job]) -> list[Handle]:

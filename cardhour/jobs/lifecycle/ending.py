@@ -32,6 +32,8 @@ def end_attempt(job: Job, state: State, lead: Sighting | None, ended_at: float, 
     code, reason = _explain(job, state, how)
     if job.parts > 1 and job.tasks and state is not State.SUCCEEDED:
         reason = f"{job.tasks.get(State.SUCCEEDED, 0)} of {job.parts} parts succeeded. {reason}"
+    if job.is_being_replaced and state is State.CANCELLED and not job.attempt_has_run:
+        return _next_attempt(replace(job, cancel=None, cancel_code=None, cancel_sent_at=None), reason)
     if _is_retried(job, state, how.cause):
         return _next_attempt(job, reason)
     return replace(

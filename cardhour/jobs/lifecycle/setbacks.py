@@ -47,6 +47,14 @@ def instruction_refused(job: Job, given: Instruction, handle: Handle | None, wor
     return _rest(job, Reason.INSTRUCTION_REFUSED, sentence, now)
 
 
+def replace_stuck_copy(job: Job, handle: Handle | None, words: str) -> Job:
+    """The scheduler holds it, and will never release it. Once that copy is cancelled, another follows."""
+    if job.handle != handle or instruction_due(job) is not Instruction.RELEASE or job.attempt_has_run:
+        return job
+    sentence = f"The scheduler could not release it, so it is submitted anew: {words}"
+    return replace(job, cancel_code=Reason.INSTRUCTION_REFUSED, cancel=sentence, setback=None)
+
+
 def try_again(job: Job) -> Job:
     """It goes on saying why it waits, until the try has succeeded."""
     if job.setback is None:

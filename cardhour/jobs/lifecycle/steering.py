@@ -39,7 +39,7 @@ def instruction_given(job: Job, given: Instruction, handle: Handle | None, now: 
 
 def cancel(job: Job, code: Reason, reason: str, now: float) -> Job:
     """A job that is with the scheduler ends only once the scheduler has ended it."""
-    if job.state.final or job.cancel:
+    if job.state.final or (job.cancel and not job.is_being_replaced):
         return job
     if job.state is State.ACCEPTED:
         return replace(

@@ -63,6 +63,10 @@ class Slurm(Scheduler):
             return self._refused_ids(_COMMANDS[instruction], faults, handles)
         return {}
 
+    def is_stuck(self, refusal: str) -> bool:
+        """In 22.05, a job stays so for good if the controller stopped while telling accounting of it."""
+        return "the DB index is being set" in refusal
+
     def queue(self, watched: bool) -> list[Sighting]:
         watch = self.cluster.watch if watched else None
         users = ",".join([self.place.user, *(watch.users if watch else ())])
