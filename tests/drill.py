@@ -124,7 +124,14 @@ class Faults:
         def emptied():
             free_leaked_gpus(self.bed, drained=True)
             flushed = re.search(r"DBD Agent queue size: +0\b", self.bed.admin("sdiag"))
-            return not self.bed.admin("squeue", "-h") and flushed
+            return not self.bed.admin("squeue", "-h") and flushed and all_accounted()
+
+        def all_accounted():
+            """The controller tells accounting of an array's tasks some seconds late, outside that queue."""
+            since = max(self.id_restarts, default=0)
+            rows = self.bed.runs("-S", "now-1day")
+            accounted = {run.name for run in rows if run.submitted > since and run.state in STATES}
+            return accounted.issuperset(self.bed.admin("squeue", "-hr", "-t", "CD,F", "-o", "%i").split())
 
         with self.bed.partitions("drain", "g078t", "wzhdtest"):
             until(emptied, 900, self.bed.held)
