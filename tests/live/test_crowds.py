@@ -5,6 +5,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from service.stalling import SILENT_SECONDS
 from tests.rig.service import ADMIN
 
 HEAD = f"POST /v1/sessions HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {ADMIN}\r\nContent-Length: 99\r\n\r\n"
@@ -24,7 +25,9 @@ def test_requests_that_stall_do_not_hang_the_api(launch, stall):
     with ExitStack() as stack:
         for _ in range(900):
             connect(stack, service, STALLS[stall])
-        job_id = service.as_token(ADMIN).post("/v1/jobs", json={"command": "true"}, timeout=20).json()["id"]
+        patience = SILENT_SECONDS - 10  # so the answer cannot come from their merely timing out
+        answer = service.as_token(ADMIN).post("/v1/jobs", json={"command": "true"}, timeout=patience)
+        job_id = answer.json()["id"]
     assert [job["id"] for job in service.client.jobs()] == [job_id]
 
 
