@@ -7,7 +7,7 @@ from flask import g, request
 from werkzeug.exceptions import BadRequest
 
 from cardhour.errors import Invalid
-from cardhour.jobs.fields import TypedNumber
+from cardhour.jobs.fields import TOO_MANY_ENTRIES, TypedNumber
 from cardhour.jobs.request import Table, declarations
 
 MOST_NESTING = 16
@@ -58,9 +58,7 @@ def _huge_members(data: bytes) -> dict[str, bytes]:
 
 def _too_many_entries(members: dict[str, bytes]) -> dict[str, list[str]]:
     return {
-        name: [f"Too many entries: the most is {most}."]
-        for name, most in _MOST_ENTRIES.items()
-        if name in members
+        name: [TOO_MANY_ENTRIES.format(max=most)] for name, most in _MOST_ENTRIES.items() if name in members
     }
 
 

@@ -10,6 +10,7 @@ from marshmallow import EXCLUDE, Schema, ValidationError, fields, validate, vali
 from cardhour.errors import did_you_mean
 from cardhour.jobs.declaring import Check
 
+TOO_MANY_ENTRIES = "Too many entries: the most is {max}."
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 _NOT_ONE_LINE = re.compile("[\0-\x1f\x7f\x85\u2028\u2029\ud800-\udfff]")
 
@@ -171,7 +172,7 @@ class Table(fields.Dict):
     """Its size is checked before its entries, so that refusing a huge one is quick."""
 
     def __init__(self, name: fields.Field[Any], value: fields.Field[Any], most: int, about: str) -> None:
-        self._size = validate.Length(max=most, error="Too many entries: the most is {max}.")
+        self._size = validate.Length(max=most, error=TOO_MANY_ENTRIES)
         super().__init__(keys=name, values=value, validate=self._size, metadata={"description": about})
 
     def _deserialize(self, value: Any, attr: str | None, data: Any, **_: Any) -> Any:
