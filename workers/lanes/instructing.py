@@ -22,7 +22,7 @@ def give_due(turn: Turn) -> None:
         jobs = [job for job in jobs if lifecycle.instruction_due(job) is not Instruction.RELEASE]
     if not jobs:
         return
-    listing = Listing(turn.scheduler.queue(watched=False), turn.scheduler.place.user)
+    listing = _read_queue(turn)
     _give_all(turn, jobs, gone={job.id for job in jobs if not listing.of(job)})
 
 
@@ -34,6 +34,10 @@ def give_to_new(turn: Turn, jobs: Sequence[Job]) -> None:
 def wait_for_disk(turn: Turn, fault: str) -> None:
     turn.memory.submitting.paused_until = time.time() + min(UNWRITABLE_SECONDS, 2 * turn.cluster.poll_seconds)
     turn.wait_for(Reason.CLUSTER_UNWRITABLE, f"{fault.rstrip('.')}. Free some space there; the job waits.")
+
+
+def _read_queue(turn: Turn) -> Listing:
+    return Listing(turn.scheduler.queue(watched=False), turn.scheduler.place.user)
 
 
 def _releases_wait(turn: Turn) -> bool:
@@ -78,7 +82,7 @@ def _stuck_in_hold(turn: Turn, jobs: list[Job], refusals: dict[str, str]) -> set
     stuck_ids = {scheduler_id for scheduler_id, words in refusals.items() if turn.scheduler.is_stuck(words)}
     if not stuck_ids:
         return set()
-    listing = Listing(turn.scheduler.queue(watched=False), turn.scheduler.place.user)
+    listing = _read_queue(turn)
 
     def is_stuck(job: Job) -> bool:
         sightings = listing.of(job)
