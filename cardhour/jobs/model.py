@@ -219,8 +219,9 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return self.traits.by_hand
 
     @property
-    def attempt_has_run(self) -> bool:
-        return any(run.attempt == self.attempt for run in self.runs)
+    def attempt_runs(self) -> list[Run]:
+        """Those of its present attempt."""
+        return [run for run in self.runs if run.attempt == self.attempt]
 
     @property
     def is_being_replaced(self) -> bool:

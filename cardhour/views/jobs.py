@@ -100,7 +100,7 @@ def show_jobs(
 
 def show_job(job: model.Job, token: Token, request: JobRequest | None, lane: LaneStatus | None) -> Job:
     """A token that may not see requests is shown nothing from the script or the logs either."""
-    present_runs = list({run.part: run for run in job.runs if run.attempt == job.attempt}.values())
+    present_runs = list({run.part: run for run in job.attempt_runs}.values())
     with_cards = [run for run in present_runs if run.cards]
     gpu_type = with_cards[-1].cards[0].type if with_cards else job.gpu_type
     reason_code, reason = reason_of(job, lane)

@@ -32,7 +32,7 @@ def end_attempt(job: Job, state: State, lead: Sighting | None, ended_at: float, 
     code, reason = _explain(job, state, how)
     if job.parts > 1 and job.tasks and state is not State.SUCCEEDED:
         reason = f"{job.tasks.get(State.SUCCEEDED, 0)} of {job.parts} parts succeeded. {reason}"
-    if job.is_being_replaced and state is State.CANCELLED and not job.attempt_has_run:
+    if job.is_being_replaced and state is State.CANCELLED and not job.attempt_runs:
         return _next_attempt(replace(job, cancel=None, cancel_code=None, cancel_sent_at=None), reason)
     if _is_retried(job, state, how.cause):
         return _next_attempt(job, reason)
@@ -55,8 +55,8 @@ def blame(job: Job, code: Reason, diagnosis: Diagnosis) -> Job:
 def _exit_of(job: Job, state: State, lead: Sighting | None) -> _Exit:
     if lead:
         return _Exit(lead.exit_code, lead.signal, lead.cause, lead.reason)
-    for run in reversed(job.runs):
-        if run.attempt == job.attempt and run.state is state:
+    for run in reversed(job.attempt_runs):
+        if run.state is state:
             return _Exit(run.exit_code, run.signal, run.cause)
     return _Exit()
 

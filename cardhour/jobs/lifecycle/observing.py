@@ -33,7 +33,7 @@ def needs_history(job: Job, queue: Sequence[Sighting]) -> bool:
     """Whether the scheduler's live queue leaves some of this job's runs untold."""
     if job.provisional or not queue or any(sighting.restarts for sighting in queue):
         return True
-    finished = {run.part for run in job.runs if run.attempt == job.attempt and run.state.final}
+    finished = {run.part for run in job.attempt_runs if run.state.final}
     return len(finished | {sighting.part for sighting in queue}) < job.parts
 
 
@@ -92,7 +92,7 @@ def _observe_live_job(before: Job, evidence: Evidence, rates: Rates, now: float)
     if not latest:
         return _missing(job, now)
 
-    part_states = {run.part: run.state for run in runs if run.attempt == job.attempt}
+    part_states = {run.part: run.state for run in job.attempt_runs}
     part_states |= {part: sighting.state for part, sighting in latest.items()}
     counts = Counter(part_states.values())
     is_live = not all(state.final for state in counts)

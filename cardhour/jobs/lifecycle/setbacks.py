@@ -49,7 +49,7 @@ def instruction_refused(job: Job, given: Instruction, handle: Handle | None, wor
 
 def replace_stuck_copy(job: Job, handle: Handle | None, words: str) -> Job:
     """The scheduler holds it, and will never release it. Once that copy is cancelled, another follows."""
-    if job.handle != handle or instruction_due(job) is not Instruction.RELEASE or job.attempt_has_run:
+    if job.handle != handle or instruction_due(job) is not Instruction.RELEASE or job.attempt_runs:
         return job
     sentence = f"The scheduler could not release it, so it is submitted anew: {words}"
     return replace(job, cancel_code=Reason.INSTRUCTION_REFUSED, cancel=sentence, setback=None)
