@@ -38,9 +38,8 @@ class _Attempt:
         self._job, self._rates = job, rates
         self.latest: dict[str, Sighting] = {}
         self._runs: defaultdict[str, dict[int, Run]] = defaultdict(dict)  # by part, then by start
-        for run in job.runs:
-            if run.attempt == job.attempt:
-                self._runs[run.part][run.start] = run
+        for run in job.attempt_runs:
+            self._runs[run.part][run.start] = run
 
     def take_accounting(self, history: Sequence[Sighting]) -> None:
         """Accounting lists every run of a part, so it replaces those that were known.
