@@ -8,12 +8,13 @@ from werkzeug.exceptions import BadRequest
 
 from cardhour.errors import Invalid
 from cardhour.jobs.fields import TOO_MANY_ENTRIES, TypedNumber
-from cardhour.jobs.request import Table, declarations
+from cardhour.jobs.request import Table
+from cardhour.jobs.schema import DECLARATIONS
 
 MOST_NESTING = 16
 _CONTAINERS = frozenset({dict, list})
 HUGE_TABLE_QUOTES = 100_000
-_MOST_ENTRIES = {declared.name: declared.field.most for declared in declarations() if declared.type == Table}
+_MOST_ENTRIES = {declared.name: declared.field.most for declared in DECLARATIONS if declared.type == Table}
 _decode = msgspec.json.Decoder(float_hook=TypedNumber).decode
 _split_unparsed = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
