@@ -5,8 +5,12 @@ PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint const
 PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile
 SEEDS ?= 1 2 3 4 5
 JOBS ?= 1000
+# Debian's releases, for Slurm 20.11, 22.05, 24.11 and 26.05.
+SUITES ?= bullseye bookworm trixie forky
+SLURM_TESTS := $(addprefix tests/live/test_,every_scheduler.py exactly_once.py inside_jobs.py ledger.py \
+	reused_ids.py slurm_jobs.py)
 
-.PHONY: demo test test-slow lint tools drill benchmark dashboards openapi.yaml
+.PHONY: demo test test-slow test-sites lint tools drill benchmark dashboards openapi.yaml
 
 demo: .venv/installed
 	@tools/install-missing redis-server
@@ -17,6 +21,12 @@ test: lint
 
 test-slow: tools
 	$(BIN)/pytest -m slow
+
+test-sites: tools
+	for suite in $(SUITES); do \
+		tests/testbed/on-debian $$suite $(CURDIR)/tests/testbed/slurm-testbed install && \
+		TESTBED_SUITE=$$suite $(PYTEST) -m 'not slow' -k 'not [lsf and not [host' $(SLURM_TESTS) || exit; \
+	done
 
 lint: tools
 	$(BIN)/ruff check .

@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 from contextlib import contextmanager, suppress
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +16,8 @@ from tests.rig import free_port, listening, until
 
 TESTS = Path(__file__).parent.parent
 SCRIPT = TESTS / "testbed" / "slurm-testbed"
+ON_DEBIAN = TESTS / "testbed" / "on-debian"
+SUITE = os.environ.get("TESTBED_SUITE")  # another Debian release to run it in, for that release's Slurm
 
 
 class Run(NamedTuple):
@@ -46,9 +49,10 @@ class Testbed:
         (self.dir / "etc/profile.d/zzz-tests.sh").write_text(f"export PATH={self.bin}:$PATH\n")
 
     def _script(self, action, *arguments):
-        done = subprocess.run(
-            [SCRIPT, action, self.dir, *arguments], capture_output=True, text=True, timeout=600
-        )
+        command = [SCRIPT, action, self.dir, *arguments]
+        if SUITE:
+            command = [ON_DEBIAN, SUITE, *command]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=600)
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 
@@ -67,6 +71,12 @@ class Testbed:
 
     def admin(self, *command):
         return self._script("admin", *command)
+
+    @cached_property
+    def release(self):
+        """Slurm's, such as (22, 5)."""
+        year, month = re.search(r"(\d+)\.(\d+)", self.admin("sinfo", "--version")).groups()
+        return int(year), int(month)
 
     def ssh_command(self, user="alice"):
         return ["ssh", "-F", str(self.dir / "ssh/config"), "-o", "BatchMode=yes", user]
