@@ -242,3 +242,11 @@ def test_a_run_that_lists_no_cards_had_none_only_where_cards_are_accounted(kinds
 
 def test_the_settings_offer_exactly_the_schedulers_that_there_are():
     assert set(get_args(get_type_hints(Cluster)["scheduler"])) == set(SCHEDULERS)
+
+
+@pytest.mark.parametrize(
+    ("printed", "meant"), [("768", (3, None)), ("3:0", (3, None)), ("9", (0, 9)), ("0:9", (0, 9))]
+)
+def test_squeues_exit_code_before_and_since_23_02(printed, meant):
+    (seen,) = slurm.queue_rows(f"7|FAILED|None|1|2|3|0:01|cpu=1|q|normal|n1|{printed}|0|1|me|lab|/a.sh")
+    assert (seen.exit_code, seen.signal) == meant

@@ -126,10 +126,18 @@ def _from_queue(job_id: str, row: _QueueRow, users_text: str) -> Sighting:
         cards=cards(row.tres_alloc),
         hosts=row.NodeList,
     )
-    wait_status = _number(row.exit_code)
-    if state.final and wait_status is not None:
-        return replace(sighting, exit_code=wait_status >> 8 & 255, signal=wait_status & 127 or None)
-    return sighting
+    if not state.final:
+        return sighting
+    exit_code, signal = _exit(row.exit_code)
+    return replace(sighting, exit_code=exit_code, signal=signal or None)
+
+
+def _exit(text: str) -> tuple[int, int]:
+    """A code and a signal. Before 23.02, squeue prints the raw wait status in place of `3:0`."""
+    code, colon, signal = text.partition(":")
+    if colon:
+        return int(code), int(signal)
+    return int(text) >> 8 & 255, int(text) & 127
 
 
 def accounting_rows(text: str, last_field: str | None = None) -> Iterator[Sighting]:
