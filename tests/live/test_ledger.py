@@ -245,3 +245,13 @@ def test_a_correction_downwards_lowers_the_ledger_but_no_counter(launch):
         1,
         2,
     )
+
+
+def test_a_queue_that_gives_whole_nodes_is_reserved_for_and_billed_as_such(launch, bed):
+    bed.admin("scontrol", "create", "partition=whole", "nodes=gpu2", "oversubscribe=exclusive")
+    service = launch({"c": bed.cluster()}).surveyed()
+    asked = {"command": "sleep 1", "gpus": 1, "queue": "whole", "time_limit": "1h"}
+    assert service.client.preview(asked)["max_card_hours"] == 8
+    job = service.ended(service.submit(**asked))
+    assert (job["gpus"], job["gpu_seconds"]) == (8, until(lambda: bed.billed(job["scheduler_id"])))
+    bed.admin("scontrol", "delete", "partition=whole")

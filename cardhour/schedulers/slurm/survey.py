@@ -74,7 +74,8 @@ def _queue(line: str, own: dict[str, set[str]]) -> Queue:
         max_seconds=values.seconds(fields.get("MaxTime", "NONE")),
         default_seconds=values.seconds(fields.get("DefaultTime", "NONE")),
         max_nodes=int(most_nodes) if most_nodes.isdecimal() else None,
-        whole_nodes=fields.get("OverSubscribe") == "EXCLUSIVE",
+        # Since 26.05 it is said the second way.
+        whole_nodes=fields.get("OverSubscribe") == "EXCLUSIVE" or fields.get("Exclusive") in ("NODE", "TOPO"),
     )
 
 
