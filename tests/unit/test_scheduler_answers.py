@@ -17,7 +17,7 @@ from cardhour.schedulers.lsf import rows as lsf
 from cardhour.schedulers.outcomes import Result
 from cardhour.schedulers.slurm import rows as slurm
 from cardhour.schedulers.slurm import values
-from cardhour.schedulers.slurm.states import STATES
+from cardhour.schedulers.slurm.states import STATES, pending_reason
 from cardhour.settings import Cluster
 
 
@@ -250,3 +250,21 @@ def test_the_settings_offer_exactly_the_schedulers_that_there_are():
 def test_squeues_exit_code_before_and_since_23_02(printed, meant):
     (seen,) = slurm.queue_rows(f"7|FAILED|None|1|2|3|0:01|cpu=1|q|normal|n1|{printed}|0|1|me|lab|/a.sh")
     assert (seen.exit_code, seen.signal) == meant
+
+
+@pytest.mark.parametrize(
+    ("words", "sign"),
+    [
+        ("QOSMinGRES", "never start"),
+        ("QOSMinCpuNotSatisfied", "never start"),
+        ("QOSMaxGRESPerNode", "never start"),
+        ("AssocMaxCpuPerNode", "never start"),
+        ("AssocMaxGRESMinutesPerJob", "never start"),
+        ("AssocGrpGRESRunMinutes", "Waiting for running jobs"),
+        ("QOSGrpCPURunMinutesLimit", "Waiting for running jobs"),
+        ("AssocGrpGRESMinutes", "used up"),
+        ("QOSMaxGRESPerUser", "Waiting for other jobs"),
+    ],
+)
+def test_pending_reasons_that_clear_and_that_never_do(words, sign):
+    assert sign in pending_reason(words, None)[1]

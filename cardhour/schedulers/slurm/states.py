@@ -44,12 +44,23 @@ _REASONS = (  # matched anywhere in Slurm's reason, the first that fits
     ("BadConstraints", Reason.NEVER_STARTS, "no nodes meet its constraints. Cancel it and loosen them."),
     ("DependencyNeverSatisfied", Reason.NEVER_STARTS, "a job that it depends on did not succeed. Cancel it."),
     ("PerJob", Reason.NEVER_STARTS, "it is above a limit for single jobs. Cancel it and ask for less."),
+    ("PerNode", Reason.NEVER_STARTS, "it is above a limit for each node. Cancel it and ask for less."),
+    (
+        "QOSMin",
+        Reason.NEVER_STARTS,
+        "it asks for less than its QOS requires, often at least one GPU. Cancel it and ask for more.",
+    ),
     (
         "NotAllowed",
         Reason.NEVER_STARTS,
         "this account or QOS may not use the queue. Cancel it and choose another.",
     ),
     ("Invalid", Reason.NEVER_STARTS, "its account or QOS is not valid. Cancel it and choose another."),
+    (
+        "RunMinutes",
+        Reason.QUEUED,
+        "Waiting for running jobs of this account or QOS to get on, as the site limits their remaining time.",
+    ),
     (
         "Minutes",
         Reason.QUEUED,
