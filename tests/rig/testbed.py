@@ -36,10 +36,11 @@ def why_not():
 class Testbed:
     __test__ = False
 
-    def __init__(self):
+    def __init__(self, *options):
+        self._options = options
         self.dir = Path(tempfile.mkdtemp(prefix="cardhour-tb-", dir="/tmp"))
         self.dir.chmod(0o755)
-        self.port = free_port(7)
+        self.port = free_port(10)
         self.small_disk = Path(f"{self.dir}-disk")  # mounted first, so that every pretend host sees it
         self.small_disk.mkdir()
         subprocess.run(["mount", "-t", "tmpfs", "-o", "size=2m", "small", self.small_disk], check=True)
@@ -57,7 +58,7 @@ class Testbed:
         return done.stdout
 
     def up(self):
-        self._script("up", "--base-port", str(self.port))
+        self._script("up", "--base-port", str(self.port), *self._options)
 
     def down(self, *daemons):
         self._script("down", *daemons)
