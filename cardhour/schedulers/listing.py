@@ -48,4 +48,11 @@ def is_same_by_hand(sighting: Sighting, submitted: float, name: str) -> bool:
     """A job with no mark is known by when it was submitted. A requeue moves that on, and keeps the name."""
     if not sighting.submitted or sighting.submitted == submitted:
         return True
-    return sighting.submitted > submitted and sighting.name in (name, "")
+    return sighting.submitted > submitted and may_be_named(sighting, name)
+
+
+def may_be_named(sighting: Sighting, name: str) -> bool:
+    """Slurm's database may keep a question mark in place of each character that is not Latin."""
+    return not sighting.name or sighting.name.encode("latin-1", "replace") == name.encode(
+        "latin-1", "replace"
+    )

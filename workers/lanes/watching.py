@@ -8,6 +8,7 @@ from cardhour.jobs import ids, lifecycle
 from cardhour.jobs.kinds import Kind
 from cardhour.jobs.model import Handle, Job, State
 from cardhour.jobs.sighting import Evidence, Sighting
+from cardhour.schedulers.listing import may_be_named
 from cardhour.schedulers.marks import Mark
 from cardhour.settings import Watch
 from cardhour.store.jobs import CHUNK
@@ -31,7 +32,7 @@ def take_on_external_jobs(turn: Turn, watch: Watch, queue: Sequence[Sighting]) -
         is_watched = sighting.user in watch.users or sighting.account in watch.accounts
         if is_watched and (not sighting.state.final or (sighting.end or 0) >= since):
             found[sighting.id] = sighting
-    found |= {sighting.id: sighting for sighting in past or () if sighting.start or sighting.id in found}
+    found = {sighting.id: sighting for sighting in past or () if sighting.start} | found
     new = _uncounted(turn, list(found.values()), queue, is_first_look)
     for start in range(0, len(new), CHUNK):
         _store(turn, new[start : start + CHUNK], queue)
@@ -88,7 +89,7 @@ def _under_reused_ids(turn: Turn, found: Sequence[Sighting], counted: dict[str, 
 
 def _alike(sighting: Sighting, rows: Sequence[Sighting]) -> list[Sighting]:
     """Those that may be runs of the same job."""
-    return [row for row in rows if row.user in ("", sighting.user) and row.name in ("", sighting.name)]
+    return [row for row in rows if row.user in ("", sighting.user) and may_be_named(row, sighting.name)]
 
 
 def _store(turn: Turn, new: Sequence[Sighting], queue: Sequence[Sighting]) -> None:
