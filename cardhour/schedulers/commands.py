@@ -13,6 +13,17 @@ class CommandFailed(Unreachable):
     """The login works, and a command that Cardhour needs did not."""
 
 
+class Misread(Unreachable):
+    """A command printed what Cardhour cannot read, which must never pass for an empty answer."""
+
+    def __init__(self, command: str, printed: str) -> None:
+        sample = " ".join(printed.replace("\x1f", "|").split())[:300] or "nothing"
+        super().__init__(
+            f"The answer of {command} cannot be read: {sample}. "
+            "Is it a wrapper, or a new release? Please report what `cardhour doctor --submit` shows."
+        )
+
+
 class Output(NamedTuple):
     status: int
     data: bytes

@@ -147,5 +147,5 @@ class Scheduler(ABC):
 
     @staticmethod
     @abstractmethod
-    def attach(scheduler_id: str, entry: str) -> str:
+    def attach(scheduler_id: str, entry: str, cluster: Cluster, version: str) -> str:
         """The command that opens a terminal in a running job. `entry` is a script that enters its set-up."""

@@ -23,7 +23,7 @@ from cardhour.scripts.plan import plan
 from cardhour.store import duties
 from cardhour.store.listing import Filter
 from cardhour.store.tokens import Role
-from cardhour.survey import unsurveyed_site
+from cardhour.survey import Survey, unsurveyed_site
 from cardhour.views import jobs as views
 from cardhour.views.previews import Preview, show_preview
 from cardhour.views.shapes import Page
@@ -204,7 +204,8 @@ def _attach(job: Job) -> views.Attach | None:
     if job.state is not State.RUNNING or not (cluster and job.scheduler_id):
         return None
     entry = shell_path(f"{cluster.root.rstrip('/')}/jobs/{job.id}/.cardhour/enter.sh")
-    command = SCHEDULERS[cluster.scheduler].attach(job.scheduler_id, entry)
+    survey = service().store.clusters.survey(job.cluster) or Survey()
+    command = SCHEDULERS[cluster.scheduler].attach(job.scheduler_id, entry, cluster, survey.version)
     if not cluster.host:
         return views.Attach(command, ["bash", "-lc", command])
     ssh = ["ssh", "-t"]

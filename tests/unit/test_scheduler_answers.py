@@ -12,6 +12,7 @@ from cardhour.errors import Unreachable
 from cardhour.jobs.model import Cards, Cause, State
 from cardhour.schedulers import SCHEDULERS
 from cardhour.schedulers.commands import Output
+from cardhour.schedulers.listing import may_be_named
 from cardhour.schedulers.lsf import clock as lsf_clock
 from cardhour.schedulers.lsf import rows as lsf
 from cardhour.schedulers.outcomes import Result
@@ -233,7 +234,7 @@ def test_a_run_that_lists_no_cards_had_none_only_where_cards_are_accounted(kinds
     config = f"AccountingStorageTRES   = {accounted}\nGresTypes               = {kinds}\n"
 
     def shell(text, stdin=b""):
-        printed = (config if "show config" in text else row).encode()
+        printed = (config if "show config" in text else f"JobID\x1fState\x1f\n{row}").encode()
         return Output(0, gzip.compress(printed) if "| gzip" in text else printed, "")
 
     (seen,) = SCHEDULERS["slurm"](shell, None, Cluster(scheduler="slurm")).history(["7"])
@@ -268,3 +269,38 @@ def test_squeues_exit_code_before_and_since_23_02(printed, meant):
 )
 def test_pending_reasons_that_clear_and_that_never_do(words, sign):
     assert sign in pending_reason(words, None)[1]
+
+
+ROW = "7|FAILED|None|1|2|3|0:01|cpu=1|q|normal|n1|3:0|0|1|me|lab|name\x1f/a.sh"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "7                   RUNNING             None                1",
+        ROW.replace("3:0", "three"),
+        ROW.replace("|1|2|3|", "|2026-01-01T00:00:00|2|3|"),
+        ROW.replace("7|", "7.x|"),
+        ROW.replace("|q|normal|n1|", "|"),
+    ],
+)
+def test_a_row_that_cannot_be_read_is_a_fault_and_is_quoted(line):
+    with pytest.raises(Unreachable, match=r"squeue cannot be read: 7"):
+        list(slurm.queue_rows(line))
+
+
+@pytest.mark.parametrize("text", ["", "Usage: squeue [OPTIONS]", '{"jobs": []}', "JOBID PARTITION NAME"])
+def test_only_its_heading_proves_a_listing_empty(text):
+    with pytest.raises(Unreachable, match="sacct cannot be read"):
+        slurm.headed(text, "sacct")
+
+
+def test_banners_and_the_rest_of_a_name_are_no_rows_and_no_fault():
+    broken_name = ROW.replace("name", "first\n2 SECOND")
+    text = "\n".join(["CLUSTER: a", "3 days until maintenance", "JOBID|STATE|", broken_name, ROW])
+    assert [seen.name for seen in slurm.queue_rows(slurm.headed(text, "squeue"))] == ["", "name"]
+
+
+def test_a_name_is_the_same_after_slurms_database_has_kept_it():
+    (seen,) = slurm.queue_rows(ROW.replace("name", "?? é1"))
+    assert may_be_named(seen, "训练 é1") and not may_be_named(seen, "训练 é2")

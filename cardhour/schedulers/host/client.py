@@ -16,6 +16,7 @@ from cardhour.jobs.sighting import Sighting
 from cardhour.schedulers.host.dialect import QUEUE, HostDialect
 from cardhour.schedulers.interface import Scheduler
 from cardhour.schedulers.outcomes import Refusal, Result
+from cardhour.settings import Cluster
 from cardhour.survey import Gpus, Node, Queue, Survey, with_nodes
 
 _STATES = {
@@ -113,7 +114,7 @@ class Host(Scheduler):
         )
 
     @staticmethod
-    def attach(scheduler_id: str, entry: str) -> str:
+    def attach(scheduler_id: str, entry: str, cluster: Cluster, version: str) -> str:
         return f"bash {entry}"
 
     def _detect(self) -> _Machine:

@@ -13,6 +13,7 @@ from cardhour.schedulers.lsf import clock, rows, survey
 from cardhour.schedulers.lsf.clock import Clock
 from cardhour.schedulers.lsf.dialect import LsfDialect
 from cardhour.schedulers.outcomes import Refusal, Result
+from cardhour.settings import Cluster
 from cardhour.survey import Survey
 
 _COMMANDS = {Instruction.RELEASE: "bresume", Instruction.HOLD: "bstop", Instruction.CANCEL: "bkill"}
@@ -90,7 +91,7 @@ class Lsf(Scheduler):
         return handle.id if handle.index is None else f"{handle.id}[{handle.index}]"
 
     @staticmethod
-    def attach(scheduler_id: str, entry: str) -> str:
+    def attach(scheduler_id: str, entry: str, cluster: Cluster, version: str) -> str:
         return f"battach -L /bin/bash {scheduler_id}"
 
     @property

@@ -11,7 +11,7 @@ from cardhour.errors import Unreachable
 from cardhour.jobs.model import Cards, Cause, State
 from cardhour.jobs.reasons import Reason
 from cardhour.jobs.sighting import Sighting
-from cardhour.schedulers.commands import last_words
+from cardhour.schedulers.commands import Misread, last_words
 from cardhour.schedulers.lsf.clock import Clock
 from cardhour.units import rfc3339
 
@@ -52,6 +52,8 @@ def records(text: str, command: str) -> list[dict[str, str]]:
 
 def queue_rows(text: str, clock: Clock) -> Iterator[Sighting]:
     for record in records(text, "bjobs"):
+        if not (record.get("JOBID") and record.get("STAT")):
+            raise Misread("bjobs", json.dumps(record))
         yield _from_queue(defaultdict(str, record), clock)
 
 

@@ -17,9 +17,11 @@ from cardhour.schedulers.interface import Scheduler
 from cardhour.schedulers.slurm import rows, survey
 from cardhour.schedulers.slurm.dialect import SlurmDialect
 from cardhour.schedulers.slurm.states import REFUSALS
+from cardhour.settings import Cluster
 from cardhour.survey import Survey
 
-_CLEAN = 'unset "${!SQUEUE_@}" "${!SACCT_@}" "${!SINFO_@}" "${!SCANCEL_@}"; export SLURM_TIME_FORMAT=%s\n'
+_CLEAN = 'unset "${!SQUEUE_@}" "${!SACCT_@}" "${!SINFO_@}" "${!SCANCEL_@}"; '
+_CLEAN += "export SLURM_TIME_FORMAT=%s SLURM_BITSTR_LEN=0\n"  # else sacct cuts a long list of tasks short
 _COMMANDS = {
     Instruction.RELEASE: "scontrol release",
     Instruction.HOLD: "scontrol uhold",
@@ -70,22 +72,30 @@ class Slurm(Scheduler):
     def queue(self, watched: bool) -> list[Sighting]:
         watch = self.cluster.watch if watched else None
         users = ",".join([self.place.user, *(watch.users if watch else ())])
-        squeue = rows.squeue(self._project_field if watch else None)
+        project_field = self._project_field if watch else None
+        squeue = self._layout.squeue(project_field)
         commands = [f"{squeue} -u {quote(users)}"]
         if watch and watch.accounts:
             commands.append(f"{squeue} -A {quote(','.join(watch.accounts))}")
-        listed = rows.timed_queue_rows(self._list(" && ".join([_NOW, *commands, _NOW])).checked("squeue"))
+        output = self._list(" && ".join([_NOW, *commands, _NOW]))
+        output.checked("squeue")
+        text = rows.headed(self._layout.separated(output.data, project_field), "squeue")
+        listed = rows.timed_queue_rows(text)
         return self._counted({(sighting.id, sighting.part): sighting for sighting in listed}.values())
 
     def history(self, ids: Sequence[str]) -> list[Sighting] | None:
+        if not ids:
+            return []
         chunks = (ids[start : start + _IDS_PER_COMMAND] for start in range(0, len(ids), _IDS_PER_COMMAND))
         field = rows.SUBMIT_LINE if self._accounts_for_submit_lines else None
         return self._accounting([f"{rows.sacct(field)} -a -j {','.join(chunk)}" for chunk in chunks], field)
 
     def watched_since(self, since: int) -> list[Sighting] | None:
         watch = self.cluster.watch
+        if not (watch and (watch.users or watch.accounts)):
+            return []
         command = f"{rows.sacct(self._project_field)} -S $(date -d @{since} +%FT%T) -E now"
-        filters = (("-u", watch.users), ("-a -A", watch.accounts)) if watch else ()
+        filters = (("-u", watch.users), ("-a -A", watch.accounts))
         return self._accounting(
             [f"{command} {flag} {quote(','.join(names))}" for flag, names in filters if names],
             self._project_field,
@@ -96,13 +106,17 @@ class Slurm(Scheduler):
         return survey.read_survey(text, self.cluster.gpus_per_node)
 
     @staticmethod
-    def attach(scheduler_id: str, entry: str) -> str:
-        return f"srun --jobid {scheduler_id} --overlap --nodes=1 --ntasks=1 --pty bash {entry}"
+    def attach(scheduler_id: str, entry: str, cluster: Cluster, version: str) -> str:
+        # Before 20.11 there is no --overlap, and steps share CPUs without it.
+        overlap = "" if "" < version < "20.11" else " --overlap"
+        return f"srun --jobid {scheduler_id}{overlap} --nodes=1 --ntasks=1 --pty bash {entry}"
 
     def _accounting(self, commands: list[str], last_field: str | None) -> list[Sighting] | None:
         patience = max(1, int(self.cluster.command_seconds / 3))
         output = self._list(" && ".join(f"timeout {patience} {command}" for command in commands))
-        return None if output.status else self._counted(rows.accounting_rows(output.out, last_field))
+        if output.status:
+            return None
+        return self._counted(rows.accounting_rows(rows.headed(output.out, "sacct"), last_field))
 
     def _counted(self, listed: Iterable[Sighting]) -> list[Sighting]:
         """Where a site bills for its cards, a run that lists none was billed for none, whatever it asked.
@@ -117,6 +131,13 @@ class Slurm(Scheduler):
     @property
     def _project_field(self) -> str | None:
         return {"comment": "Comment", "wckey": "WCKey"}.get(self.cluster.project_option or "")
+
+    @cached_property
+    def _layout(self) -> rows.Layout:
+        output = self._run(f"squeue -u {quote(self.place.user)} {rows.LAYOUT_PROBE}")
+        if "tres-alloc" not in output.err:
+            output.checked("squeue")
+        return rows.Layout.shown_by(output.out)
 
     @cached_property
     def _bills_cards(self) -> bool:

@@ -1,8 +1,9 @@
 """The commands that list Slurm's jobs, and the parsers of what they print."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -10,6 +11,7 @@ from msgspec.structs import replace
 from cardhour.jobs import arrays
 from cardhour.jobs.model import Cards, Cause, State
 from cardhour.jobs.sighting import Sighting
+from cardhour.schedulers.commands import Misread
 from cardhour.schedulers.slurm import values
 from cardhour.schedulers.slurm.states import STATES, pending_reason
 
@@ -55,15 +57,66 @@ class _AccountingRow(NamedTuple):
 
 
 SUBMIT_LINE = "SubmitLine"
-_SACCT = f"sacct -nPDX --delimiter=$'\\x1f' -o {','.join(_AccountingRow._fields)}"
+_SACCT = f"sacct -PDX --delimiter=$'\\x1f' -o {','.join(_AccountingRow._fields)}"
 _ID = re.compile(r"(\d+)(?:_(?P<task>\d+)|(?P<component>\+\d+)|_\[(?P<tasks>[\d,:%-]+)\])?")
+_LIKE_A_ROW = re.compile(r"\s*\d\S*?[|\x1f\s]\s*[A-Z_]{6,}\b")  # an id, then a state
+_WIDTHS = {"Reason": 160, "tres-alloc": 400, "tres": 400, "NodeList": 1000, "Partition": 200, "Command": 1500}
+_USUAL_WIDTH = 100
+_MOST_TEXTS = 3  # a name, a project and a command
+# Its heading shows what this squeue can do.
+LAYOUT_PROBE = "-t suspended -O 'JobID:|,tres-alloc:|'"
 
 
-def squeue(project_field: str | None) -> str:
-    """With no width, a field is not cut. Users' text may hold a bar, so it is last and parted otherwise."""
-    fixed = "".join(f"{name}:|," for name in _QueueRow._fields).replace("tres_alloc", "tres-alloc")
-    texts = "".join(f"{name}:\\x1f," for name in ("Name", project_field) if name)
-    return f"squeue -h -r -a -t all -O $'{fixed}{texts}Command:'"
+class Layout(NamedTuple):
+    """How squeue is asked for its fields."""
+
+    padded: bool = False  # before 20.02 it takes no separator, only a width
+    tres: str = "tres-alloc"  # 17.11 has only `tres`, which for a job that has started is the same
+
+    @classmethod
+    def shown_by(cls, probed: str) -> "Layout":
+        heading = re.search(r"^JOBID(\|?)\s*(TRES)?", probed, re.MULTILINE)
+        if not heading:
+            return cls(padded=True, tres="tres")
+        return cls(padded=not heading[1], tres="tres-alloc" if heading[2] else "tres")
+
+    def squeue(self, project_field: str | None) -> str:
+        """With no width, a field is not cut. Users' text may hold a bar, so it is last, parted otherwise."""
+        names = self._names(project_field)
+        if self.padded:
+            fields = ",".join(f"{name}:{_WIDTHS.get(name, _USUAL_WIDTH)}" for name in names)
+        else:
+            fields = ",".join(f"{name}:{end}" for name, end in zip(names, _ends(names), strict=True))
+        return f"squeue -r -a -t all -O '{fields}'"
+
+    def separated(self, printed: bytes, project_field: str | None) -> str:
+        """squeue's output, as the releases that take separators print it. Widths count bytes."""
+        if not self.padded:
+            return printed.decode(errors="replace")
+        names, lines = self._names(project_field), []
+        edges = list(pairwise(accumulate((_WIDTHS.get(name, _USUAL_WIDTH) for name in names), initial=0)))
+        for line in printed.split(b"\n"):
+            if len(line) > edges[len(_QueueRow._fields) - 1][0]:
+                cells = (line[start:stop].rstrip() for start, stop in edges)
+                line = b"".join(cell + end.encode() for cell, end in zip(cells, _ends(names), strict=True))
+            lines.append(line)
+        return b"\n".join(lines).decode(errors="replace")
+
+    def _names(self, project_field: str | None) -> list[str]:
+        fixed = [self.tres if name == "tres_alloc" else name for name in _QueueRow._fields]
+        return [name for name in (*fixed, "Name", project_field, "Command") if name]
+
+
+def _ends(names: list[str]) -> list[str]:
+    fixed = len(_QueueRow._fields)
+    return [*["|"] * fixed, *["\x1f"] * (len(names) - fixed - 1), ""]
+
+
+def headed(text: str, command: str) -> str:
+    """Only the heading proves that a listing with no rows is an empty one."""
+    if not re.search(r"^JOBID[|\x1f]STATE[|\x1f]", text, re.MULTILINE | re.IGNORECASE):
+        raise Misread(command, re.sub(r"^\d+$", "", text[:2000], flags=re.MULTILINE))
+    return text
 
 
 def sacct(last_field: str | None = None) -> str:
@@ -85,10 +138,40 @@ def timed_queue_rows(text: str) -> Iterator[Sighting]:
 
 
 def queue_rows(text: str) -> Iterator[Sighting]:
+    return _read_rows(text, "squeue", _queue_row)
+
+
+def accounting_rows(text: str, last_field: str | None = None) -> Iterator[Sighting]:
+    return _read_rows(text, "sacct", lambda line: _accounting_row(line, last_field))
+
+
+def _read_rows(text: str, command: str, read: Callable[[str], list[Sighting]]) -> Iterator[Sighting]:
+    """Other lines are headings, a site's banners, or the rest of a name with a line break."""
+    has_rows = False
     for line in text.split("\n"):
-        *fields, users_text = line.split("|", len(_QueueRow._fields))
-        if len(fields) == len(_QueueRow._fields) and (job_id := _ID.fullmatch(fields[0])):
-            yield from _each_part(job_id, _from_queue(job_id[1], _QueueRow(*fields), users_text))
+        if not _LIKE_A_ROW.match(line):
+            continue
+        try:
+            yield from read(line)
+            has_rows = True
+        except (ValueError, TypeError) as error:
+            may_be_users_text = has_rows and line.count("|") + line.count("\x1f") < _MOST_TEXTS
+            if not may_be_users_text:
+                raise Misread(command, line) from error
+
+
+def _queue_row(line: str) -> list[Sighting]:
+    *fields, users_text = line.split("|", len(_QueueRow._fields))
+    row = _QueueRow(*fields)
+    job_id = _job_id(row.JobArrayID)
+    return _each_part(job_id, _from_queue(job_id[1], row, users_text))
+
+
+def _job_id(text: str) -> re.Match[str]:
+    job_id = _ID.fullmatch(text)
+    if not job_id:
+        raise ValueError(text)
+    return job_id
 
 
 def _from_queue(job_id: str, row: _QueueRow, users_text: str) -> Sighting:
@@ -99,7 +182,7 @@ def _from_queue(job_id: str, row: _QueueRow, users_text: str) -> Sighting:
         state=state,
         word=row.State,
         cause=cause,
-        submitted=_epoch(row.SubmitTime),
+        submitted=_time(row.SubmitTime),
         end=_epoch(row.EndTime) if state.final else None,
         cards=(),
         queue=row.Partition.partition(",")[0],
@@ -140,24 +223,20 @@ def _exit(text: str) -> tuple[int, int]:
     return int(text) >> 8 & 255, int(text) & 127
 
 
-def accounting_rows(text: str, last_field: str | None = None) -> Iterator[Sighting]:
-    count = len(_AccountingRow._fields)
-    for line in text.split("\n"):
-        fields = line.split("\x1f")
-        job_id = _ID.fullmatch(fields[0])
-        if not job_id or len(fields) < count:
-            continue
-        row = _AccountingRow(*fields[:count])
-        # For some seconds, a job that starts at once has only a placeholder, with no queue or QOS. An
-        # array's task then looks like a job of its own, or like the whole array.
-        if not row.Partition and row.JobName == "allocation":
-            continue
-        sighting, last = _from_accounting(job_id[1], row), "".join(fields[count:])
-        if last_field == SUBMIT_LINE:
-            sighting = replace(sighting, mark=last or None)
-        elif last_field:
-            sighting = replace(sighting, project=last)
-        yield from _each_part(job_id, sighting)
+def _accounting_row(line: str, last_field: str | None) -> list[Sighting]:
+    count, fields = len(_AccountingRow._fields), line.split("\x1f")
+    row = _AccountingRow(*fields[:count])
+    # For some seconds, a job that starts at once has only a placeholder, with no queue or QOS. An
+    # array's task then looks like a job of its own, or like the whole array.
+    if not row.Partition and row.JobName == "allocation":
+        return []
+    job_id = _job_id(row.JobID)
+    sighting, last = _from_accounting(job_id[1], row), "".join(fields[count:])
+    if last_field == SUBMIT_LINE:
+        sighting = replace(sighting, mark=last or None)
+    elif last_field:
+        sighting = replace(sighting, project=last)
+    return _each_part(job_id, sighting)
 
 
 def _from_accounting(job_id: str, row: _AccountingRow) -> Sighting:
@@ -172,7 +251,7 @@ def _from_accounting(job_id: str, row: _AccountingRow) -> Sighting:
         state=state,
         word=word,
         cause=cause,
-        submitted=_epoch(row.Submit),
+        submitted=_time(row.Submit),
         end=_epoch(row.End),
         cards=(),
         queue=row.Partition.partition(",")[0],
@@ -206,7 +285,7 @@ def _state(word: str, started: bool) -> tuple[State, Cause | None]:
 @lru_cache(maxsize=1024)
 def cards(tres: str) -> tuple[Cards, ...] | None:
     """The cards in a TRES list, which names each twice where it knows their type."""
-    listed = values.gres(",".join(item for item in tres.split(",") if item.startswith("gres")))
+    listed = values.gres(values.gres_of_tres(tres))
     found = [Cards(gpu_type, count) for _, gpu_type, count in listed if gpu_type]
     for kind, gpu_type, count in listed:
         typed = sum(other.cards for other in listed if other.accelerator == kind and other.type)
@@ -227,6 +306,11 @@ def _number(text: str) -> int | None:
 
 def _epoch(text: str) -> int | None:
     return _number(text) or None
+
+
+def _time(text: str) -> int | None:
+    """Like `_epoch`, but a time in another form is an error. Slurm has words for one that is unset."""
+    return _epoch(text) if text in ("", "None", "Unknown", "N/A") else int(text)
 
 
 def _minute(text: str) -> int | None:

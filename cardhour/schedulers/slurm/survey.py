@@ -5,14 +5,16 @@ from collections import Counter
 
 from msgspec.structs import replace
 
-from cardhour.schedulers.commands import sections
+from cardhour.schedulers.commands import Misread, sections
 from cardhour.schedulers.slurm import values
 from cardhour.survey import Gpus, Node, Queue, Survey, with_nodes
 
 COMMANDS = """
 echo '@@ partitions'; scontrol -a -o show partition || exit
 echo '@@ nodes'
-sinfo -ahN -O 'NodeList:|,Partition:|,StateLong:|,CPUsState:|,CPUsLoad:|,Memory:|,Gres:|,GresUsed:' || exit
+fields=NodeList:99,Partition:99,StateLong:40,CPUsState:40,CPUsLoad:20,Memory:20,Gres:500
+sinfo -ahN -O $fields,GresUsed:500 2>/dev/null || sinfo -ahN -O $fields || exit
+echo '@@ details'; scontrol -a -o show node | grep -oE '(NodeName|AllocTRES)=[^ ]*'
 echo '@@ pending'; squeue -ahr -t pending -o %P | sort | uniq -c
 echo '@@ config'; scontrol show config | grep -E '^(MaxArraySize|SchedulerParameters|SLURM_VERSION)'
 echo '@@ groups'; id -Gn
@@ -20,12 +22,13 @@ echo '@@ associations'; timeout 10 sacctmgr -nP show assoc user="$(id -un)" form
 echo '@@ qos'; timeout 10 sacctmgr -nP show qos format=name,flags
 true
 """
+_NODE = re.compile(r"^(\S+) +(\S+) +(\S+) +([\d/]+) +(\S+) +(\S+) +(\S+) *(\S*)", re.MULTILINE)
 _USABLE = ("idle", "mixed", "allocated", "completing", "planned")
 
 
 def read_survey(text: str, gpus_per_node: int | None) -> Survey:
     parts = sections(text)
-    nodes = _nodes(parts["nodes"], gpus_per_node)
+    nodes = _nodes(parts["nodes"], _details(parts["details"]), gpus_per_node)
     associations = [line.split("|") for line in parts["associations"].splitlines() if line.count("|") == 2]
     own = {
         "Groups": set(parts["groups"].split()),
@@ -40,6 +43,8 @@ def read_survey(text: str, gpus_per_node: int | None) -> Survey:
     version = re.search(r"SLURM_VERSION += (\S+)", parts["config"])
     highest = max(0, int(size[1]) - 1) if size else 1000
     lines = [line for line in parts["partitions"].splitlines() if line.startswith("PartitionName=")]
+    if not lines or not nodes:
+        raise Misread("sinfo", parts["nodes"]) if lines else Misread("scontrol", parts["partitions"])
     return Survey(
         version=version[1] if version else "",
         queues=tuple(with_nodes(_queue(line, own), nodes) for line in lines),
@@ -79,10 +84,17 @@ def _queue(line: str, own: dict[str, set[str]]) -> Queue:
     )
 
 
-def _nodes(text: str, gpus_per_node: int | None) -> tuple[Node, ...]:
+def _details(text: str) -> dict[str, dict[str, str]]:
+    """By node, what only scontrol tells."""
+    blocks = (dict(re.findall(r"(\w+)=(\S*)", block)) for block in re.split("(?=NodeName=)", text)[1:])
+    return {fields["NodeName"]: fields for fields in blocks}
+
+
+def _nodes(text: str, details: dict[str, dict[str, str]], gpus_per_node: int | None) -> tuple[Node, ...]:
     nodes: dict[str, Node] = {}
-    for fields in (line.split("|") for line in text.splitlines() if line.count("|") == 7):
-        name, queue, state, cpus, load, memory, gres, used = (field.strip() for field in fields)
+    for name, queue, state, cpus, load, memory, gres, used in _NODE.findall(text):
+        # sinfo has GresUsed since 19.05.
+        used = used or values.gres_of_tres(details.get(name, {}).get("AllocTRES", ""))
         queue = queue.removesuffix("*")
         if name in nodes:  # listed once for each of its partitions
             nodes[name] = replace(nodes[name], queues=(*nodes[name].queues, queue))

@@ -78,6 +78,10 @@ def gres(text: str) -> list[Gres]:
     return cards
 
 
+def gres_of_tres(tres: str) -> str:
+    return ",".join(item for item in tres.split(",") if item.startswith("gres"))
+
+
 def gpus(text: str) -> list[Gres]:
     """The value of --gpus and its kin: `2` or `a100:2`."""
     if not re.fullmatch(r"(?:(?:\w[\w.+-]*:)?[0-9]{1,9}(?:,|$))+", text):
