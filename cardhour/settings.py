@@ -91,6 +91,7 @@ class Conventions(Struct, frozen=True, kw_only=True):
     """The settings of a cluster that decide what a job's script says and costs."""
 
     scheduler: Literal["slurm", "lsf", "host"]
+    slurm_cluster: Annotated[str, Meta(pattern=r"^\w[\w.-]*$")] | None = None
     default_queue: str | None = None
     project_option: Literal["comment", "account", "wckey"] | None = None
     setup: tuple[str, ...] = ()
@@ -248,5 +249,7 @@ def _check(settings: Settings) -> None:
     for name, cluster in settings.clusters.items():
         if name == "auto" or not re.fullmatch(r"\w[\w.-]{0,63}", name):
             raise ValueError(f"clusters.{name}: use letters, digits, . _ and - in a name, and not 'auto'.")
+        if cluster.slurm_cluster and cluster.scheduler != "slurm":
+            raise ValueError(f"clusters.{name}.slurm_cluster is only for scheduler = 'slurm'.")
         if cluster.logins and not cluster.host:
             raise ValueError(f"clusters.{name}.logins needs `host`: logins are made over SSH.")

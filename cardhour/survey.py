@@ -62,6 +62,7 @@ class Queue(Struct, frozen=True, kw_only=True):
 class Survey(Struct, frozen=True, kw_only=True):
     at: float = 0
     version: str = ""
+    name: str = ""  # as its scheduler calls it
     queues: tuple[Queue, ...] = ()
     nodes: tuple[Node, ...] = ()
     pending: dict[str, int] = {}
@@ -89,9 +90,15 @@ class Site(Conventions, frozen=True, kw_only=True, dict=True):
     """Everything beside the request that a job's script depends on."""
 
     queues: tuple[Queue, ...] = ()
+    name: str = ""
     max_array: int | None = None
     default_qos: tuple[str, ...] = ()
     unbound_qos: tuple[str, ...] = ()
+
+    @property
+    def own_name(self) -> str:
+        """What a script's --clusters calls it."""
+        return self.slurm_cluster or self.name
 
     @cached_property
     def digest(self) -> str:
@@ -110,7 +117,7 @@ def site_of(cluster: Cluster, survey: Survey | None) -> Site:
     conventions = {name: getattr(cluster, name) for name in Conventions.__struct_fields__}
     if survey is None:
         return Site(**conventions)
-    surveyed = {name: getattr(survey, name) for name in ("queues", "max_array", "default_qos", "unbound_qos")}
+    surveyed = {name: getattr(survey, name) for name in Site.__struct_fields__ if name not in conventions}
     return Site(**conventions, **surveyed)
 
 

@@ -43,10 +43,10 @@ def conda_tool(program):
     return TOOLS / program / "bin" / program
 
 
-def _testbed():
+def _testbed(*options):
     if reason := testbed.why_not():
         pytest.skip(reason)
-    made = testbed.Testbed()
+    made = testbed.Testbed(*options)
     yield made
     made.close()
 
@@ -61,6 +61,12 @@ def bed():
 def new_bed():
     """For tests that leave marks in accounting, or must find none there."""
     yield from _testbed()
+
+
+@pytest.fixture(scope="module")
+def annexed_bed():
+    """With a second cluster, `annex`."""
+    yield from _testbed("--annex")
 
 
 @pytest.fixture(scope="session")

@@ -40,7 +40,10 @@ if TYPE_CHECKING:
 @click.option("--jump", "-J", metavar="[USER@]HOST[:PORT]")
 @click.option("--known-hosts", metavar="FILE")
 @click.option("--ssh-config", metavar="FILE")
-@click.option("--yes", "-y", is_flag=True, help="Accept an unknown host key without asking.")
+@click.option(
+    "--slurm-cluster", multiple=True, metavar="NAME", help="One of the login's Slurm clusters, or `all`."
+)
+@click.option("--yes", "-y", is_flag=True, help="Accept an unknown host key, and the usual cluster.")
 @config_option
 def init(**options: Any) -> None:
     """Connect to a cluster, find its scheduler, and add it to the settings."""

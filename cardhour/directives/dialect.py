@@ -28,6 +28,7 @@ class Resources(Struct, frozen=True, kw_only=True):
 
     name: str | None = None
     project: str | None = None
+    clusters: tuple[str, ...] | None = None  # by their schedulers' names; any of them will do
     queue: str | None = None
     qos: str | None = None
     account: str | None = None

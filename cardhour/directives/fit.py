@@ -57,6 +57,13 @@ def check(wanted: Resources, site: Site, lines: dict[str, int | None], findings:
         )
         findings.error(code, line, message, "script" if line else field)
 
+    if wanted.clusters and site.own_name and site.own_name not in wanted.clusters:
+        message = (
+            f"--clusters asks for '{wanted.clusters[0]}', and this cluster is '{site.own_name}'. "
+            f'Remove it, or use a cluster whose settings have slurm_cluster = "{wanted.clusters[0]}".'
+        )
+        findings.error("unknown-cluster", lines.get("clusters"), message)
+        return
     if wanted.queue and site.queues:
         known = [queue.name for queue in site.queues]
         for name in wanted.queue.split(","):

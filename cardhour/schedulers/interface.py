@@ -48,6 +48,14 @@ class Place(NamedTuple):
         return f"{self.root}/news/{self.installation}-{self.cluster}"
 
 
+class Siblings(NamedTuple):
+    """The clusters that one login reaches."""
+
+    names: tuple[str, ...] = ()
+    local: str = ""  # the one that commands go to unless they name another
+    from_profile: str = ""  # the one that the login's profile sends them to instead
+
+
 class Scheduler(ABC):
     dialect: ClassVar[Dialect]
     probe: ClassVar[str]  # a command that only a machine with this scheduler has
@@ -140,6 +148,10 @@ class Scheduler(ABC):
 
     @abstractmethod
     def survey(self) -> Survey: ...
+
+    @staticmethod
+    def clusters_behind(shell: Shell) -> Siblings:
+        return Siblings()
 
     @staticmethod
     def shown_id(handle: Handle) -> str:

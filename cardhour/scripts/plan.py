@@ -1,5 +1,6 @@
 """Everything that follows from a request and a site: the script, the findings, the most it could cost."""
 
+import re
 from collections.abc import Sequence
 
 from msgspec import Struct
@@ -16,7 +17,7 @@ from cardhour.scripts.lint import lint, lint_characters
 from cardhour.scripts.reading import Reading, outside_here_documents, read_script
 from cardhour.scripts.repair import DEFAULT_SHEBANG
 from cardhour.scripts.settle import Settled, settle
-from cardhour.survey import Site
+from cardhour.survey import Site, unsurveyed_site
 from cardhour.units import parse_duration, parse_megabytes
 
 
@@ -104,6 +105,14 @@ def plan(request: JobRequest, site: Site) -> Plan:
         name=request.name or first.name,
         attempts=1 + (request.retry.times if request.retry else 0),
     )
+
+
+def named_clusters(request: JobRequest) -> tuple[str, ...]:
+    """Those that its script or its options ask for, by their schedulers' names."""
+    written = (request.script_bytes or b"") + " ".join(request.scheduler_options).encode()
+    if not re.search(rb"clusters|-M", written.replace(b"\0", b"")):  # spares most a second reading
+        return ()
+    return plan(request, unsurveyed_site("slurm")).first.clusters or ()
 
 
 def own_scheduler(request: JobRequest) -> str:

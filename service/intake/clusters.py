@@ -6,7 +6,7 @@ from typing import NamedTuple
 from cardhour.errors import Invalid, did_you_mean
 from cardhour.jobs.model import Finding
 from cardhour.jobs.request import JobRequest
-from cardhour.scripts.plan import Plan, plan
+from cardhour.scripts.plan import Plan, named_clusters, plan
 from cardhour.survey import Site, gpu_counts
 from service.context import Service
 
@@ -45,12 +45,29 @@ class ClusterChooser:
         clusters, name = self._service.settings.clusters, request.cluster
         if name == "auto":
             return self._least_busy(request)
+        name = name or self._as_directed(request)
         if name is None and len(clusters) > 1:
             raise Invalid({"cluster": [f"There are several. Give one of {', '.join(clusters)}, or `auto`."]})
         name = name or next(iter(clusters))
         if name not in clusters:
             raise Invalid({"cluster": [f"There is no cluster '{name}'. {did_you_mean(name, clusters)}"]})
         return name, plan(request, self.site(name))
+
+    def _as_directed(self, request: JobRequest) -> str | None:
+        """The cluster that a script's --clusters stands for."""
+        wanted, clusters = named_clusters(request), self._service.settings.clusters
+        for name in wanted:
+            fitting = [ours for ours in clusters if self.site(ours).own_name == name]
+            if name in clusters and (name in fitting or not self.site(name).own_name):
+                return name
+            if len(fitting) > 1:
+                raise Invalid({"cluster": [f"Several are '{name}'. Give one of {', '.join(fitting)}."]})
+            if fitting:
+                return fitting[0]
+        if wanted:
+            advice = f'Add [clusters.{wanted[0]}] with slurm_cluster = "{wanted[0]}" to the settings.'
+            raise Invalid({"script": [f"--clusters asks for '{wanted[0]}', which is not set up. {advice}"]})
+        return None
 
     def _least_busy(self, request: JobRequest) -> tuple[str, Plan]:
         """Among the clusters that can run it, one with free GPUs, or else with the shortest queue."""

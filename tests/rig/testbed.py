@@ -47,7 +47,9 @@ class Testbed:
         self.up()
         self.bin = self.dir / "bin"  # first on the PATH of login shells
         self.bin.mkdir()
-        (self.dir / "etc/profile.d/zzz-tests.sh").write_text(f"export PATH={self.bin}:$PATH\n")
+        (self.dir / "profile").touch()
+        profile = f"export PATH={self.bin}:$PATH\n. {self.dir}/profile\n"
+        (self.dir / "etc/profile.d/zzz-tests.sh").write_text(profile)
 
     def _script(self, action, *arguments):
         command = [SCRIPT, action, self.dir, *arguments]
@@ -177,6 +179,15 @@ class Testbed:
         finally:
             (self.bin / name).unlink()
 
+    @contextmanager
+    def profile(self, text):
+        """Shell text that new login shells read."""
+        (self.dir / "profile").write_text(text)
+        try:
+            yield
+        finally:
+            (self.dir / "profile").write_text("")
+
     def held(self):
         return [
             line for line in self.admin("squeue", "-hr", "-o", "%i %r %o").splitlines() if "JobHeld" in line
@@ -197,9 +208,9 @@ class Testbed:
     def accounting(self, *arguments):
         return [(run.name, run.state, run.gpu_seconds) for run in self.runs(*arguments)]
 
-    def billed(self, scheduler_id):
+    def billed(self, scheduler_id, *arguments):
         """GPU seconds, once accounting has all of the job's runs as over."""
-        rows = self.accounting("-j", scheduler_id)
+        rows = self.accounting("-j", scheduler_id, *arguments)
         over = rows and not any(state in ("RUNNING", "PENDING") for _, state, _ in rows)
         return sum(seconds for _, _, seconds in rows) if over else None
 

@@ -28,7 +28,7 @@ def forgotten(turn: Turn, scheduler_ids: Collection[str]) -> list[Placement]:
 
     def is_unknown(placement: Placement) -> bool:
         job = jobs.get(placement.job)
-        if job is None or job.state.final:
+        if job is None or job.state.final or job.lane != turn.lane:  # clusters may share a root
             return False
         return job.attempt < placement.attempt or (job.attempt == placement.attempt and job.handle is None)
 

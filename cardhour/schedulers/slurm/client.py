@@ -12,24 +12,31 @@ from cardhour.jobs import arrays
 from cardhour.jobs.lifecycle import Instruction
 from cardhour.jobs.model import Handle
 from cardhour.jobs.sighting import Sighting
-from cardhour.schedulers.commands import Output, compressed
-from cardhour.schedulers.interface import Scheduler
+from cardhour.schedulers.commands import Output, Shell, compressed, sections
+from cardhour.schedulers.interface import Scheduler, Siblings
 from cardhour.schedulers.slurm import rows, survey
 from cardhour.schedulers.slurm.dialect import SlurmDialect
 from cardhour.schedulers.slurm.states import REFUSALS
 from cardhour.settings import Cluster
 from cardhour.survey import Survey
 
-_CLEAN = 'unset "${!SQUEUE_@}" "${!SACCT_@}" "${!SINFO_@}" "${!SCANCEL_@}"; '
-_CLEAN += "export SLURM_TIME_FORMAT=%s SLURM_BITSTR_LEN=0\n"  # else sacct cuts a long list of tasks short
+_CLEAN = (
+    'unset "${!SQUEUE_@}" "${!SACCT_@}" "${!SINFO_@}" "${!SCANCEL_@}" "${!SCONTROL_@}" SLURM_CLUSTERS\n'
+    "export SLURM_TIME_FORMAT=%s SLURM_BITSTR_LEN=0\n"  # the second keeps sacct from cutting a list of tasks
+)
 _COMMANDS = {
-    Instruction.RELEASE: "scontrol release",
-    Instruction.HOLD: "scontrol uhold",
-    Instruction.CANCEL: "scancel",
+    Instruction.RELEASE: "scontrol{cluster} release",
+    Instruction.HOLD: "scontrol{cluster} uhold",
+    Instruction.CANCEL: "scancel{cluster}",
 }
 _TOO_LATE = re.compile("already (finished|complet)|Invalid job id|no longer pending", re.IGNORECASE)
-_NEVER_PASSED_ON = {"wait", "quiet", "hold", "parsable"}
+_NEVER_PASSED_ON = {"wait", "quiet", "hold", "parsable", "clusters"}
 _LOG_OPTIONS = {"output", "error", "input", "open-mode"}
+_SIBLINGS = """
+echo '@@ profile'; echo "$SLURM_CLUSTERS"; unset SLURM_CLUSTERS
+echo '@@ local'; scontrol show config | grep ^ClusterName
+echo '@@ all'; timeout 10 sacctmgr -nP show clusters format=cluster,controlhost
+"""
 _NOW = "date +%s"
 _IDS_PER_COMMAND = 10_000  # keeps one argument under the kernel's 128 KiB
 
@@ -43,6 +50,10 @@ class Slurm(Scheduler):
     @property
     def bills_apart(self) -> bool:
         return self._bills_cards
+
+    @property
+    def environment(self) -> str:
+        return f"slurm_cluster={self.cluster.slurm_cluster or ''}\n"
 
     def header(self, options: Sequence[Option], log: str | None) -> list[Option]:
         dropped = _NEVER_PASSED_ON | _LOG_OPTIONS if log else _NEVER_PASSED_ON
@@ -58,11 +69,12 @@ class Slurm(Scheduler):
         ids += [f"{base}_[{arrays.compress(indexes)}]" for base, indexes in tasks.items()]
         # Each id is a request of its own to the controller, so a long list is shared out.
         share = f"-P {self.parallel_submits} -n {max(16, -(-len(ids) // self.parallel_submits))}"
-        output = self._run(f"xargs {share} {_COMMANDS[instruction]} 2>&1", "\n".join(ids).encode())
+        command = _COMMANDS[instruction].format(cluster=_choice(self.cluster))
+        output = self._run(f"xargs {share} {command} 2>&1", "\n".join(ids).encode())
         faults = [line for line in output.out.splitlines() if not _TOO_LATE.search(line)]
         # scancel exits 0 even when it reached nobody.
         if (output.status and (faults or not output.out)) or any("error" in line for line in faults):
-            return self._refused_ids(_COMMANDS[instruction], faults, handles)
+            return self._refused_ids(command, faults, handles)
         return {}
 
     def is_stuck(self, refusal: str) -> bool:
@@ -73,28 +85,33 @@ class Slurm(Scheduler):
         watch = self.cluster.watch if watched else None
         users = ",".join([self.place.user, *(watch.users if watch else ())])
         project_field = self._project_field if watch else None
-        squeue = self._layout.squeue(project_field)
+        squeue = self._layout.squeue(project_field) + self._scope("--sibling")
         commands = [f"{squeue} -u {quote(users)}"]
         if watch and watch.accounts:
             commands.append(f"{squeue} -A {quote(','.join(watch.accounts))}")
         output = self._list(" && ".join([_NOW, *commands, _NOW]))
         output.checked("squeue")
         text = rows.headed(self._layout.separated(output.data, project_field), "squeue")
-        listed = rows.timed_queue_rows(text)
+        # In a federation, each cluster that lost a job to another lists it too. The last row counts.
+        listed = sorted(rows.timed_queue_rows(text), key=lambda sighting: sighting.word != rows.REVOKED)
         return self._counted({(sighting.id, sighting.part): sighting for sighting in listed}.values())
 
     def history(self, ids: Sequence[str]) -> list[Sighting] | None:
         if not ids:
             return []
         chunks = (ids[start : start + _IDS_PER_COMMAND] for start in range(0, len(ids), _IDS_PER_COMMAND))
+        scope = self._scope("--federation")
         field = rows.SUBMIT_LINE if self._accounts_for_submit_lines else None
-        return self._accounting([f"{rows.sacct(field)} -a -j {','.join(chunk)}" for chunk in chunks], field)
+        return self._accounting(
+            [f"{rows.sacct(field)}{scope} -a -j {','.join(chunk)}" for chunk in chunks], field
+        )
 
     def watched_since(self, since: int) -> list[Sighting] | None:
         watch = self.cluster.watch
         if not (watch and (watch.users or watch.accounts)):
             return []
-        command = f"{rows.sacct(self._project_field)} -S $(date -d @{since} +%FT%T) -E now"
+        scope = self._scope("--federation")
+        command = f"{rows.sacct(self._project_field)}{scope} -S $(date -d @{since} +%FT%T) -E now"
         filters = (("-u", watch.users), ("-a -A", watch.accounts))
         return self._accounting(
             [f"{command} {flag} {quote(','.join(names))}" for flag, names in filters if names],
@@ -102,14 +119,24 @@ class Slurm(Scheduler):
         )
 
     def survey(self) -> Survey:
-        text = self._list(survey.COMMANDS).checked("Reading the cluster")
+        text = self._list(f"cluster={quote(_choice(self.cluster))}{survey.COMMANDS}").checked(
+            "Reading the cluster"
+        )
         return survey.read_survey(text, self.cluster.gpus_per_node)
+
+    @staticmethod
+    def clusters_behind(shell: Shell) -> Siblings:
+        parts = sections(shell(_SIBLINGS).out)
+        names = re.findall(r"^([\w.-]+)\|\S", parts["all"], re.MULTILINE)  # those that have a controller
+        local = "".join(re.findall(r"^ClusterName += (\S+)", parts["local"], re.MULTILINE))
+        return Siblings(tuple(names), local, parts["profile"].strip())
 
     @staticmethod
     def attach(scheduler_id: str, entry: str, cluster: Cluster, version: str) -> str:
         # Before 20.11 there is no --overlap, and steps share CPUs without it.
         overlap = "" if "" < version < "20.11" else " --overlap"
-        return f"srun --jobid {scheduler_id}{overlap} --nodes=1 --ntasks=1 --pty bash {entry}"
+        job = f"--jobid {scheduler_id}{overlap}{_choice(cluster)}"
+        return f"env -u SLURM_CLUSTERS srun {job} --nodes=1 --ntasks=1 --pty bash {entry}"
 
     def _accounting(self, commands: list[str], last_field: str | None) -> list[Sighting] | None:
         patience = max(1, int(self.cluster.command_seconds / 3))
@@ -132,16 +159,30 @@ class Slurm(Scheduler):
     def _project_field(self) -> str | None:
         return {"comment": "Comment", "wckey": "WCKey"}.get(self.cluster.project_option or "")
 
+    def _scope(self, all_siblings: str) -> str:
+        """The option for where to look. In a federation, a job that names no cluster may run on any."""
+        if self.cluster.slurm_cluster or not self._is_federated:
+            return _choice(self.cluster)
+        return f" {all_siblings}"
+
+    @cached_property
+    def _is_federated(self) -> bool:
+        output = self._run("scontrol show federation")
+        if re.search("contact|timed out", output.err):
+            output.checked("scontrol")
+        return "Federation:" in output.out
+
     @cached_property
     def _layout(self) -> rows.Layout:
-        output = self._run(f"squeue -u {quote(self.place.user)} {rows.LAYOUT_PROBE}")
+        output = self._run(f"squeue{_choice(self.cluster)} -u {quote(self.place.user)} {rows.LAYOUT_PROBE}")
         if "tres-alloc" not in output.err:
             output.checked("squeue")
         return rows.Layout.shown_by(output.out)
 
     @cached_property
     def _bills_cards(self) -> bool:
-        return survey.accounts_for_cards(self._run("scontrol show config").checked("scontrol"))
+        config = self._run(f"scontrol{_choice(self.cluster)} show config").checked("scontrol")
+        return survey.accounts_for_cards(config)
 
     @cached_property
     def _accounts_for_submit_lines(self) -> bool:
@@ -153,3 +194,8 @@ class Slurm(Scheduler):
 
     def _run(self, text: str, stdin: bytes = b"") -> Output:
         return self.shell(_CLEAN + text, stdin)
+
+
+def _choice(cluster: Cluster) -> str:
+    """The option that every command takes, where one login reaches several clusters."""
+    return f" -M {cluster.slurm_cluster}" if cluster.slurm_cluster else ""

@@ -27,6 +27,7 @@ class SlurmDialect(Dialect):
         **reading.TEXTS,
         **dict.fromkeys(reading.GPU_OPTIONS, "gpus"),
         **dict.fromkeys(("mem", "mem-per-cpu", "mem-per-gpu"), "megabytes"),
+        "clusters": "clusters",
         "nodes": "nodes",
         "ntasks": "tasks",
         "ntasks-per-node": "tasks_per_node",
@@ -67,6 +68,8 @@ class SlurmDialect(Dialect):
                 return any(not item.startswith(values.ACCELERATORS) for item in value.split(","))
             if option.name in ("output", "error", "input"):
                 return bool(re.search("%[^%AajJxu]", value.replace("%%", "")))
+            if option.name == "clusters":
+                return True
             return option.name not in self.fields or (option.name, value) == ("mem", "0")
 
         return [option for option in options if loses(option)]

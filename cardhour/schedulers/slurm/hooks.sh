@@ -7,7 +7,7 @@ before_submitting() {
     unset SBATCH_{TIMELIMIT,PARTITION,QOS,JOB_NAME,OUTPUT,ERROR,INPUT,MEM_PER_NODE,MEM_PER_CPU,MEM_PER_GPU}
 }
 
-submit_held() { exec sbatch --parsable --hold "$1"; }
+submit_held() { exec sbatch --parsable --hold ${slurm_cluster:+"--clusters=$slurm_cluster"} "$1"; }
 
 identify_job() {
     job_id=${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID} task_id=$SLURM_JOB_ID index=${SLURM_ARRAY_TASK_ID-}

@@ -129,7 +129,7 @@ def _usable(word: str, name: str, command: str, line: int | None, findings: Find
         findings.error("interactive", line, INTERACTIVE)
     elif name in STEP_WITH_VALUE | STEP_FLAGS and command != "srun" and name != "x11":
         findings.error("unknown-option", line, f"{quoted(word)} is srun's, not sbatch's. Move it to srun.")
-    elif name in ("clusters", "test-only", "help", "usage", "version") or (name == "wrap" and not command):
+    elif name in ("test-only", "help", "usage", "version") or (name == "wrap" and not command):
         findings.error("bad-value", line, f"With --{name}, no job would run here to be followed. Remove it.")
     elif name in KNOWN or name in STEP_WITH_VALUE | STEP_FLAGS:
         return True

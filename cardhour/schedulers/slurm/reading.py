@@ -81,6 +81,7 @@ def resources(options: Sequence[Option], site: Site, findings: Findings) -> Reso
         gpus = nodes * site.gpus_per_node  # where a site defines no GRES, one takes nodes whole for them
     return Resources(
         name=given.text("job-name"),
+        clusters=given.value("clusters", values.cluster_names),
         queue=given.text("partition"),
         qos=given.text("qos"),
         account=given.text("account"),

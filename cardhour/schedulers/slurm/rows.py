@@ -57,6 +57,7 @@ class _AccountingRow(NamedTuple):
 
 
 SUBMIT_LINE = "SubmitLine"
+REVOKED = "REVOKED"
 _SACCT = f"sacct -PDX --delimiter=$'\\x1f' -o {','.join(_AccountingRow._fields)}"
 _ID = re.compile(r"(\d+)(?:_(?P<task>\d+)|(?P<component>\+\d+)|_\[(?P<tasks>[\d,:%-]+)\])?")
 _LIKE_A_ROW = re.compile(r"\s*\d\S*?[|\x1f\s]\s*[A-Z_]{6,}\b")  # an id, then a state
@@ -195,6 +196,8 @@ def _from_queue(job_id: str, row: _QueueRow, users_text: str) -> Sighting:
         project=texts[1].removeprefix("(null)") if len(texts) > 1 else None,
         mark=command.strip(),
     )
+    if row.State == REVOKED:
+        return replace(sighting, reason="Another cluster of the federation has started it.")
     if state is State.PENDING:
         code, reason = pending_reason(row.Reason, _minute(row.StartTime))
         held = row.PriorityLong == "0" and row.Reason != "JobHeldAdmin"
@@ -229,6 +232,8 @@ def _accounting_row(line: str, last_field: str | None) -> list[Sighting]:
     # For some seconds, a job that starts at once has only a placeholder, with no queue or QOS. An
     # array's task then looks like a job of its own, or like the whole array.
     if not row.Partition and row.JobName == "allocation":
+        return []
+    if row.State == REVOKED:  # the cluster that ran it has the row that counts
         return []
     job_id = _job_id(row.JobID)
     sighting, last = _from_accounting(job_id[1], row), "".join(fields[count:])

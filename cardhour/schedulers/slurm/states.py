@@ -20,7 +20,7 @@ STATES: dict[str, tuple[State, Cause | None]] = {
     "STOPPED": (State.SUSPENDED, None),
     "COMPLETED": (State.SUCCEEDED, None),
     "CANCELLED": (State.CANCELLED, None),
-    "REVOKED": (State.CANCELLED, None),
+    "REVOKED": (State.RUNNING, None),  # on another cluster of its federation
     "TIMEOUT": (State.TIMED_OUT, Cause.TIMED_OUT),
     "DEADLINE": (State.TIMED_OUT, Cause.TIMED_OUT),
     "FAILED": (State.FAILED, Cause.FAILED),
@@ -108,7 +108,7 @@ REFUSALS = (
     Refusal(
         r"timed out|Unable to contact|Unexpected message|Zero Bytes|Connection re|Communication|munge"
         r"|authentication|backup controller|Transport endpoint|try again|not found|I/O error|No space"
-        r"|configuration (file|source)|Unable to open file",
+        r"|configuration (file|source)|Unable to open file|talking to the database|can.t be reached now",
         Result.UNSURE,
     ),
     Refusal("Invalid partition", Result.REFUSED, "Choose a `queue` that `cardhour clusters` lists."),

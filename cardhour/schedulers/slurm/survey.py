@@ -9,16 +9,19 @@ from cardhour.schedulers.commands import Misread, sections
 from cardhour.schedulers.slurm import values
 from cardhour.survey import Gpus, Node, Queue, Survey, with_nodes
 
+# $cluster holds the option that names the cluster, if there is one.
 COMMANDS = """
-echo '@@ partitions'; scontrol -a -o show partition || exit
+echo '@@ partitions'; scontrol $cluster -a -o show partition || exit
 echo '@@ nodes'
 fields=NodeList:99,Partition:99,StateLong:40,CPUsState:40,CPUsLoad:20,Memory:20,Gres:500
-sinfo -ahN -O $fields,GresUsed:500 2>/dev/null || sinfo -ahN -O $fields || exit
-echo '@@ details'; scontrol -a -o show node | grep -oE '(NodeName|AllocTRES)=[^ ]*'
-echo '@@ pending'; squeue -ahr -t pending -o %P | sort | uniq -c
-echo '@@ config'; scontrol show config | grep -E '^(MaxArraySize|SchedulerParameters|SLURM_VERSION)'
+sinfo $cluster -ahN -O $fields,GresUsed:500 2>/dev/null || sinfo $cluster -ahN -O $fields || exit
+echo '@@ details'; scontrol $cluster -a -o show node | grep -oE '(NodeName|AllocTRES)=[^ ]*'
+echo '@@ pending'; squeue $cluster -ahr -t pending -o %P | sort | uniq -c
+config=$(scontrol $cluster show config)
+echo '@@ config'; grep -E '^(ClusterName|MaxArraySize|SchedulerParameters|SLURM_VERSION)' <<<"$config"
 echo '@@ groups'; id -Gn
-echo '@@ associations'; timeout 10 sacctmgr -nP show assoc user="$(id -un)" format=account,qos,defaultqos
+whose="user=$(id -un) cluster=$(sed -n 's/^ClusterName *= //p' <<<"$config")"
+echo '@@ associations'; timeout 10 sacctmgr -nP show assoc $whose format=account,qos,defaultqos
 echo '@@ qos'; timeout 10 sacctmgr -nP show qos format=name,flags
 true
 """
@@ -47,6 +50,7 @@ def read_survey(text: str, gpus_per_node: int | None) -> Survey:
         raise Misread("sinfo", parts["nodes"]) if lines else Misread("scontrol", parts["partitions"])
     return Survey(
         version=version[1] if version else "",
+        name="".join(re.findall(r"ClusterName += (\S+)", parts["config"])),
         queues=tuple(with_nodes(_queue(line, own), nodes) for line in lines),
         nodes=nodes,
         pending=dict(pending),

@@ -49,6 +49,13 @@ def count(text: str) -> int:
     return int(text)
 
 
+def cluster_names(text: str) -> tuple[str, ...] | None:
+    """None for any."""
+    if not re.fullmatch(r"\w[\w.,-]*", text):
+        raise ValueError("Write a cluster's name.")
+    return None if text == "all" else tuple(filter(None, text.split(",")))
+
+
 def node_range(text: str) -> tuple[int, int]:
     numbers = [count(part) for part in re.split("[-,]", text.partition(":")[0])]
     if "-" in text and numbers[0] > numbers[-1]:
