@@ -66,7 +66,6 @@ def test_fields_reach_slurm(campus, bed):
     }
     job = campus.reaches(campus.submit("true", hold=True, scheduler_options=["--nice=7"], **asked), "pending")
     expected = {
-        "TresPerNode": "gres:gpu:a100:2",
         "NumCPUs": "12",
         "MinMemoryNode": "1.50G",
         "TimeLimit": "00:02:00",
@@ -80,6 +79,7 @@ def test_fields_reach_slurm(campus, bed):
         "Nice": "7",
     }
     shown = shown_by_slurm(bed, job["scheduler_id"])
+    assert re.fullmatch("(gres[:/])?gpu:a100:2", shown["TresPerNode"])  # each release has its own prefix
     assert {name: shown[name] for name in expected} == expected
     assert (
         campus.http.get(f"/v1/jobs/{job['id']}/script").text

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.live.test_slurm_jobs import shown_by_slurm
 from tests.rig import until
 from tests.rig.service import wait_for_file
 
@@ -39,3 +40,26 @@ def test_an_answer_that_cannot_be_read_is_the_clusters_fault_and_ends_no_job(lau
         (shared / "odd").unlink()
         (shared / "go").touch()
         service.ended(job_id)
+
+
+PROFILE = """export SBATCH_ACCOUNT=other SBATCH_QOS=low SBATCH_PARTITION=wzhdtest SBATCH_TIMELIMIT=30
+export SBATCH_MEM_PER_CPU=100 SBATCH_NO_REQUEUE=1 SBATCH_GPUS_PER_SOCKET=4 SBATCH_TRES_PER_TASK=gres/gpu:3"""
+
+
+def test_a_profiles_variables_supply_defaults_and_outrank_no_field(launch, bed):
+    bed.admin("sacctmgr", "-i", "add", "account", "other")
+    bed.admin("sacctmgr", "-i", "add", "user", "alice", "account=other", "qos=low,normal")
+    given = {"account": "lab", "qos": "high", "queue": "g078t", "time_limit": "5m", "memory": "2G"}
+    with bed.profile(PROFILE):
+        service = launch({"c": bed.cluster()}).surveyed()
+        ids = [service.submit("true", gpus=1, hold=True, scheduler_options=["--requeue"], **given)]
+        ids.append(service.submit("true", gpus=1, hold=True))
+        asked, silent = (shown_by_slurm(bed, service.reaches(i, "pending")["scheduler_id"]) for i in ids)
+    names = ("Account", "QOS", "Partition", "TimeLimit", "Requeue")
+    assert [asked[name] for name in names] == ["lab", "high", "g078t", "00:05:00", "1"]
+    assert [silent[name] for name in names] == ["other", "low", "wzhdtest", "00:30:00", "0"]
+    assert (asked["MinMemoryNode"], silent["MinMemoryCPU"]) == ("2G", "100M")
+    assert not {"TresPerSocket", "TresPerTask"} & {*asked, *silent}
+    assert service.client.preview(command="true", gpus=1)["max_card_hours"] == 0.5
+    for job_id in ids:
+        service.ended(service.client.cancel(job_id)["id"], "cancelled")

@@ -1,13 +1,36 @@
 # shellcheck shell=bash disable=SC2034
 # What the runtime asks of Slurm.
 
+# sbatch lets variables outrank directives. These would change what a job is or costs, even one that is silent.
 before_submitting() {
-    # These would outrank the script's directives, and the cost worked out from them.
-    unset SBATCH_{WAIT,CLUSTERS,ARRAY_INX,GRES,GPUS,GPUS_PER_NODE,GPUS_PER_TASK,EXCLUSIVE} SLURM_CLUSTERS
-    unset SBATCH_{TIMELIMIT,PARTITION,QOS,JOB_NAME,OUTPUT,ERROR,INPUT,MEM_PER_NODE,MEM_PER_CPU,MEM_PER_GPU}
+    unset SBATCH_{WAIT,CLUSTERS,ARRAY_INX,EXCLUSIVE,JOB_NAME,OUTPUT,ERROR,INPUT,OPEN_MODE} SLURM_CLUSTERS
+    unset SBATCH_{GRES,GPUS,GPUS_PER_NODE,GPUS_PER_TASK,GPUS_PER_SOCKET,TRES_PER_TASK,NTASKS_PER_GPU}
 }
 
-submit_held() { exec sbatch --parsable --hold ${slurm_cluster:+"--clusters=$slurm_cluster"} "$1"; }
+# Any other stays as the site's default, unless this script says otherwise.
+drop_outranking_variables() {
+    local line name
+    [[ -n ${!SBATCH_*}${SLURM_HINT-} ]] || return 0
+    while IFS= read -r line && [[ $line == '#'* ]]; do
+        [[ $line == '#SBATCH --'* ]] || continue
+        name=${line#*--} name=${name%%=*} name=${name//[-.]/_} name=${name^^}
+        case $name in
+            TIME) unset SBATCH_TIMELIMIT ;;
+            MEM | MEM_PER_?PU) unset SBATCH_MEM_PER_{NODE,CPU,GPU} ;;
+            CPUS_PER_*) unset SBATCH_CPUS_PER_{GPU,TASK} ;;
+            REQUEUE | NO_REQUEUE) unset SBATCH_{,NO_}REQUEUE ;;
+            SWITCHES) unset SBATCH_{REQ_SWITCH,WAIT4SWITCH} ;;
+            BB) unset SBATCH_BURST_BUFFER ;;
+            HINT) unset SBATCH_HINT SLURM_HINT ;;
+            *) unset "SBATCH_$name" ;;
+        esac
+    done <"$1"
+}
+
+submit_held() {
+    drop_outranking_variables "$1"
+    exec sbatch --parsable --hold ${slurm_cluster:+"--clusters=$slurm_cluster"} "$1"
+}
 
 identify_job() {
     job_id=${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID} task_id=$SLURM_JOB_ID index=${SLURM_ARRAY_TASK_ID-}

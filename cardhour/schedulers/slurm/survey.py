@@ -19,6 +19,7 @@ echo '@@ details'; scontrol $cluster -a -o show node | grep -oE '(NodeName|Alloc
 echo '@@ pending'; squeue $cluster -ahr -t pending -o %P | sort | uniq -c
 config=$(scontrol $cluster show config)
 echo '@@ config'; grep -E '^(ClusterName|MaxArraySize|SchedulerParameters|SLURM_VERSION)' <<<"$config"
+echo '@@ variables'; env | grep -E '^SBATCH_[A-Z_]+='
 echo '@@ groups'; id -Gn
 whose="user=$(id -un) cluster=$(sed -n 's/^ClusterName *= //p' <<<"$config")"
 echo '@@ associations'; timeout 10 sacctmgr -nP show assoc $whose format=account,qos,defaultqos
@@ -48,14 +49,19 @@ def read_survey(text: str, gpus_per_node: int | None) -> Survey:
     lines = [line for line in parts["partitions"].splitlines() if line.startswith("PartitionName=")]
     if not lines or not nodes:
         raise Misread("sinfo", parts["nodes"]) if lines else Misread("scontrol", parts["partitions"])
+    variables = dict(re.findall(r"^(SBATCH_\w+)=(.+)", parts["variables"], re.MULTILINE))
+    queues = (_with_defaults(_queue(line, own), variables) for line in lines)
+    default_qos = {name for row in associations for name in (row[2] or row[1]).split(",")}
+    if "SBATCH_QOS" in variables:
+        default_qos = {variables["SBATCH_QOS"]}
     return Survey(
         version=version[1] if version else "",
         name="".join(re.findall(r"ClusterName += (\S+)", parts["config"])),
-        queues=tuple(with_nodes(_queue(line, own), nodes) for line in lines),
+        queues=tuple(with_nodes(queue, nodes) for queue in queues),
         nodes=nodes,
         pending=dict(pending),
         max_array=min(highest, int(tasks[1])) if tasks else highest,
-        default_qos=tuple(sorted({name for row in associations for name in (row[2] or row[1]).split(",")})),
+        default_qos=tuple(sorted(default_qos)),
         unbound_qos=tuple(re.findall(r"^([^|\n]+)\|.*PartitionTimeLimit", parts["qos"], re.MULTILINE)),
     )
 
@@ -86,6 +92,15 @@ def _queue(line: str, own: dict[str, set[str]]) -> Queue:
         # Since 26.05 it is said the second way.
         whole_nodes=fields.get("OverSubscribe") == "EXCLUSIVE" or fields.get("Exclusive") in ("NODE", "TOPO"),
     )
+
+
+def _with_defaults(queue: Queue, variables: dict[str, str]) -> Queue:
+    """A profile's variables stand in for what a job does not say."""
+    if "SBATCH_PARTITION" in variables:
+        queue = replace(queue, default=queue.name in variables["SBATCH_PARTITION"].split(","))
+    if "SBATCH_TIMELIMIT" in variables:
+        queue = replace(queue, default_seconds=values.time_limit(variables["SBATCH_TIMELIMIT"]))
+    return queue
 
 
 def _details(text: str) -> dict[str, dict[str, str]]:
