@@ -98,6 +98,7 @@ class Conventions(Struct, frozen=True, kw_only=True):
     env: dict[Variable, str] = {}
     mpi: Annotated[str, Meta(pattern=r"^[\w.-]+$")] = "pmi2"
     gpus_per_node: Positive | None = None
+    cpus_per_gpu: Positive | None = None
     gpu_syntax: Literal["gpu", "rusage", "both"] = "gpu"
     memory_per: Literal["host", "slot"] = "host"
     rates: Rates = field(default_factory=Rates)

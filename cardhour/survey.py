@@ -1,10 +1,13 @@
 """What Cardhour last saw of a cluster."""
 
 import hashlib
+from collections import Counter
+from collections.abc import Callable
 from functools import cached_property
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from cardhour.jobs.reasons import Reason
 from cardhour.settings import Cluster, Conventions
@@ -31,6 +34,7 @@ class Node(Struct, frozen=True, kw_only=True):
     queues: tuple[str, ...] = ()
     cpus: int = 0
     cpus_allocated: int = 0
+    cpus_reserved: int = 0  # for the system
     load: float | None = None
     memory_megabytes: int | None = None
     gpus: tuple[Gpus, ...] = ()
@@ -43,6 +47,7 @@ class Shape(Struct, frozen=True, order=True):
     type: str
     per_node: int
     nodes: int
+    cpus: int = 0  # the most that a job can have on one of them; 0 where that is not known
 
 
 class Queue(Struct, frozen=True, kw_only=True):
@@ -57,6 +62,7 @@ class Queue(Struct, frozen=True, kw_only=True):
     shapes: tuple[Shape, ...] = ()
     whole_nodes: bool = False  # every job is given its nodes whole
     gpus_unknown: bool = False
+    gives_cpus: bool = False  # the site has its own number for each GPU
 
 
 class Survey(Struct, frozen=True, kw_only=True):
@@ -121,15 +127,17 @@ def site_of(cluster: Cluster, survey: Survey | None) -> Site:
     return Site(**conventions, **surveyed)
 
 
-def with_nodes(queue: Queue, nodes: tuple[Node, ...]) -> Queue:
+def with_nodes(queue: Queue, nodes: tuple[Node, ...], cpus_for_jobs: Callable[[Node], int]) -> Queue:
     """Fill in a queue's size from the nodes that serve it."""
     own = [node for node in nodes if queue.name in node.queues]
-    counts: dict[tuple[str, str, int], int] = {}
-    for gpus in (gpus for node in own for gpus in node.gpus):
-        key = (gpus.accelerator, gpus.type, gpus.total)
-        counts[key] = counts.get(key, 0) + 1
-    shapes = tuple(sorted(Shape(*key, count) for key, count in counts.items()))
-    return msgspec.structs.replace(queue, nodes=len(own), shapes=shapes)
+    counts: Counter[Shape] = Counter()
+    for node in own:
+        cards = sum(gpus.total for gpus in node.gpus)
+        for gpus in node.gpus:
+            cpus = cpus_for_jobs(node) * gpus.total // cards
+            counts[Shape(gpus.accelerator, gpus.type, gpus.total, nodes=0, cpus=cpus)] += 1
+    shapes = tuple(sorted(replace(shape, nodes=count) for shape, count in counts.items()))
+    return replace(queue, nodes=len(own), shapes=shapes)
 
 
 def gpu_counts(nodes: tuple[Node, ...], queue: str | None = None) -> dict[str, dict[str, int]]:

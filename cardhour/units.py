@@ -13,6 +13,11 @@ _SIZE = re.compile(r"(\d{1,12}(?:\.\d{1,6})?) ?([KMGT])(?:I?B)?", re.ASCII)
 _MEGABYTES = {"K": 1 / 1024, "M": 1, "G": 1024, "T": 1024**2}
 
 
+def whole_number(text: str) -> int | None:
+    """None for a scheduler's words in its place, such as UNLIMITED."""
+    return int(text) if text.isdecimal() else None
+
+
 def parse_duration(text: str) -> int:
     """Seconds in `2h30m`, `HH:MM:SS` or `D-HH:MM:SS`. Raises ValueError with advice."""
     compact = text.strip().lower()

@@ -43,6 +43,8 @@ class Resources(Struct, frozen=True, kw_only=True):
     tasks_per_node: int | None = None
     task_per_gpu: bool | None = None  # stands for `tasks_per_node` until the nodes are known
     cpus_per_task: int | None = None
+    cpus_per_gpu: int | None = None
+    share_of_cpus: bool | None = None  # stands for `cpus_per_task` until the nodes are known
     megabytes: int | None = None
     seconds: int | None = None
     hosts: tuple[str, ...] | None = None
@@ -67,6 +69,7 @@ class Dialect(ABC):
     fields: Mapping[str, str]  # the field of `Resources` that each option sets
     free_text: frozenset[str] = frozenset()  # options whose value may hold any character
     node_options: tuple[str, ...] = ()  # those that fix the number of nodes
+    reserves_cpus: bool = True  # so that a job has only those that it asks for
     default_log: str | None = None  # where a script with no log directive writes
 
     @abstractmethod

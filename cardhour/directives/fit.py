@@ -48,6 +48,25 @@ def completed(wanted: Resources, site: Site) -> Resources:
     )
 
 
+def has_own_cpus(wanted: Resources, site: Site) -> bool:
+    """Whether the job gets CPUs to go with its GPUs without asking for them by the task."""
+    if wanted.cpus_per_gpu or wanted.exclusive or site.gpus_per_node:
+        return True
+    return any(queue.whole_nodes or queue.gives_cpus for queue in queues_of(wanted, site))
+
+
+def cpus_for_each_task(wanted: Resources, site: Site) -> int | None:
+    """The share of a node that goes with a task's GPUs. None where the job or the site has said."""
+    if not wanted.gpus or wanted.cpus_per_task or wanted.cpus_per_gpu:
+        return None
+    per_gpu = site.cpus_per_gpu
+    if not per_gpu and not has_own_cpus(wanted, site):
+        shapes = shapes_of(wanted, queues_of(wanted, site))
+        per_gpu = min((shape.cpus // shape.per_node for shape in shapes), default=0)
+    on_node = (per_gpu or 0) * (wanted.gpus // (wanted.nodes or 1))
+    return on_node // (wanted.tasks_per_node or 1) or None
+
+
 def check(wanted: Resources, site: Site, lines: dict[str, int | None], findings: Findings) -> None:
     """Refuse what the scheduler would refuse, or leave pending for ever."""
 

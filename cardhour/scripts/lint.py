@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterable
 
+from cardhour.directives import fit
 from cardhour.directives.dialect import Resources
 from cardhour.directives.findings import Findings, quoted
 from cardhour.scripts.lines import Line
 from cardhour.scripts.lookalikes import DASHES
+from cardhour.survey import Site
 
 _WANTS_GPU = re.compile(r"\b(nvidia-smi|rocm-smi|hy-smi|npu-smi|cuda|dtk|rocm|deepspeed)\b|--gres[= ]gpu")
 _PINNED = re.compile(r"""\b((?:CUDA|HIP|ROCR|ASCEND_RT)_VISIBLE_DEVICES)=["']?(\d{1,4}(?:,\d{1,4}){0,63})""")
@@ -65,6 +67,21 @@ def lint_characters(line: Line, findings: Findings) -> None:
     if space := _WIDE_SPACE.match(line.text):
         message = f"U+{ord(space[1]):04X} looks like a space, but a shell splits no words at it. Retype it."
         findings.warning("lookalike-characters", line.number, message)
+
+
+def lint_cpus(wanted: Resources, site: Site, line: int | None, findings: Findings) -> None:
+    """Only the queue can tell whether the site adds CPUs of its own accord."""
+    if not site.queues or fit.has_own_cpus(wanted, site):
+        return
+    tasks = wanted.tasks or (wanted.nodes or 1) * (wanted.tasks_per_node or 1)
+    cpus = tasks * (wanted.cpus_per_task or 1)
+    if cpus < (wanted.gpus or 0):
+        findings.warning(
+            "too-few-cpus",
+            line,
+            f"{cpus} CPU(s) will feed {wanted.gpus} GPUs, which will mostly wait for data. "
+            "Ask for several CPUs for each GPU, as with `cpus_per_task`.",
+        )
 
 
 def lint_logs(wanted: Resources, lines: dict[str, int | None], findings: Findings) -> None:

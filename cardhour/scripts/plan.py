@@ -73,7 +73,7 @@ def plan(request: JobRequest, site: Site) -> Plan:
     findings, target = Findings(), DIALECTS[site.scheduler]
     data = request.script_bytes
     reading = Reading([], target, ()) if data is None else read_script(data, target, findings)
-    settled = settle(reading.options, reading.dialect, _given(request), request.scheduler_options, site)
+    settled = settle(reading.options, reading.dialect, _given(request, site), request.scheduler_options, site)
     for finding, field in settled.findings:
         findings.add(finding, "scheduler_options" if data is None and field == "script" else field)
     first = settled.parts[0]
@@ -141,7 +141,9 @@ def _script_for_command(directives: list[str], setup: list[str], command: list[s
     return "\n\n".join(["\n".join(block) for block in blocks if block])
 
 
-def _given(request: JobRequest) -> Resources:
+def _given(request: JobRequest, site: Site) -> Resources:
+    # mpirun fills one host's slots before the next, so it must have no more slots than ranks.
+    shares_cpus = request.launcher == "torchrun" or (request.launcher == "mpi" and site.mpi != "mpirun")
     tasks_per_node = request.tasks_per_node
     return Resources(
         project=request.project,
@@ -156,6 +158,7 @@ def _given(request: JobRequest) -> Resources:
         tasks_per_node=1 if request.launcher == "torchrun" else tasks_per_node,
         task_per_gpu=True if request.launcher == "mpi" and not tasks_per_node else None,
         cpus_per_task=request.cpus_per_task,
+        share_of_cpus=shares_cpus or None,
         megabytes=parse_megabytes(request.memory) if request.memory else None,
         seconds=parse_duration(request.time_limit) if request.time_limit else None,
         hosts=request.hosts or None,

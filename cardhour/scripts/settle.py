@@ -11,7 +11,7 @@ from cardhour.directives.findings import Findings, quoted
 from cardhour.jobs.model import Finding
 from cardhour.jobs.sighting import expand_hosts
 from cardhour.schedulers import DIALECTS
-from cardhour.scripts.lint import lint_logs
+from cardhour.scripts.lint import lint_cpus, lint_logs
 from cardhour.scripts.reading import read_directive
 from cardhour.survey import Site
 
@@ -52,6 +52,8 @@ def settle(
         lines = {target.fields.get(option.name, ""): option.line for option in written}
         parts.append(target.read(written, site, findings))
         lint_logs(parts[-1], lines, findings)
+        if target.reserves_cpus:
+            lint_cpus(parts[-1], site, lines.get("gpus"), findings)
         if not findings.refused:
             fit.check(parts[-1], site, lines, findings)
 
@@ -98,6 +100,9 @@ def _overridden(
     if fields.pop("task_per_gpu", None):
         fields["tasks_per_node"] = (merged.gpus or 0) // (merged.nodes or 1) or 1
         merged = replace(merged, tasks_per_node=fields["tasks_per_node"])
+    if fields.pop("share_of_cpus", None) and (cpus := fit.cpus_for_each_task(merged, site)):
+        fields["cpus_per_task"] = cpus
+        merged = replace(merged, cpus_per_task=cpus)
     if fields.keys() & {"tasks_per_node", "cpus_per_task"} & target.together({"tasks_per_node"}):
         merged = replace(merged, tasks=None)
 

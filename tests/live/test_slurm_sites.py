@@ -1,5 +1,6 @@
 """What differs between Slurm sites: old releases, wrappers, and the variables that a profile sets."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -63,3 +64,35 @@ def test_a_profiles_variables_supply_defaults_and_outrank_no_field(launch, bed):
     assert service.client.preview(command="true", gpus=1)["max_card_hours"] == 0.5
     for job_id in ids:
         service.ended(service.client.cancel(job_id)["id"], "cancelled")
+
+
+def test_a_launcher_gets_its_gpus_share_of_the_cpus_unless_somebody_has_said(launch, bed):
+    for name, rule in (
+        ("capped", "MaxCPUsPerNode=32"),
+        ("lean", "DefMemPerCPU=16384"),
+        ("own", "JobDefaults=DefCpuPerGPU=3"),
+    ):
+        bed.admin("scontrol", "create", f"partition={name}", "nodes=gpu1", rule)
+    service = launch({"c": bed.cluster(), "set": bed.cluster(cpus_per_gpu=5)}).surveyed()
+
+    def cpus(launcher="torchrun", cluster="c", **fields):
+        script = service.client.preview(command="t.py", launcher=launcher, cluster=cluster, **fields)[
+            "script"
+        ]
+        return "".join(re.findall(r"#SBATCH --cpus-per-task=(\d+)", script))
+
+    assert [cpus(gpus=8), cpus(gpus=4, nodes=2), cpus("mpi", gpus=4), cpus(gpus=0)] == ["64", "16", "8", ""]
+    assert [cpus(gpus=8, queue=queue) for queue in ("capped", "lean", "own")] == ["32", "16", ""]
+    assert [cpus(gpus=8, cpus_per_task=2), cpus(gpus=8, cluster="set")] == ["2", "40"]
+    assert cpus(gpus=8, scheduler_options=["--cpus-per-gpu=2"]) == cpus(gpus=8, exclusive=True) == ""
+    assert service.output("printenv SLURM_CPUS_ON_NODE", launcher="mpi", gpus=2, cluster="c") == "16\n16\n"
+
+    def starved(directives):
+        preview = service.client.preview(
+            script=f"#!/bin/sh\n#SBATCH --gres=gpu:8 {directives}\nx", cluster="c"
+        )
+        return [finding["line"] for finding in preview["findings"] if finding["code"] == "too-few-cpus"]
+
+    assert [starved(more) for more in ("", "-c 32", "-n 8", "-p own")] == [[2], [], [], []]
+    for name in ("capped", "lean", "own"):
+        bed.admin("scontrol", "delete", f"partition={name}")

@@ -18,6 +18,7 @@ from cardhour.schedulers.interface import Scheduler
 from cardhour.schedulers.outcomes import Refusal, Result
 from cardhour.settings import Cluster
 from cardhour.survey import Gpus, Node, Queue, Survey, with_nodes
+from cardhour.units import whole_number
 
 _STATES = {
     "held": (State.PENDING, None),
@@ -108,7 +109,7 @@ class Host(Scheduler):
         )
         waiting = sum(sighting.state is State.PENDING for sighting in tasks)
         return Survey(
-            queues=(with_nodes(Queue(name=QUEUE, default=True), (node,)),),
+            queues=(with_nodes(Queue(name=QUEUE, default=True), (node,), cpus_for_jobs=lambda _: 0),),
             nodes=(node,),
             pending={QUEUE: waiting},
         )
@@ -144,7 +145,7 @@ class Host(Scheduler):
 
     def _sighting(self, job: _JobLine, task: _TaskLine, now: int) -> Sighting:
         index, gpus = task.name.partition(".")[2], int(job.gpus)
-        start, end = _number(task.start), _number(task.end)
+        start, end = whole_number(task.start), whole_number(task.end)
         state, cause = _STATES[task.state]
         sighting = Sighting(
             id=str(int(job.id)),
@@ -156,7 +157,7 @@ class Host(Scheduler):
             end=end,
             cards=(),
             queue=QUEUE,
-            exit_code=_number(task.exit_code),
+            exit_code=whole_number(task.exit_code),
             held=task.state == "held",
             mark=job.mark,
             user=self.place.user,
@@ -168,7 +169,3 @@ class Host(Scheduler):
         cards = (Cards("", gpus),) if gpus else ()
         seconds, host = max(0, (end or now) - start), self.cluster.host or "localhost"
         return replace(sighting, start=start, seconds=seconds, cards=cards, hosts=host)
-
-
-def _number(text: str) -> int | None:
-    return int(text) if text.isdecimal() else None

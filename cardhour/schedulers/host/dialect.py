@@ -20,6 +20,7 @@ class HostDialect(Dialect):
     title = "a plain host"
     prefix = "#HOST"
     fields = {name: name for name in (*_NUMBERS, *_TEXTS, "hold", "exclusive")}
+    reserves_cpus = False
     free_text = frozenset({"name"})
 
     def split(self, text: str) -> list[str]:

@@ -51,6 +51,7 @@ def read_survey(text: str) -> Survey:
                     gpus_unknown=not any(node.gpus for node in nodes),
                 ),
                 nodes,
+                cpus_for_jobs=lambda node: node.cpus,
             )
             for row in queues
         ),

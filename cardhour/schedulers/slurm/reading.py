@@ -98,6 +98,7 @@ def resources(options: Sequence[Option], site: Site, findings: Findings) -> Reso
         tasks=tasks.total,
         tasks_per_node=tasks.per_node,
         cpus_per_task=cpus,
+        cpus_per_gpu=given.value("cpus-per-gpu", values.count),
         megabytes=megabytes or None,
         seconds=given.value("time", values.time_limit),
         hosts=tuple(hosts) or None,

@@ -14,6 +14,7 @@ from cardhour.jobs.sighting import Sighting
 from cardhour.schedulers.commands import Misread
 from cardhour.schedulers.slurm import values
 from cardhour.schedulers.slurm.states import STATES, pending_reason
+from cardhour.units import whole_number
 
 
 class _QueueRow(NamedTuple):
@@ -189,7 +190,7 @@ def _from_queue(job_id: str, row: _QueueRow, users_text: str) -> Sighting:
         queue=row.Partition.partition(",")[0],
         qos=row.QOS.removeprefix("(null)"),
         closing=row.State == "COMPLETING",
-        restarts=_number(row.RestartCnt) or 0,
+        restarts=whole_number(row.RestartCnt) or 0,
         user=row.UserName,
         account=row.Account,
         name="".join(texts[:1]),
@@ -305,12 +306,8 @@ def _each_part(job_id: re.Match[str], sighting: Sighting) -> list[Sighting]:
     return [replace(sighting, part=job_id["task"] or job_id["component"] or "")]
 
 
-def _number(text: str) -> int | None:
-    return int(text) if text.isdecimal() else None
-
-
 def _epoch(text: str) -> int | None:
-    return _number(text) or None
+    return whole_number(text) or None
 
 
 def _time(text: str) -> int | None:

@@ -5,9 +5,11 @@ from collections import Counter
 
 from msgspec.structs import replace
 
+from cardhour.jobs import arrays
 from cardhour.schedulers.commands import Misread, sections
 from cardhour.schedulers.slurm import values
 from cardhour.survey import Gpus, Node, Queue, Survey, with_nodes
+from cardhour.units import whole_number
 
 # $cluster holds the option that names the cluster, if there is one.
 COMMANDS = """
@@ -15,10 +17,13 @@ echo '@@ partitions'; scontrol $cluster -a -o show partition || exit
 echo '@@ nodes'
 fields=NodeList:99,Partition:99,StateLong:40,CPUsState:40,CPUsLoad:20,Memory:20,Gres:500
 sinfo $cluster -ahN -O $fields,GresUsed:500 2>/dev/null || sinfo $cluster -ahN -O $fields || exit
-echo '@@ details'; scontrol $cluster -a -o show node | grep -oE '(NodeName|AllocTRES)=[^ ]*'
+echo '@@ details'
+scontrol $cluster -a -o show node |
+    grep -oE '(NodeName|AllocTRES|CoreSpecCount|CPUSpecList|ThreadsPerCore)=[^ ]*'
 echo '@@ pending'; squeue $cluster -ahr -t pending -o %P | sort | uniq -c
 config=$(scontrol $cluster show config)
-echo '@@ config'; grep -E '^(ClusterName|MaxArraySize|SchedulerParameters|SLURM_VERSION)' <<<"$config"
+echo '@@ config'
+grep -E '^(ClusterName|MaxArraySize|SchedulerParameters|SLURM_VERSION|DefMemPer|JobDefaults)' <<<"$config"
 echo '@@ variables'; env | grep -E '^SBATCH_[A-Z_]+='
 echo '@@ groups'; id -Gn
 whose="user=$(id -un) cluster=$(sed -n 's/^ClusterName *= //p' <<<"$config")"
@@ -44,20 +49,20 @@ def read_survey(text: str, gpus_per_node: int | None) -> Survey:
         pending.update(dict.fromkeys(names.split(","), int(count)))
     size = re.search(r"MaxArraySize += (\d+)", parts["config"])
     tasks = re.search(r"max_array_tasks=(\d+)", parts["config"])
-    version = re.search(r"SLURM_VERSION += (\S+)", parts["config"])
     highest = max(0, int(size[1]) - 1) if size else 1000
     lines = [line for line in parts["partitions"].splitlines() if line.startswith("PartitionName=")]
     if not lines or not nodes:
         raise Misread("sinfo", parts["nodes"]) if lines else Misread("scontrol", parts["partitions"])
     variables = dict(re.findall(r"^(SBATCH_\w+)=(.+)", parts["variables"], re.MULTILINE))
-    queues = (_with_defaults(_queue(line, own), variables) for line in lines)
+    config = dict(re.findall(r"^(\w+) += (\S+)", parts["config"], re.MULTILINE))
+    queues = tuple(_with_defaults(_queue(line, own, config, nodes), variables) for line in lines)
     default_qos = {name for row in associations for name in (row[2] or row[1]).split(",")}
     if "SBATCH_QOS" in variables:
         default_qos = {variables["SBATCH_QOS"]}
     return Survey(
-        version=version[1] if version else "",
-        name="".join(re.findall(r"ClusterName += (\S+)", parts["config"])),
-        queues=tuple(with_nodes(queue, nodes) for queue in queues),
+        version=config.get("SLURM_VERSION", ""),
+        name=config.get("ClusterName", ""),
+        queues=queues,
         nodes=nodes,
         pending=dict(pending),
         max_array=min(highest, int(tasks[1])) if tasks else highest,
@@ -73,31 +78,42 @@ def accounts_for_cards(config: str) -> bool:
     return bool(kinds) and kinds <= set(listed.get("AccountingStorageTRES", "").split(","))
 
 
-def _queue(line: str, own: dict[str, set[str]]) -> Queue:
+def _queue(line: str, own: dict[str, set[str]], config: dict[str, str], nodes: tuple[Node, ...]) -> Queue:
     fields = dict(re.findall(r"(\w+)=(\S*)", line))
 
     def admits(kind: str) -> bool:
         allowed, denied = (set(fields.get(f"{rule}{kind}", "ALL").split(",")) for rule in ("Allow", "Deny"))
         return not own[kind] or bool((own[kind] if "ALL" in allowed else own[kind] & allowed) - denied)
 
-    most_nodes = fields.get("MaxNodes", "")
-    return Queue(
+    def cpus_for_jobs(node: Node) -> int:
+        """Each CPU brings its default memory, and a job that needs more than the node has is refused."""
+        limits = [node.cpus - node.cpus_reserved, whole_number(fields.get("MaxCPUsPerNode", ""))]
+        memory_each = whole_number(fields.get("DefMemPerCPU") or config.get("DefMemPerCPU", ""))
+        if memory_each and node.memory_megabytes:
+            limits.append(node.memory_megabytes // memory_each)
+        return min(limit for limit in limits if limit is not None)
+
+    queue = Queue(
         name=fields["PartitionName"],
         default=fields.get("Default") == "YES",
         open=fields.get("State") == "UP",
         allowed=all(map(admits, own)),
         max_seconds=values.seconds(fields.get("MaxTime", "NONE")),
         default_seconds=values.seconds(fields.get("DefaultTime", "NONE")),
-        max_nodes=int(most_nodes) if most_nodes.isdecimal() else None,
+        max_nodes=whole_number(fields.get("MaxNodes", "")),
         # Since 26.05 it is said the second way.
         whole_nodes=fields.get("OverSubscribe") == "EXCLUSIVE" or fields.get("Exclusive") in ("NODE", "TOPO"),
+        gives_cpus="DefCpuPerGPU" in line + config.get("JobDefaults", ""),
     )
+    return with_nodes(queue, nodes, cpus_for_jobs)
 
 
 def _with_defaults(queue: Queue, variables: dict[str, str]) -> Queue:
     """A profile's variables stand in for what a job does not say."""
     if "SBATCH_PARTITION" in variables:
         queue = replace(queue, default=queue.name in variables["SBATCH_PARTITION"].split(","))
+    if "SBATCH_CPUS_PER_GPU" in variables:
+        queue = replace(queue, gives_cpus=True)
     if "SBATCH_TIMELIMIT" in variables:
         queue = replace(queue, default_seconds=values.time_limit(variables["SBATCH_TIMELIMIT"]))
     return queue
@@ -130,11 +146,18 @@ def _nodes(text: str, details: dict[str, dict[str, str]], gpus_per_node: int | N
             queues=(queue,),
             cpus=total,
             cpus_allocated=busy,
+            cpus_reserved=_reserved_cpus(details.get(name, {})),
             load=float(load) if re.fullmatch(r"[\d.]+", load) else None,
-            memory_megabytes=int(memory) if memory.isdecimal() else None,
+            memory_megabytes=whole_number(memory),
             gpus=gpus,
         )
     return tuple(nodes.values())
+
+
+def _reserved_cpus(details: dict[str, str]) -> int:
+    if listed := details.get("CPUSpecList"):
+        return arrays.size(listed)
+    return int(details.get("CoreSpecCount", 0)) * int(details.get("ThreadsPerCore", 1))
 
 
 def _gpus(gres: str, used: str) -> tuple[Gpus, ...]:
