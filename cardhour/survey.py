@@ -20,6 +20,7 @@ class Gpus(Struct, frozen=True):
     type: str
     total: int
     allocated: int = 0
+    slices: int = 0  # in each card, where jobs may share them
 
     @property
     def label(self) -> str:
@@ -48,6 +49,7 @@ class Shape(Struct, frozen=True, order=True):
     per_node: int
     nodes: int
     cpus: int = 0  # the most that a job can have on one of them; 0 where that is not known
+    slices: int = 0
 
 
 class Queue(Struct, frozen=True, kw_only=True):
@@ -135,7 +137,9 @@ def with_nodes(queue: Queue, nodes: tuple[Node, ...], cpus_for_jobs: Callable[[N
         cards = sum(gpus.total for gpus in node.gpus)
         for gpus in node.gpus:
             cpus = cpus_for_jobs(node) * gpus.total // cards
-            counts[Shape(gpus.accelerator, gpus.type, gpus.total, nodes=0, cpus=cpus)] += 1
+            counts[
+                Shape(gpus.accelerator, gpus.type, gpus.total, nodes=0, cpus=cpus, slices=gpus.slices)
+            ] += 1
     shapes = tuple(sorted(replace(shape, nodes=count) for shape, count in counts.items()))
     return replace(queue, nodes=len(own), shapes=shapes)
 

@@ -34,6 +34,7 @@ class Resources(Struct, frozen=True, kw_only=True):
     account: str | None = None
     gpus: int | None = None
     most_gpus: int | None = None  # where a range of nodes makes it more than `gpus`
+    slices: int | None = None  # of a card, on each node
     gpu_type: str | None = None
     accelerator: str | None = None
     gpu_mode: str | None = None

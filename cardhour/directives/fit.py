@@ -10,6 +10,7 @@ from cardhour.directives.dialect import Resources
 from cardhour.directives.findings import Findings
 from cardhour.errors import did_you_mean
 from cardhour.jobs import billing
+from cardhour.jobs.model import Cards
 from cardhour.survey import Queue, Shape, Site
 from cardhour.units import format_duration
 
@@ -140,6 +141,16 @@ def _no_such_gpus(wanted: Resources, queue: Queue, site: Site) -> _Misfit:
     return _Misfit(field, f"Queue '{queue.name}' has {has}. {advice}")
 
 
+def slices_of(wanted: Resources, site: Site) -> Cards | None:
+    """On the nodes where they are largest. Where that is not known, they may be a whole card on each."""
+    if not wanted.slices:
+        return None
+    nodes = wanted.most_nodes or wanted.nodes or 1
+    sizes = [shape.slices for shape in shapes_of(wanted, queues_of(wanted, site))]
+    per_card = min((size for size in sizes if size >= wanted.slices), default=wanted.slices)
+    return Cards("", wanted.slices * nodes, per_card=per_card)
+
+
 def most_cost(wanted: Resources, site: Site) -> int | None:
     """In billing units, for one task of one attempt. None where no time limit is known."""
     queues = queues_of(wanted, site)
@@ -148,7 +159,8 @@ def most_cost(wanted: Resources, site: Site) -> int | None:
     if wanted.exclusive or any(queue.whole_nodes for queue in queues):
         per_node = gpus_per_node(wanted, site) if gpus or shapes else 0
         gpus = max(gpus, per_node * (wanted.most_nodes or wanted.nodes or 1))
-    if not gpus:
+    cards = Cards("", gpus) if gpus else slices_of(wanted, site)
+    if not cards:
         return 0
     limits = [wanted.seconds or queue.default_seconds or queue.max_seconds for queue in queues]
     if not all(limits or [wanted.seconds]):
@@ -159,4 +171,4 @@ def most_cost(wanted: Resources, site: Site) -> int | None:
         [wanted.qos] if wanted.qos else site.default_qos,
         [wanted.gpu_type] if wanted.gpu_type else [shape.type or shape.accelerator for shape in shapes],
     )
-    return gpus * max(limit or 0 for limit in limits or [wanted.seconds]) * rate
+    return cards.gpu_seconds(max(limit or 0 for limit in limits or [wanted.seconds])) * rate

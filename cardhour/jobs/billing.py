@@ -9,7 +9,7 @@ from datetime import date, datetime, time, timedelta
 from functools import lru_cache
 from zoneinfo import ZoneInfo
 
-from cardhour.jobs.model import Job, Run
+from cardhour.jobs.model import Cards, Job, Run
 from cardhour.settings import Rates
 
 UNIT_RATE = 1_000_000
@@ -33,11 +33,11 @@ def highest_rate(rates: Rates, queues: Iterable[str], qos: Iterable[str], gpu_ty
 
 
 def gpu_seconds(runs: Iterable[Run]) -> int:
-    return sum(card.count * run.seconds for run in runs for card in run.cards)
+    return sum(card.gpu_seconds(run.seconds) for run in runs for card in run.cards)
 
 
 def cost(runs: Iterable[Run]) -> int:
-    return sum(card.count * run.seconds * card.rate for run in runs for card in run.cards)
+    return sum(card.gpu_seconds(run.seconds) * card.rate for run in runs for card in run.cards)
 
 
 def reserved(job: Job) -> int:
@@ -49,6 +49,14 @@ def reserved(job: Job) -> int:
 
 def card_hours(units: int) -> float:
     return units / UNITS_PER_CARD_HOUR
+
+
+def gpu_seconds_by_day(run: Run, cards: Cards, zone: ZoneInfo) -> Iterator[tuple[str, int]]:
+    """The running total is what is rounded, so that the days add up to the run."""
+    so_far = 0
+    for day, seconds in seconds_by_day(run.start, run.seconds, zone):
+        yield day, cards.gpu_seconds(so_far + seconds) - cards.gpu_seconds(so_far)
+        so_far += seconds
 
 
 def seconds_by_day(start: int, seconds: int, zone: ZoneInfo) -> Iterator[tuple[str, int]]:

@@ -1,5 +1,6 @@
 """The stored shape of jobs and batches. Field names here are part of the data format."""
 
+import math
 from enum import StrEnum
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -75,10 +76,15 @@ class Placement(NamedTuple):
     nonce: str | None = None  # of its mark, where that is known
 
 
-class Cards(Struct, frozen=True, array_like=True):
+class Cards(Struct, frozen=True, array_like=True, omit_defaults=True):
     type: str
     count: int
     rate: int = 0
+    per_card: int = 1  # where `count` is of slices, so many make a card
+
+    def gpu_seconds(self, seconds: int) -> int:
+        """To the nearest whole one."""
+        return (2 * self.count * seconds + self.per_card) // (2 * self.per_card)
 
 
 class Run(Struct, frozen=True, array_like=True):
@@ -99,7 +105,8 @@ class Run(Struct, frozen=True, array_like=True):
 
     @property
     def gpus(self) -> int:
-        return sum(card.count for card in self.cards)
+        """A part of a card counts as one."""
+        return sum(math.ceil(card.count / card.per_card) for card in self.cards)
 
 
 class Finding(Struct, frozen=True, array_like=True):
@@ -165,6 +172,7 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
     queue: str = ""
     gpus: int = 0
     gpu_type: str = ""
+    slices: Cards | None = None  # asked for in place of whole cards
     time_limit: int | None = None
     parts: int = 1
     max_cost: int = 0

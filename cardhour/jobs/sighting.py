@@ -27,6 +27,7 @@ class Sighting(Struct, frozen=True, kw_only=True):
     end: int | None = None
     seconds: int = 0
     cards: tuple[Cards, ...] | None = None  # None where the site does not say
+    slices: int = 0  # of cards, which only their node can turn into `cards`
     queue: str = ""
     qos: str = ""
     hosts: str = ""

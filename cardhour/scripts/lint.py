@@ -40,7 +40,7 @@ def lint(lines: Iterable[Line], wanted: Resources, findings: Findings) -> None:
             )
         lint_characters(line, findings)
 
-    if wants_gpu and not wanted.exclusive:
+    if wants_gpu and not (wanted.exclusive or wanted.slices):
         message = "This looks like GPU work, but the job asks for no GPU. Ask for one, or give `gpus`."
         findings.warning("no-gpu-requested", wants_gpu.number, message)
     if tasks < gpus and not own_ranks and (mpi or tasks < (wanted.tasks_per_node or 0)):

@@ -8,7 +8,7 @@ from msgspec.structs import asdict, replace
 from cardhour.directives import fit
 from cardhour.directives.dialect import NEXT_PART, Dialect, Option, Resources, parts_of
 from cardhour.directives.findings import Findings, quoted
-from cardhour.jobs.model import Finding
+from cardhour.jobs.model import Cards, Finding
 from cardhour.jobs.sighting import expand_hosts
 from cardhour.schedulers import DIALECTS
 from cardhour.scripts.lint import lint_cpus, lint_logs
@@ -22,6 +22,7 @@ class Settled(NamedTuple):
     options: tuple[Option, ...]
     parts: tuple[Resources, ...]
     gpus: int
+    slices: Cards | None
     cost: int | None
     gpu_type: str
     queue: str
@@ -65,6 +66,7 @@ def settle(
         tuple(options),
         tuple(parts),
         sum(part.gpus or 0 for part in parts),
+        fit.slices_of(first, site),
         None if None in costs else sum(cost or 0 for cost in costs),
         first.gpu_type or (kinds.pop() if len(kinds) == 1 else first.accelerator or "gpu"),
         first.queue or (queues[0].name if queues else ""),

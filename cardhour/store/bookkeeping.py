@@ -50,7 +50,7 @@ def book_arrival(step: Step, job: Job, shared: Collection[tuple[str, str]]) -> N
             step.add(keys.index(field), f"{value}{JOIN}{job.id}")
     # Prometheus's increase() misses a series' first value, so series begin at zero.
     series = _series(step, job, job.queue, job.gpu_type)
-    if job.gpus:
+    if job.gpus or job.slices:
         for unit in ("seconds", "cost"):
             step.tallies[keys.USAGE, f"{series}{JOIN}{unit}"] += 0
 
@@ -133,8 +133,8 @@ def _book_usage(step: Step, old: Job | None, job: Job, zone: ZoneInfo) -> None:
         for run in runs:
             for cards in run.cards:
                 series = _series(step, job, run.queue, cards.type)
-                for day, seconds in billing.seconds_by_day(run.start, run.seconds, zone):
-                    gpu_seconds = sign * cards.count * seconds
+                for day, amount in billing.gpu_seconds_by_day(run, cards, zone):
+                    gpu_seconds = sign * amount
                     _book_day(step, job, series, day, gpu_seconds, cost=gpu_seconds * cards.rate)
     if job.runs and not before:
         _observe(step, "wait", job, job.runs[0].start - int(job.submitted_at or job.created_at))

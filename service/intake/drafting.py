@@ -72,6 +72,7 @@ class Intake:
             queue=plan.settled.queue,
             gpus=plan.gpus,
             gpu_type=plan.settled.gpu_type if may_use_gpus else "",
+            slices=plan.settled.slices,
             time_limit=plan.first.seconds,
             parts=plan.array_tasks or len(plan.settled.parts),
             max_cost=min(most_cost or 0, billing.MOST_RESERVED),

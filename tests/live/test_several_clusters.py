@@ -72,6 +72,17 @@ def test_init_offers_the_clusters_that_it_finds(both, annexed_bed, tmp_path, ans
     assert {name: cluster.get("slurm_cluster") for name, cluster in clusters.items()} == added
 
 
+def test_slices_count_as_their_fraction_of_a_card(both, annexed_bed):
+    quarters = ["mps:25", "shard:1"] if annexed_bed.release >= (22, 5) else ["mps:25"]
+    asked = [{"cluster": "side", "project": "parts", "scheduler_options": [f"--gres={q}"]} for q in quarters]
+    assert {both.client.preview(one, command="x", time_limit="4h")["max_card_hours"] for one in asked} == {1}
+    jobs = [both.ended(job_id) for job_id in [both.submit("sleep 8", **one) for one in asked]]
+    for job in jobs:
+        assert 2 <= job["gpu_seconds"] == int(job["runs"][0]["seconds"] / 4 + 0.5)
+        assert (job["gpus"], job["gpu_type"], job["findings"]) == (1, "a100", [])
+    assert both.client.usage(project="parts")["total"]["gpu_seconds"] == sum(j["gpu_seconds"] for j in jobs)
+
+
 def test_in_a_federation_a_job_is_followed_to_the_sibling_that_runs_it(launch, annexed_bed, shared):
     bed = annexed_bed
     bed.admin("sacctmgr", "-i", "add", "federation", "both", "clusters=testbed,annex")

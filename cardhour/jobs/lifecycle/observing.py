@@ -139,7 +139,7 @@ def _with_details(job: Job, evidence: Evidence, lead: Sighting | None, counts: C
     uncounted = any(
         sighting.start and sighting.cards is None for sighting in (*evidence.queue, *(evidence.history or ()))
     )
-    if uncounted and job.gpus and _COUNTED_FROM_REQUEST not in job.findings:
+    if uncounted and (job.gpus or job.slices) and _COUNTED_FROM_REQUEST not in job.findings:
         job = replace(job, findings=(*job.findings, _COUNTED_FROM_REQUEST))
     return job
 

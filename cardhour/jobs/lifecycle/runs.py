@@ -120,9 +120,11 @@ class _Attempt:
         if sighting.cards is not None:
             return sighting.cards
         is_further_part = sighting.part.startswith("+") and sighting.part != "+0"
-        if is_further_part or not self._job.gpus:
+        if is_further_part:
             return ()
-        return (Cards(self._job.gpu_type, self._job.gpus),)
+        if self._job.gpus:
+            return (Cards(self._job.gpu_type, self._job.gpus),)
+        return (self._job.slices,) if self._job.slices else ()
 
     def _priced(self, cards: Cards, queue: str, qos: str) -> Cards:
         """A job keeps the rate that it started with."""
@@ -131,8 +133,8 @@ class _Attempt:
             if (run.queue, run.qos) == (queue, qos):
                 for earlier in run.cards:
                     if earlier.type == gpu_type:
-                        return Cards(gpu_type, cards.count, earlier.rate)
-        return Cards(gpu_type, cards.count, billing.rate(self._rates, queue, qos, gpu_type))
+                        return replace(cards, type=gpu_type, rate=earlier.rate)
+        return replace(cards, type=gpu_type, rate=billing.rate(self._rates, queue, qos, gpu_type))
 
 
 def _as_end_of(run: Run, record: Sighting, end: int) -> Sighting:

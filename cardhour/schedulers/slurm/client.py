@@ -10,15 +10,15 @@ from msgspec.structs import replace
 from cardhour.directives.dialect import Option
 from cardhour.jobs import arrays
 from cardhour.jobs.lifecycle import Instruction
-from cardhour.jobs.model import Handle
-from cardhour.jobs.sighting import Sighting
+from cardhour.jobs.model import Cards, Handle
+from cardhour.jobs.sighting import Sighting, expand_hosts
 from cardhour.schedulers.commands import Output, Shell, compressed, sections
 from cardhour.schedulers.interface import Scheduler, Siblings
-from cardhour.schedulers.slurm import rows, survey
+from cardhour.schedulers.slurm import rows, survey, values
 from cardhour.schedulers.slurm.dialect import SlurmDialect
 from cardhour.schedulers.slurm.states import REFUSALS
 from cardhour.settings import Cluster
-from cardhour.survey import Survey
+from cardhour.survey import Gpus, Survey
 
 _CLEAN = (
     'unset "${!SQUEUE_@}" "${!SACCT_@}" "${!SINFO_@}" "${!SCANCEL_@}" "${!SCONTROL_@}" SLURM_CLUSTERS\n'
@@ -49,7 +49,7 @@ class Slurm(Scheduler):
 
     @property
     def bills_apart(self) -> bool:
-        return self._bills_cards
+        return self._unaccounted is not None and self._unaccounted <= set(values.SLICES)
 
     @property
     def environment(self) -> str:
@@ -146,14 +146,23 @@ class Slurm(Scheduler):
         return self._counted(rows.accounting_rows(rows.headed(output.out, "sacct"), last_field))
 
     def _counted(self, listed: Iterable[Sighting]) -> list[Sighting]:
+        return [self._with_cards(seen) if seen.cards is None else seen for seen in listed]
+
+    def _with_cards(self, sighting: Sighting) -> Sighting:
         """Where a site bills for its cards, a run that lists none was billed for none, whatever it asked.
 
         Slurm 22.05 starts such runs just after its controller has been restarted.
         """
-        return [
-            replace(sighting, cards=()) if sighting.cards is None and self._bills_cards else sighting
-            for sighting in listed
-        ]
+        if sighting.slices:
+            gpus = self._sliced_gpus.get(expand_hosts(sighting.hosts)[0])
+            if gpus:
+                return replace(sighting, cards=(Cards(gpus.type, sighting.slices, per_card=gpus.slices),))
+            return replace(sighting, cards=(Cards("", 1),))  # its node is gone, and it had at most a card
+        return replace(sighting, cards=()) if self._unaccounted == set() else sighting
+
+    @cached_property
+    def _sliced_gpus(self) -> dict[str, Gpus]:
+        return {node.name: gpus for node in self.survey().nodes for gpus in node.gpus if gpus.slices}
 
     @property
     def _project_field(self) -> str | None:
@@ -180,9 +189,9 @@ class Slurm(Scheduler):
         return rows.Layout.shown_by(output.out)
 
     @cached_property
-    def _bills_cards(self) -> bool:
+    def _unaccounted(self) -> set[str] | None:
         config = self._run(f"scontrol{_choice(self.cluster)} show config").checked("scontrol")
-        return survey.accounts_for_cards(config)
+        return survey.unaccounted(config)
 
     @cached_property
     def _accounts_for_submit_lines(self) -> bool:

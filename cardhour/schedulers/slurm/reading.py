@@ -91,6 +91,7 @@ def resources(options: Sequence[Option], site: Site, findings: Findings) -> Reso
         stderr=given.text("error"),
         gpus=gpus or None,
         most_gpus=max(asked.totals_on(most_nodes, tasks), default=None),
+        slices=given.value("gres", values.slices) or None,
         gpu_type=asked.type,
         accelerator=asked.accelerator,
         nodes=nodes,

@@ -211,6 +211,7 @@ def _from_queue(job_id: str, row: _QueueRow, users_text: str) -> Sighting:
         start=_epoch(row.StartTime),
         seconds=values.seconds(row.TimeUsed) or 0,
         cards=cards(row.tres_alloc),
+        slices=_slices(row.tres_alloc),
         hosts=row.NodeList,
     )
     if not state.final:
@@ -274,6 +275,7 @@ def _from_accounting(job_id: str, row: _AccountingRow) -> Sighting:
         start=_epoch(row.Start),
         seconds=int(row.ElapsedRaw or 0),
         cards=cards(row.AllocTRES),
+        slices=_slices(row.AllocTRES),
         hosts=row.NodeList,
         exit_code=int(exit_code or 0) if state.final else None,
     )
@@ -298,6 +300,11 @@ def cards(tres: str) -> tuple[Cards, ...] | None:
         if not gpu_type and count > typed:
             found.append(Cards("" if kind == "gpu" else kind, count - typed))
     return tuple(found) or None
+
+
+@lru_cache(maxsize=1024)
+def _slices(tres: str) -> int:
+    return values.slices(values.gres_of_tres(tres))
 
 
 def _each_part(job_id: re.Match[str], sighting: Sighting) -> list[Sighting]:

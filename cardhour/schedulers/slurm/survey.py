@@ -71,11 +71,12 @@ def read_survey(text: str, gpus_per_node: int | None) -> Survey:
     )
 
 
-def accounts_for_cards(config: str) -> bool:
-    """Whether `scontrol show config` has every kind of card that the cluster knows among its TRES."""
+def unaccounted(config: str) -> set[str] | None:
+    """The kinds of card and slice that `scontrol show config` lacks as TRES. None if it has no cards."""
     listed = dict(re.findall(r"^(GresTypes|AccountingStorageTRES) += (\S+)", config, re.MULTILINE))
-    kinds = {f"gres/{kind}" for kind in listed.get("GresTypes", "").split(",") if kind in values.ACCELERATORS}
-    return bool(kinds) and kinds <= set(listed.get("AccountingStorageTRES", "").split(","))
+    kinds = set(listed.get("GresTypes", "").split(",")) & {*values.ACCELERATORS, *values.SLICES}
+    accounted = listed.get("AccountingStorageTRES", "").split(",")
+    return {kind for kind in kinds if f"gres/{kind}" not in accounted} if kinds else None
 
 
 def _queue(line: str, own: dict[str, set[str]], config: dict[str, str], nodes: tuple[Node, ...]) -> Queue:
@@ -166,8 +167,9 @@ def _gpus(gres: str, used: str) -> tuple[Gpus, ...]:
     for text, tally in ((gres, totals), (used, taken)):
         for kind, gpu_type, count in values.gres(text):
             tally[kind, gpu_type] += count
+    slices = values.slices(gres) // max(1, totals.total())
     return tuple(
-        Gpus(kind, gpu_type, total, min(total, taken[kind, gpu_type] or taken[kind, ""]))
+        Gpus(kind, gpu_type, total, min(total, taken[kind, gpu_type] or taken[kind, ""]), slices)
         for (kind, gpu_type), total in totals.items()
         if total
     )

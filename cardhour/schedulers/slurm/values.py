@@ -7,6 +7,7 @@ from typing import NamedTuple
 from cardhour.units import parse_duration
 
 ACCELERATORS = ("gpu", "dcu", "npu")
+SLICES = ("shard", "mps")
 _TIME = re.compile(r"(?:(\d{1,9})-)?(\d{1,9})(?::(\d{1,9}))?(?::(\d{1,9}))?", re.ASCII)
 
 
@@ -70,12 +71,18 @@ def megabytes(text: str) -> int:
     return math.ceil((int(match[1]) << 10 * "KMGT".index(match[2] or "M")) / 1024)
 
 
-def gres(text: str) -> list[Gres]:
+def slices(text: str) -> int:
+    """Shards and MPS shares. A TRES list names each twice where it knows their type."""
+    found = gres(text, SLICES)
+    return max(sum(item.cards for item in found if bool(item.type) is typed) for typed in (True, False))
+
+
+def gres(text: str, kinds: tuple[str, ...] = ACCELERATORS) -> list[Gres]:
     """The cards in `gpu:a100:2(IDX:0,3),shard:8`."""
     cards = []
     for item in re.sub(r"\([^()]*\)", "", text).split(","):
         kind, *rest = re.split("[:=]", re.sub("^gres[:/]", "", item))
-        if kind not in ACCELERATORS:
+        if kind not in kinds:
             continue
         rest = [part for part in rest if part != "no_consume"]
         number = int(rest.pop()) if rest and re.fullmatch("[0-9]{1,9}", rest[-1]) else 1
