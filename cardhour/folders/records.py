@@ -11,6 +11,7 @@ from cardhour.jobs.model import Cause, Job, State
 from cardhour.jobs.sighting import HostUse, Sighting
 from cardhour.schedulers.commands import compressed
 from cardhour.schedulers.interface import Scheduler
+from cardhour.units import whole_number
 
 START_DELAY_SECONDS = 10  # the scheduler's clock for a job starts up to this long before its script
 
@@ -121,9 +122,12 @@ def gpu_use(scheduler: Scheduler, jobs: Sequence[Job]) -> dict[str, list[HostUse
     """By job: one for each of its hosts and tasks."""
     found: dict[str, list[HostUse]] = {}
     for line in _lines(scheduler, jobs, "use.*"):
-        if sample := re.fullmatch(r"(\d+) (\d+) (\d+)", line.text):
-            at, percent, last_busy = map(int, sample.groups())
-            found.setdefault(line.job, []).append(HostUse(line.read_at - at, percent, at - last_busy))
+        if sample := re.fullmatch(r"(\d+) (\d+) (\d+) ?(\d*)", line.text):
+            at, percent, last_busy = map(int, sample.groups()[:3])
+            use = HostUse(line.read_at - at, percent, at - last_busy, whole_number(sample[4]))
+            found.setdefault(line.job, []).append(use)
+        elif unknown := re.fullmatch(r"(\d+) unknown (\S+)", line.text):
+            found.setdefault(line.job, []).append(HostUse(line.read_at - int(unknown[1]), unknown=unknown[2]))
     return found
 
 

@@ -81,8 +81,10 @@ class HostUse(NamedTuple):
     """The latest sample of a job's GPUs on one host."""
 
     age: int
-    percent: int
-    idle_seconds: int
+    percent: int = 0
+    idle_seconds: int = 0
+    cards: int | None = None  # how many were read; the samplers of format 1 do not say
+    unknown: str = ""  # why none could be
 
 
 def _to_the_second(coarse: int | None, recorded: int | None) -> int | None:

@@ -149,11 +149,20 @@ def sampled(launch_for_module, bed):
     ).surveyed()
 
 
+def idle_warning(service, job_id):
+    job = service.job_when(job_id, lambda job: "idle_timeout" in json.dumps(job["findings"]))
+    service.client.cancel(job_id)
+    return job["findings"][-1]["message"]
+
+
 def test_each_host_samples_the_jobs_own_cards_and_idleness_ends_it(sampled, bed):
     with bed.program("nvidia-smi", NVIDIA_SMI):
         job_id = sampled.submit(
             "srun sleep 600", gpus=4, nodes=2, project="p", files={"busy": "80"}, idle_timeout="6s"
         )
+        if bed.release < (22, 5):
+            assert "only a job's first node" in idle_warning(sampled, job_id)
+            return
         until(lambda: sampled.metric("cardhour_gpu_utilization_ratio", project="p", owner="admin") == 0.8)
         samples = sampled.get(f"/v1/jobs/{job_id}/gpus")["items"]
         assert {(s["host"], s["gpu"], s["memory_megabytes"]) for s in samples} == {
@@ -164,6 +173,31 @@ def test_each_host_samples_the_jobs_own_cards_and_idleness_ends_it(sampled, bed)
     assert [
         event["data"]["id"] for event in sampled.client.items("/v1/events") if event["type"] == "job.idle"
     ] == [job_id]
+
+
+@pytest.mark.parametrize("asked", ["-N2 --gpus=8", "-N2 -n4 --gpus-per-task=2"])
+def test_a_tool_that_the_script_loads_samples_every_card_however_they_are_spread(sampled, bed, asked):
+    (bed.dir / "smi").mkdir(exist_ok=True)
+    (bed.dir / "smi/nvidia-smi").write_text(NVIDIA_SMI)
+    (bed.dir / "smi/nvidia-smi").chmod(0o755)
+    (bed.dir / "modules/smi").write_text(f"#%Module\nprepend-path PATH {bed.dir}/smi\n")
+    script = f"#!/bin/bash -l\n#SBATCH {asked}\nmodule load smi\nsleep 600\n"
+    job_id = sampled.submit(script=script, idle_timeout="2s")
+    if bed.release < (22, 5):
+        assert until(lambda: sampled.get(f"/v1/jobs/{job_id}/gpus")["items"])
+        sampled.ended(sampled.client.cancel(job_id)["id"], "cancelled")
+        return
+    assert sampled.ended(job_id, "cancelled", 40)["reason_code"] == "idle"
+    assert len({(s["host"], s["gpu"]) for s in sampled.get(f"/v1/jobs/{job_id}/gpus")["items"]}) == 8
+
+
+def test_a_job_whose_idle_timeout_cannot_work_says_why(sampled, bed):
+    ids = [sampled.submit("sleep 600", gpus=gpus, idle_timeout="1s") for gpus in (0, 1)]
+    assert "no whole GPU" in idle_warning(sampled, ids[0])
+    assert "no nvidia-smi" in idle_warning(sampled, ids[1])
+    with bed.program("hy-smi", "#!/bin/sh\nprintf 'DCU[%s] : DCU use (%%): 0\\n' 0 1 2 3"):
+        job_id = sampled.submit("sleep 600", gpus=1, queue="wzhdtest", idle_timeout="1s")
+        assert "not certain which" in idle_warning(sampled, job_id)
 
 
 def test_dcus_are_sampled_and_no_samples_is_not_idle(sampled, bed):

@@ -77,14 +77,10 @@ if [[ -n $stdin ]]; then
 fi
 chmod u+x "$CARDHOUR_JOB_DIR/job.sh" "$CARDHOUR_JOB_DIR/$program"
 
-helpers=()
+sampler=''
 if ((sample_seconds)); then
-    bash "$CARDHOUR_RUNTIME/sample.sh" "$sample_seconds" "${watch_terminals:+$terminal_sign}" &>/dev/null </dev/null &
-    helpers+=($!)
-    if command -v nvidia-smi rocm-smi hy-smi >/dev/null; then
-        (source "$CARDHOUR_RUNTIME/steps.sh" && sample_other_hosts bash "$CARDHOUR_RUNTIME/sample.sh" "$sample_seconds") &>/dev/null </dev/null &
-        helpers+=($!)
-    fi
+    bash "$CARDHOUR_RUNTIME/sample.sh" "$sample_seconds" first "${watch_terminals:+$terminal_sign}" &>/dev/null </dev/null &
+    sampler=$!
 fi
 
 # A signal meant for the batch script reaches this shell. Schedulers send TERM to every process
@@ -118,7 +114,7 @@ if ((status > 128 && status < 160)) && [[ -s $notice || $(kill -l "$status") == 
     signal=$((status - 128))
 fi
 [[ $notice == /dev/null ]] || rm -f "$notice"
-((${#helpers[@]} == 0)) || kill "${helpers[@]}" 2>/dev/null
+[[ -z $sampler ]] || kill "$sampler" 2>/dev/null
 record end "$((signal ? 0 : status)) $signal $ended"
 if ((signal)); then
     ulimit -c 0

@@ -1,25 +1,16 @@
 #!/bin/bash
-# Samples this job's cards on this host: SECONDS [VARIABLE=VALUE that marks an attached terminal].
-# gpus.HOST gains `time card percent megabytes` lines; use.HOST holds `time mean-percent last-busy`.
+# Samples this job's cards on this host: SECONDS first|other [VARIABLE=VALUE that marks an attached terminal].
+# gpus.HOST gains `time card percent megabytes` lines. use.HOST holds `time mean-percent last-busy cards`,
+# or `time unknown WHY`. The sampler on the first host starts those on the others.
+# shellcheck source=/dev/null
+source "$CARDHOUR_RUNTIME/steps.sh"
+# shellcheck source=/dev/null
+source "$CARDHOUR_RUNTIME/cards.sh"
 BUSY_PERCENT=5
 HOSTNAME=$(uname -n)  # the inherited one may be another host's
 name=${HOSTNAME%%.*}${CARDHOUR_TASK:+.$CARDHOUR_TASK}
 own=$CARDHOUR_JOB_DIR/.cardhour
-cards=${CUDA_VISIBLE_DEVICES-${HIP_VISIBLE_DEVICES-${ROCR_VISIBLE_DEVICES-all}}}
-tool=$(command -v nvidia-smi hy-smi rocm-smi | head -n 1)
-[[ -n $tool || -n ${2-} ]] || exit 0
-
-all_cards() {  # index, name, percent, megabytes
-    if [[ $tool == *nvidia-smi ]]; then
-        timeout 20 "$tool" --query-gpu=index,uuid,utilization.gpu,memory.used --format=csv,noheader,nounits | tr -d ,
-    elif [[ -n $tool ]]; then
-        timeout 20 "$tool" --showuse --showmeminfo vram | awk -F'[][]' '
-            { n = split($0, words, " ") }
-            /use \(%\)/ && !/[Mm]emory/ { use[$2] = words[n] }
-            /Used Memory/ { memory[$2] = /\(B\)/ ? words[n] / 1048576 : words[n] }
-            END { for (card in use) print card, card, use[card], memory[card] + 0 }'
-    fi
-}
+seconds=$1 role=$2 terminal=${3-} tool=''
 
 attached() {
     local file fields
@@ -29,27 +20,40 @@ attached() {
     return 1
 }
 
-trap 'kill $!; exit' TERM
-printf -v busy '%(%s)T' -1
-while :; do
-    printf -v now '%(%s)T' -1
-    count=0 total=0 lines=''
-    while read -r index uuid percent memory; do
-        [[ $cards == all || ,$cards, == *,"$index",* || ,$cards, == *,"$uuid",* ]] || continue
+# Sets count and total, or else unknown.
+sample() {
+    local index percent memory ours lines=''
+    [[ -n $tool ]] || find_tool || { unknown=no-tool; return; }
+    if [[ $role == first ]]; then
+        sample_other_hosts bash "$CARDHOUR_RUNTIME/sample.sh" "$seconds" other &
+        role=started
+    fi
+    ours=$(our_cards) || { unknown=which-card; return; }
+    while read -r index _ percent memory; do
         percent=${percent%.*}
-        [[ $percent =~ ^[0-9]+$ ]] || continue  # [N/A], as on MIG: unknown, not idle
+        [[ $percent =~ ^[0-9]+$ ]] || { unknown=no-figure; return; }  # [N/A], as on MIG
         lines+="$now $index $percent ${memory%.*}"$'\n'
         count=$((count + 1)) total=$((total + percent))
-        ((percent >= BUSY_PERCENT)) && busy=$now
-    done < <(all_cards)
-    [[ -n ${2-} ]] && attached "$2" && busy=$now
+        ((percent < BUSY_PERCENT)) || busy=$now
+    done <<<"$ours"
     printf %s "$lines" >>"$own/gpus.$name"
-    if ((count)) || [[ -n ${2-} && $CARDHOUR_GPUS == 0 ]]; then
-        echo "$now $((count ? total / count : 0)) $busy" >"$own/use.$name"
+}
+
+trap 'kill $(jobs -p); exit' TERM
+printf -v busy '%(%s)T' -1
+first_round=1
+while :; do
+    printf -v now '%(%s)T' -1
+    count=0 total=0 unknown=''
+    ((CARDHOUR_GPUS == 0)) || sample
+    [[ -n $terminal ]] && attached "$terminal" && busy=$now
+    if [[ -z $unknown ]]; then
+        echo "$now $((count ? total / count : 0)) $busy $count" >"$own/use.$name"
     else
         busy=$now
-        rm -f "$own/use.$name"
+        ((first_round)) || echo "$now unknown $unknown" >"$own/use.$name"  # at first, modules are still loading
     fi
-    sleep "$1" &
+    first_round=0
+    sleep "$seconds" &
     wait $!
 done

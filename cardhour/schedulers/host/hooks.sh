@@ -18,4 +18,6 @@ identify_rank() { :; }
 
 each_host() { NODE_RANK=0 "$@"; }
 
+gpus_on_host() { echo "$CARDHOUR_GPUS"; }
+
 sample_other_hosts() { :; }

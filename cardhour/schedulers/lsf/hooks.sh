@@ -37,4 +37,6 @@ on_hosts() {
 
 each_host() (on_hosts 0 "$@")
 
+gpus_on_host() { echo $((CARDHOUR_GPUS / $(job_hosts | wc -l))); }
+
 sample_other_hosts() { on_hosts 1 "$@"; }

@@ -49,12 +49,36 @@ identify_rank() {
     rank=${SLURM_PROCID-} local_rank=${SLURM_LOCALID-}
 }
 
+gpus_on_host() { echo "${SLURM_GPUS_ON_NODE:-$((CARDHOUR_GPUS / ${SLURM_JOB_NUM_NODES:-1}))}"; }
+
+# Each other node, and the cards that the job has there, which need not be as many on each.
+other_nodes() {
+    local shown nodes gres kind type count asked
+    shown=$(scontrol -d show job "$SLURM_JOB_ID") || return
+    asked=$(grep TresPer <<<"$shown")
+    sed -nE 's/\([^)]*\)//g; s/^ +Nodes=([^ ]+) CPU_IDs.* GRES=([^ ]*).*/\1 \2/p' <<<"$shown" | while read -r nodes gres; do
+        nodes=$(scontrol show hostnames "$nodes" | grep -vxF "$SLURMD_NODENAME" | paste -sd ,)
+        IFS=: read -r kind type count < <(grep -oE '(gpu|dcu|npu):[^,]*' <<<"$gres")
+        [[ -n $count ]] || count=$type type=''
+        [[ -n $type && $asked == *"$kind:$type"* ]] && kind+=:$type  # a step names it only if its job did
+        [[ -z $nodes ]] || echo "$nodes ${count:+$kind:$count}"
+    done
+}
+
 sample_other_hosts() {
     # Before 22.05, even an overlapping step keeps its GPUs and memory from the job's own steps.
-    local others=$((${SLURM_JOB_NUM_NODES:-1} - 1)) version
-    ((others > 0)) || return 0
+    local version nodes gres count
+    ((${SLURM_JOB_NUM_NODES:-1} > 1)) || return 0
     version=$(srun --version) && version=${version##* } && ((${version%%.*} >= 22)) || return 0
-    # Without --mem=0, it is refused for want of memory once one of those steps runs.
-    exec srun --overlap --mem=0 --quiet --mpi=none --job-name=cardhour-gpus --nodes="$others" --ntasks="$others" \
-        --ntasks-per-node=1 --exclude="$SLURMD_NODENAME" --export=ALL "$@"
+    # These would give a step the shape of the whole job.
+    unset "${!SLURM_GPU@}" "${!SLURM_NTASKS@}" "${!SLURM_TRES@}" SLURM_{NPROCS,CPUS_PER_TASK,CPUS_PER_GPU,CLUSTERS}
+    unset SLURM_MEM_PER_{CPU,GPU,NODE}
+    trap 'kill $(jobs -p)' TERM
+    while read -r nodes gres; do
+        count=$(tr , '\n' <<<"$nodes" | wc -l)
+        # Without --mem=0, it is refused for want of memory once one of those steps runs.
+        srun --overlap --mem=0 --quiet --mpi=none --job-name=cardhour-gpus --export=ALL --nodelist="$nodes" \
+            --nodes="$count" --ntasks="$count" --ntasks-per-node=1 ${gres:+"--gres=$gres"} "$@" </dev/null &
+    done < <(other_nodes)
+    wait
 }
