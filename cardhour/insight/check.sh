@@ -7,7 +7,7 @@ if command -v nvidia-smi >/dev/null; then
         say card "$card"
         say driver "${driver# }"
     done < <(nvidia-smi --query-gpu=name,driver_version --format=csv,noheader | grep ,)
-    say driver_cuda "$(nvidia-smi | sed -n 's/.*CUDA Version: *\([0-9.]*\).*/\1/p')"
+    say driver_cuda "$(nvidia-smi | sed -nE 's/.*CUDA (UMD )?Version: *([0-9.]+).*/\2/p')"  # UMD since driver 610
     say vendor nvidia
 elif tool=$(command -v hy-smi rocm-smi | head -n 1) && [[ -n $tool ]]; then
     while read -r card; do say card "$card"; done < <("$tool" --showuse | grep -oE '^[A-Z]+\[[0-9]+\]' | sort -u)

@@ -1,3 +1,6 @@
+import subprocess
+from importlib.resources import files
+
 import pytest
 
 from cardhour.insight.checks import read_check
@@ -118,3 +121,14 @@ def test_a_check_puts_a_mismatch_in_words(facts, words):
         )
     )
     assert words in report["summary"] and report["ok"] == words.startswith("computes")
+
+
+@pytest.mark.parametrize(
+    "words", ["Driver Version: 610.1  CUDA Version", "KMD Version: 610.1  CUDA UMD Version"]
+)
+def test_the_drivers_cuda_before_and_since_610(tmp_path, words):
+    (tmp_path / "nvidia-smi").write_text(f"#!/bin/sh\necho '| NVIDIA-SMI 610.1  {words}: 13.3  |'")
+    (tmp_path / "nvidia-smi").chmod(0o755)
+    command = ["bash", str(files("cardhour.insight") / "check.sh")]
+    printed = subprocess.check_output(command, env={"PATH": f"{tmp_path}:/usr/bin:/bin"}, text=True)
+    assert read_check(printed)["driver_cuda"] == "13.3"
