@@ -97,7 +97,20 @@ for signal in HUP INT QUIT USR1 USR2 ALRM TERM URG XCPU; do
     trap "pass_on $signal" "$signal"
 done
 # A shell starts its background commands with INT and QUIT ignored; the trap gives them back.
-(trap - INT QUIT && exec "$CARDHOUR_JOB_DIR/$program") <&0 &
+# Bash 4.2, as on CentOS 7, leaves them ignored even so. Perl or Python then does it.
+restore=()
+ignored=$( (trap - INT QUIT && exec grep SigIgn /proc/self/status) & wait)
+if [[ $ignored == *[2-7a-f] ]]; then
+    if perl=$(command -v perl); then
+        # shellcheck disable=SC2016
+        restore=("$perl" -e '$SIG{$_} = "DEFAULT" for qw(INT QUIT); exec { $ARGV[0] } @ARGV; die "$ARGV[0]: $!\n"')
+    elif python=$(command -v python3 python | head -n 1) && [[ -n $python ]]; then
+        restore=("$python" -ESc 'import os, signal, sys
+for name in "SIGINT", "SIGQUIT", "SIGPIPE", "SIGXFSZ": signal.signal(getattr(signal, name), signal.SIG_DFL)
+os.execv(sys.argv[1], sys.argv[1:])')
+    fi
+fi
+(trap - INT QUIT && exec "${restore[@]}" "$CARDHOUR_JOB_DIR/$program") <&0 &
 child=$!
 notice=$own/notice$suffix
 : 2>/dev/null >"$notice" || notice=/dev/null
