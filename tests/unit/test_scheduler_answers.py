@@ -304,3 +304,14 @@ def test_banners_and_the_rest_of_a_name_are_no_rows_and_no_fault():
 def test_a_name_is_the_same_after_slurms_database_has_kept_it():
     (seen,) = slurm.queue_rows(ROW.replace("name", "?? é1"))
     assert may_be_named(seen, "训练 é1") and not may_be_named(seen, "训练 é2")
+
+
+@pytest.mark.parametrize(("year", "indent"), [("", 21), (" 2026", 26)])
+def test_bhist_wraps_further_in_where_it_shows_years(year, indent):
+    text = (
+        f"Job <5>, User <me>\nMon Dec 28 19:56:01{year}: Dispatched 2 Task(s) on Host(s) <a> <no\n"
+        f"{' ' * indent}de2>, Allocated 2 Slot(s);\nMon Dec 28 19:57:01{year}: Exited with exit co\n"
+        f"{' ' * indent}de 3. The CPU time used is 1 seconds;\n"
+    )
+    (seen,) = lsf.history_rows(text, clock_in("UTC0", "2026-12-29T00:00Z"))
+    assert (seen.hosts, seen.exit_code, seen.end - seen.start) == ("a,node2", 3, 60)

@@ -90,8 +90,9 @@ def _from_queue(record: dict[str, str], clock: Clock) -> Sighting:
 
 
 def history_rows(text: str, clock: Clock) -> Iterator[Sighting]:
-    """From `bhist -l`, which wraps its lines with an indent of 21 spaces."""
-    for block in re.split(r"^(?=Job <\d)", text.replace("\n" + " " * 21, ""), flags=re.MULTILINE)[1:]:
+    """From `bhist -l`, which wraps its lines with an indent of 21 spaces, or of 26 where it shows years."""
+    indent = 26 if re.search(r"^\w{3} \w{3} +\d+ [\d:]+ \d{4}: ", text, re.MULTILINE) else 21
+    for block in re.split(r"^(?=Job <\d)", text.replace("\n" + " " * indent, ""), flags=re.MULTILINE)[1:]:
         job = re.match(r"Job <(\d+)(?:\[(\d+)\])?>", block)
         ended = re.search(r"^(.*): (?:Done successfully|Exited|Completed <exit>)", block, re.MULTILINE)
         if not (job and ended):
