@@ -222,6 +222,7 @@ def test_mpi_gives_each_gpu_a_rank(service, kind):
     rows = sorted(line.split() for line in printed.splitlines())
     assert [row[:3] for row in rows] == [[str(rank), str(rank % (4 // nodes)), "4"] for rank in range(4)]
     assert len({row[3] for row in rows}) == 1
+    assert len(next(service.client.jobs())["hosts"]) == nodes
 
 
 def test_doctor_takes_a_job_through_every_step(service):

@@ -185,6 +185,11 @@ def show(command, arguments, records):
         print("".join(" ".join(row.values()) + "\n" for row in rows), end="")
 
 
+def shown(host, arguments):
+    """The hosts are a condensed group."""
+    return host if "-X" in arguments else "gpuhosts"
+
+
 def bjobs(arguments):
     for name in set(arguments[arguments.index("-o") + 1].split()) - set(FIELDS):
         sys.exit(f"<{name}> in the format string is not a valid field name.")
@@ -204,7 +209,7 @@ def bjobs(arguments):
         values += [
             reasons.get(job["stat"], ""),
             job["queue"],
-            ":".join(f"{job['per_host']}*{h}" for h in job.get("hosts", ())),
+            ":".join(f"{job['per_host']}*{shown(h, arguments)}" for h in job.get("hosts", ())),
         ]
         values += [
             job["nodes"],
@@ -284,7 +289,7 @@ def describe(command, arguments):
     with table() as jobs:
         hosts = [
             {
-                "HOST_NAME": h,
+                "HOST_NAME": shown(h, arguments) if command == "bhosts" else h,
                 "STATUS": "ok",
                 "MAX": SLOTS,
                 "NJOBS": 0,

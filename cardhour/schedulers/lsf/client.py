@@ -70,7 +70,8 @@ class Lsf(Scheduler):
         return self._refused_ids(_COMMANDS[instruction], faults, handles) if output.status and faults else {}
 
     def queue(self, watched: bool) -> list[Sighting]:
-        bjobs = f"lsf bjobs -a -json{' -u all' if watched and self.cluster.watch else ''} -o"
+        # Without -X, a condensed group of hosts is shown as one.
+        bjobs = f"lsf bjobs -a -X -json{' -u all' if watched and self.cluster.watch else ''} -o"
         parts = self._timed(
             f"answer=$({bjobs} '{rows.FIELDS} {rows.GPU_FIELDS}' 2>&1)\n"
             f"[[ $answer != *RECORDS* && $answer == *gpu_* ]] && answer=$({bjobs} '{rows.FIELDS}' 2>&1)\n"
