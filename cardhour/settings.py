@@ -99,7 +99,7 @@ class Conventions(Struct, frozen=True, kw_only=True):
     mpi: Annotated[str, Meta(pattern=r"^[\w.-]+$")] = "pmi2"
     gpus_per_node: Positive | None = None
     cpus_per_gpu: Positive | None = None
-    gpu_syntax: Literal["gpu", "rusage", "both"] = "gpu"
+    gpu_syntax: Literal["gpu", "rusage", "both", "ngpus_excl_p", "ngpus_excl_t", "ngpus_shared"] = "gpu"
     memory_per: Literal["host", "slot"] = "host"
     rates: Rates = field(default_factory=Rates)
 

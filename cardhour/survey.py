@@ -77,6 +77,7 @@ class Survey(Struct, frozen=True, kw_only=True):
     max_array: int = 1000  # the highest index
     default_qos: tuple[str, ...] = ()
     unbound_qos: tuple[str, ...] = ()  # these may exceed a queue's time limit
+    reserves_per_task: bool = False  # LSF counts a bare number of GPUs for each slot, not each host
     balance: str | None = None
 
 
@@ -98,9 +99,11 @@ class Site(Conventions, frozen=True, kw_only=True, dict=True):
     """Everything beside the request that a job's script depends on."""
 
     queues: tuple[Queue, ...] = ()
+    version: str = ""
     name: str = ""
     max_array: int | None = None
     default_qos: tuple[str, ...] = ()
+    reserves_per_task: bool = False
     unbound_qos: tuple[str, ...] = ()
 
     @property

@@ -74,7 +74,8 @@ def bsub(arguments):
     if not re.fullmatch(r"( ?(span|rusage|select)\[[^\[\]]+\])*", wanted) or wanted.count("span") > 1:
         refuse("Bad resource requirement syntax")
     if not re.fullmatch(
-        r"num=\d+(:mode=(shared|exclusive_process))?(:gmodel=\w+)?", options.get("gpu", "num=0")
+        r"num=\d+(/host)?(:mode=(shared|exclusive_process))?(:j_exclusive=yes)?(:gmodel=\w+)?",
+        options.get("gpu", "num=0"),
     ):
         refuse("Bad GPU requirement syntax")
     if not (limit := re.fullmatch(r"(?:(\d+):)?(\d+)", options.get("W", "0"))):
@@ -91,6 +92,8 @@ def bsub(arguments):
     if indexes and min(span[0] for span in spans) < 1:
         refuse("Bad job name")
     gpus = re.findall(r"num=(\d+)", options.get("gpu", "")) or re.findall(r"ngpus_physical=(\d+)", wanted)
+    if gpus and "/host" not in options.get("gpu", "") + wanted:  # RESOURCE_RESERVE_PER_TASK
+        gpus = [int(gpus[0]) * per_host]
     tasks = [index for span in spans for index in range(span[0], span[-1] + 1)]
     with table() as jobs:
         waiting = sum(job["stat"] in ("PEND", "PSUSP") for job in jobs) + len(tasks)
@@ -309,7 +312,7 @@ def describe(command, arguments):
     texts = {
         "lshosts": f"HOST_NAME gpu_id gpu_model gpu_driver gpu_factor numa_id\n{cards}",
         "bmgroup": f"GROUP_NAME HOSTS\ngpuhosts {' '.join(HOSTS)}",
-        "bparams": "\tDEFAULT_QUEUE = gpu\n\tMAX_JOB_ARRAY_SIZE = 1000",
+        "bparams": "\tDEFAULT_QUEUE = gpu\n\tMAX_JOB_ARRAY_SIZE = 1000\n\tRESOURCE_RESERVE_PER_TASK = Y",
         "lsid": "IBM Spectrum LSF Standard 10.1.0.14, Apr 20 2023",
     }
     if command in texts:

@@ -99,8 +99,9 @@ def test_a_site_with_no_gres_gives_whole_nodes():
 @pytest.mark.parametrize(
     ("syntax", "fields", "directives"),
     [
-        ("gpu", {"gpus": 1}, ["-n 1", '-R "span[hosts=1]"', '-gpu "num=1"']),
-        ("gpu", {"gpus": 4, "nodes": 2}, ["-n 4", '-R "span[ptile=2]"', '-gpu "num=2"']),
+        ("gpu", {"gpus": 1}, ["-n 1", '-R "span[hosts=1]"', '-gpu "num=1:j_exclusive=yes"']),
+        ("gpu", {"gpus": 4, "nodes": 2}, ["-n 4", '-R "span[ptile=2]"', '-gpu "num=2:j_exclusive=yes"']),
+        ("ngpus_excl_p", {"gpus": 2}, ["-n 2", '-R "span[hosts=1]"', '-R "rusage[ngpus_excl_p=2]"']),
         ("rusage", {"gpus": 2}, ["-n 2", '-R "span[hosts=1]"', '-R "rusage[ngpus_physical=2]"']),
         (
             "both",
@@ -109,7 +110,7 @@ def test_a_site_with_no_gres_gives_whole_nodes():
                 "-P p",
                 "-n 2",
                 '-R "span[hosts=1]"',
-                '-gpu "num=2:mode=shared:gmodel=V100"',
+                '-gpu "num=2:mode=shared:j_exclusive=yes:gmodel=V100"',
                 '-R "rusage[ngpus_physical=2]"',
                 "-W 1:30",
             ],
@@ -177,3 +178,30 @@ def test_a_command_that_looks_like_a_directive_is_none():
 def test_a_list_is_split_by_no_shell():
     script = written(command=["printf", "%s|", "a b", "$HOME", "*"]).script
     assert subprocess.run(["bash", "-c", script], capture_output=True, text=True).stdout == "a b|$HOME|*|"
+
+
+@pytest.mark.parametrize(
+    ("version", "per_task", "count"),
+    [
+        ("10.1.0.14", False, "4/host"),
+        ("10.1.0.14", True, "4/host"),
+        ("10.1.0.6", True, "1"),
+        ("10.1.0.6", False, "4"),
+    ],
+)
+def test_four_gpus_on_lsf_are_four_however_the_site_counts(version, per_task, count):
+    made = written(Site(scheduler="lsf", version=version, reserves_per_task=per_task), gpus=4)
+    assert (f'-gpu "num={count}:j_exclusive=yes"' in made.script, made.gpus) == (True, 4)
+
+
+def test_lsf_that_counts_gpus_only_by_the_slot_refuses_what_it_cannot_say():
+    site = Site(scheduler="lsf", version="10.1.0.6", reserves_per_task=True)
+    assert "cannot share 4" in written(site, gpus=4, cpus_per_task=6).errors["cpus_per_task"][0]
+
+
+@pytest.mark.parametrize("resource", ["ngpus_excl_p", "ngpus_excl_t", "ngpus_shared"])
+@pytest.mark.parametrize(("per_task", "gpus"), [(False, 2), (True, 8)])
+def test_an_older_lsf_scripts_gpus_are_counted(resource, per_task, gpus):
+    script = f'#!/bin/sh\n#BSUB -n 4 -R "span[hosts=1] rusage[{resource}=2]"\ntrue\n'
+    made = plan(JobRequest(script=script), Site(scheduler="lsf", reserves_per_task=per_task))
+    assert (made.gpus, made.script) == (gpus, script)

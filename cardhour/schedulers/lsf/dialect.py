@@ -14,6 +14,7 @@ from cardhour.schedulers.lsf import reading
 from cardhour.survey import Site
 
 _SHAPE = {"gpus", "gpu_type", "gpu_mode", "accelerator", "nodes", "tasks", "tasks_per_node", "cpus_per_task"}
+_WITH_OPTION = ("gpu", "both")
 
 
 class LsfDialect(Dialect):
@@ -118,19 +119,43 @@ def _shape(wanted: Resources, site: Site, findings: Findings) -> dict[str, str |
     if wanted.cpus_per_task:
         slots = (tasks or 1) * wanted.cpus_per_task
     for field in ("gpu_mode", "gpu_type"):
-        if getattr(wanted, field) and (site.gpu_syntax == "rusage" or not gpus):
+        if getattr(wanted, field) and (site.gpu_syntax not in _WITH_OPTION or not gpus):
             message = f"`{field}` needs `gpus`, and a cluster whose gpu_syntax includes -gpu. Leave it out."
             findings.error("unsupported", None, message, field)
     written: dict[str, str | int | None] = {"n": slots * nodes}
     written["span"] = "hosts=1" if nodes == 1 else f"ptile={slots}"
-    if gpus and site.gpu_syntax != "rusage":
-        settings = {"num": gpus // nodes, "mode": wanted.gpu_mode, "gmodel": wanted.gpu_type}
-        written["gpu"] = ":".join(f"{name}={value}" for name, value in settings.items() if value)
-    if site.gpu_syntax != "gpu":
-        written["ngpus"] = gpus // nodes
+    if gpus:
+        written |= _gpu_options(wanted, _gpu_count(gpus // nodes, slots, site, findings), site)
     if wanted.megabytes:
         shares = slots if site.memory_per == "slot" else 1
         written["mem"] = f"{math.ceil(wanted.megabytes / shares)}MB"
+    return written
+
+
+def _gpu_count(on_host: int, slots: int, site: Site, findings: Findings) -> str:
+    """What the site reads as so many GPUs on each host."""
+    if bsub.can_say_per_host(site.version) and (site.reserves_per_task or site.gpu_syntax == "gpu"):
+        return f"{on_host}/host"
+    if not site.reserves_per_task:
+        return str(on_host)
+    if on_host % slots:
+        message = (
+            f"This LSF counts GPUs for each slot, and {slots} slots cannot share {on_host}. Ask for fewer."
+        )
+        findings.error("does-not-fit", None, message, "cpus_per_task")
+    return str(on_host // slots)
+
+
+def _gpu_options(wanted: Resources, count: str, site: Site) -> dict[str, str]:
+    written = {}
+    if site.gpu_syntax in _WITH_OPTION:
+        # By default, other jobs may be given the same cards.
+        settings = {"num": count, "mode": wanted.gpu_mode, "j_exclusive": "yes", "gmodel": wanted.gpu_type}
+        written["gpu"] = ":".join(f"{name}={value}" for name, value in settings.items() if value)
+    if site.gpu_syntax in bsub.GPU_RESOURCES:
+        written[site.gpu_syntax] = count
+    elif site.gpu_syntax != "gpu":
+        written["ngpus_physical"] = count
     return written
 
 

@@ -18,8 +18,14 @@ _INTERACTIVE = {"I", "Ip", "Is", "IS", "ISp", "ISs", "IX", "XF", "tty"}
 WITH_VALUE = frozenset(_WITH_VALUE.split())
 KNOWN = WITH_VALUE | frozenset(_FLAGS.split())
 # -R is taken apart, so that a request's field can replace one piece of it.
-PIECES = {"span": "span[{}]", "ngpus": "rusage[ngpus_physical={}]", "mem": "rusage[mem={}]"}
+GPU_RESOURCES = ("ngpus_physical", "ngpus_excl_p", "ngpus_excl_t", "ngpus_shared")  # the first is the newest
+PIECES = {"span": "span[{}]", **{name: f"rusage[{name}={{}}]" for name in ("mem", *GPU_RESOURCES)}}
 _SECTION = re.compile(r"\b(span|rusage)\[([^\[\]|]*)\]")
+
+
+def can_say_per_host(version: str) -> bool:
+    """Whether this release is known to take `num=N/host`."""
+    return [int(number) for number in re.findall(r"\d+", version)] >= [10, 1, 0, 10]
 
 
 def split(text: str) -> list[str]:
@@ -106,9 +112,8 @@ def _requirements(text: str, line: int | None, findings: Findings) -> list[Optio
         others = []
         for item in re.split("[,:]", section[2]):
             key, _, amount = item.replace(" ", "").partition("=")
-            piece = {"ngpus_physical": "ngpus", "mem": "mem"}.get(key)
-            if piece and "duration" not in section[2]:
-                options.append(Option(piece, amount, line))
+            if key in ("mem", *GPU_RESOURCES) and "duration" not in section[2]:
+                options.append(Option(key, amount, line))
             else:
                 others.append(item)
         return f"rusage[{':'.join(others)}]" if others else ""

@@ -13,7 +13,7 @@ from cardhour.survey import Site
 from cardhour.units import parse_megabytes
 
 FIELDS = {
-    **dict.fromkeys(("gpu", "ngpus"), "gpus"),
+    **dict.fromkeys(("gpu", *bsub.GPU_RESOURCES), "gpus"),
     **dict.fromkeys(("span", "nnodes"), "nodes"),
     **dict.fromkeys(("mem", "M"), "megabytes"),
     **dict.fromkeys(("o", "oo"), "stdout"),
@@ -30,6 +30,7 @@ FIELDS = {
     "i": "stdin",
 }
 _NAME = re.compile(r"([^\[]*)(?:\[(.*)\](%\d+)?)?")
+_GPU_COUNT = r"(\d{1,6})(?:\.0*)?(/task|/host)?"
 _FORMS = {
     "n": (r"([1-9]\d{0,6})(?:, ?([1-9]\d{0,6}))?", "Write a number of slots."),
     "nnodes": (r"([1-9]\d{0,6})", "Write a number of hosts."),
@@ -38,7 +39,7 @@ _FORMS = {
         r"hosts=(-?1)|ptile=([1-9]\d{0,6})|(?:block|stripe|gtile)\S*|ptile=\D\S*",
         "Write hosts=1 or ptile=N.",
     ),
-    "ngpus": (r"(\d{1,6})(?:\.0*)?(/task|/host)?", "Write a number of GPUs."),
+    **dict.fromkeys(bsub.GPU_RESOURCES, (_GPU_COUNT, "Write a number of GPUs.")),
     "gpu": (r"-|(?:\w+=[^:]+(?::|$))+", 'Write it like "num=2:mode=shared".'),
 }
 
@@ -84,7 +85,7 @@ def resources(options: Sequence[Option], site: Site, findings: Findings) -> Reso
     per_host = int(span[2]) if span and span[2] else None
     least, most = _spreads(slots, per_host, whole_hosts, on_one_host=bool(span and span[1] == "1"))
     settings = gpu_settings(given.text("gpu")) if given.form("gpu") else {}
-    counts = _gpu_counts(given, settings, least)
+    counts = _gpu_counts(given, settings, least, site)
     name, indexes, at_once = _split_name(texts.get("name") or "")
     array = None if indexes is None else checked_array(indexes + at_once, given.last["J"].line, findings)
     reserved = megabytes(given.text("mem"))
@@ -130,20 +131,20 @@ def _spreads(
     return _Spread(fewest, 1), _Spread(most, 1 if on_one_host else most)
 
 
-def _gpu_counts(given: _Given, settings: dict[str, str], spread: _Spread) -> list[_GpuCount]:
+def _gpu_counts(given: _Given, settings: dict[str, str], spread: _Spread, site: Site) -> list[_GpuCount]:
     """By -gpu, by rusage, or by both."""
     by_option = None
     if "gpu" in given.last:
-        by_option = re.fullmatch(_FORMS["ngpus"][0], settings.get("num", "1"), re.ASCII)
+        by_option = re.fullmatch(_GPU_COUNT, settings.get("num", "1"), re.ASCII)
         if not by_option:
             given.findings.error(
                 "bad-value", given.last["gpu"].line, "Write num=N, num=N/task or num=N/host."
             )
-    counts = [
-        _GpuCount(int(match[1]), match[2] == "/task") for match in (by_option, given.form("ngpus")) if match
-    ]
+    per_task = ("/task", None) if site.reserves_per_task else ("/task",)
+    matches = (by_option, *map(given.form, bsub.GPU_RESOURCES))
+    counts = [_GpuCount(int(match[1]), match[2] in per_task) for match in matches if match]
     totals = [count.over(spread) for count in counts]
-    if len(set(totals)) > 1:
+    if by_option and len(set(totals)) > 1:
         given.findings.warning(
             "gpu-request-conflict",
             given.last["gpu"].line,

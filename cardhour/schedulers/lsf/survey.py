@@ -4,6 +4,7 @@ import re
 from collections import Counter
 
 from cardhour.schedulers.commands import sections
+from cardhour.schedulers.lsf.options import can_say_per_host
 from cardhour.schedulers.lsf.rows import records
 from cardhour.survey import Gpus, Node, Queue, Survey, with_nodes
 
@@ -38,7 +39,11 @@ def read_survey(text: str) -> Survey:
     default = re.search(r"DEFAULT_QUEUE *= *(\S+)", parts["parameters"])
     size = re.search(r"MAX_JOB_ARRAY_SIZE *= *(\d+)", parts["parameters"])
     version = re.search(r"LSF \D*([\d.]+)", parts["parameters"])
+    per_task = bool(re.search(r"RESOURCE_RESERVE_PER_(TASK|SLOT) *= *[Yy]", parts["parameters"]))
+    # Where GPUs can be asked for only by the slot, more slots would bring more GPUs.
+    slots_are_free = not per_task or can_say_per_host(version[1] if version else "")
     return Survey(
+        reserves_per_task=per_task,
         version=version[1] if version else "",
         queues=tuple(
             with_nodes(
@@ -51,7 +56,7 @@ def read_survey(text: str) -> Survey:
                     gpus_unknown=not any(node.gpus for node in nodes),
                 ),
                 nodes,
-                cpus_for_jobs=lambda node: node.cpus,
+                cpus_for_jobs=lambda node: node.cpus if slots_are_free else 0,
             )
             for row in queues
         ),
