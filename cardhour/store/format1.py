@@ -125,7 +125,13 @@ class Format1Texts:
     def plan(self, job: Job, request: JobRequest) -> Plan | None:
         stored = self._redis.hget(keys.SITES, job.site) if job.site else None
         site = reading.decode_or_none(Site, job.id, stored)
-        return plan(request, site) if site else None
+        if site is None:
+            return None
+        planned = plan(request, site)
+        if b"j_exclusive" in (request.script_bytes or b""):
+            return planned
+        # Format 1 did not ask LSF for cards of the job's own.
+        return replace(planned, script=planned.script.replace(":j_exclusive=yes", "", 1))
 
     def _load_template(self, batch_id: str) -> Template | None:
         batch = reading.decode(Batch, batch_id, self._redis.hget(keys.BATCHES, batch_id) or "")
