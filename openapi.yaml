@@ -67,6 +67,16 @@ components:
             $ref: '#/components/schemas/Problem'
       description: Redis, a worker or the cluster cannot be reached. Try again after `Retry-After`.
   schemas:
+    Answers:
+      properties:
+        answers:
+          default: []
+          description: One for each prompt, in order.
+          items:
+            maxLength: 1000
+            type: string
+          type: array
+      type: object
     Attach:
       additionalProperties: false
       properties:
@@ -256,6 +266,9 @@ components:
           additionalProperties: {}
           description: 'By type: `free`, `allocated` and `unavailable`.'
           type: object
+        login_needed:
+          description: Whether the login that your jobs use waits for a person.
+          type: boolean
         name:
           type: string
         polled_at:
@@ -289,6 +302,7 @@ components:
       - age_seconds
       - default_queue
       - gpus
+      - login_needed
       - name
       - polled_at
       - queue_depth
@@ -1113,6 +1127,26 @@ components:
           maxLength: 4000
           type: string
       type: object
+    Login:
+      additionalProperties: false
+      properties:
+        connected:
+          type: boolean
+        id:
+          type: string
+        instructions:
+          type: string
+        prompts:
+          description: With none, and not yet connected, send no answers to go on waiting.
+          items:
+            $ref: '#/components/schemas/Prompt'
+          type: array
+      required:
+      - connected
+      - id
+      - instructions
+      - prompts
+      type: object
     Node:
       additionalProperties: false
       properties:
@@ -1558,6 +1592,18 @@ components:
       - items
       - next
       type: object
+    Prompt:
+      additionalProperties: false
+      properties:
+        echo:
+          description: Whether the answer may be shown as it is typed.
+          type: boolean
+        text:
+          type: string
+      required:
+      - echo
+      - text
+      type: object
     Queue:
       additionalProperties: false
       properties:
@@ -1949,6 +1995,7 @@ components:
             - budget.exhausted
             - cluster.down
             - cluster.up
+            - cluster.login_needed
             - job.*
             - '*'
             maxLength: 200
@@ -2013,6 +2060,7 @@ components:
             - budget.exhausted
             - cluster.down
             - cluster.up
+            - cluster.login_needed
             - job.*
             - '*'
             maxLength: 200
@@ -2721,6 +2769,114 @@ paths:
       summary: Upload a file, or a part of one
       tags:
       - files
+  /v1/clusters/{name}/login:
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      description: It gives the site's first prompts, or says that the login is connected.
+      parameters:
+      - description: 'One of the cluster''s `logins`. Default: the one that your jobs use.'
+        in: query
+        name: login
+        required: false
+        schema:
+          maxLength: 100
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Login'
+          description: OK
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '414':
+          $ref: '#/components/responses/414'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Begin to log in
+      tags:
+      - logins
+  /v1/clusters/{name}/login/{login_id}:
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: login_id
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      description: Answers are passed on, and never stored or logged. If the site refuses them, this is a 409.
+      parameters:
+      - description: 'One of the cluster''s `logins`. Default: the one that your jobs use.'
+        in: query
+        name: login
+        required: false
+        schema:
+          maxLength: 100
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Answers'
+        required: true
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Login'
+          description: OK
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '414':
+          $ref: '#/components/responses/414'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Answer the prompts
+      tags:
+      - logins
   /v1/clusters/{name}/nodes:
     get:
       parameters:
@@ -4271,6 +4427,8 @@ tags:
   name: webhooks
 - description: ''
   name: clusters
+- description: ''
+  name: logins
 - description: ''
   name: files
 - description: ''

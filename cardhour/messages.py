@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any, TypeVar, cast
 from urllib.parse import quote
@@ -88,6 +88,23 @@ class Messages:
 
     def queue_lengths(self) -> dict[str, int]:
         return {queue: self._store.health.broker_queue_length(queue) for queue in QUEUES.values()}
+
+
+def pass_on(store: Store, worker: str, task: str, argument: str) -> bool:
+    """To one worker, which Celery's shared queues cannot reach. False if it is not listening."""
+    return store.channels.send(_worker_channel(worker), msgspec.msgpack.encode((task, argument)))
+
+
+def passed_on(store: Store, worker: str) -> Iterator[tuple[str, str]]:
+    """Each task that comes for this worker, with its argument."""
+    with store.channels.listening(_worker_channel(worker)) as receive:
+        while True:
+            if message := receive(5):
+                yield msgspec.msgpack.decode(message, type=tuple[str, str])
+
+
+def _worker_channel(worker: str) -> str:
+    return f"worker:{worker}"
 
 
 def send_answer(store: Store, envelope: Envelope, answer: Answer) -> None:

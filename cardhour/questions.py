@@ -15,6 +15,7 @@ from cardhour.folders.records import GpuSample
 from cardhour.jobs.model import Lane
 from cardhour.store.tokens import Token
 from cardhour.views.files import File
+from cardhour.views.logins import Login
 
 R = TypeVar("R")
 _ERRORS = (
@@ -127,8 +128,27 @@ class DeleteFile(Question[None], frozen=True):
     upload: str | None = None  # delete what has arrived of it
 
 
+class BeginLogin(Question[Login], frozen=True):
+    pass
+
+
+class AnswerPrompts(Question[Login], frozen=True):
+    """Comes with the answers, as a JSON list."""
+
+    login_id: str
+
+
 AnyQuestion = (
-    ReadLog | MeasureLogs | ReadGpuSamples | DescribeFile | ListFolder | ReadFile | WriteFile | DeleteFile
+    ReadLog
+    | MeasureLogs
+    | ReadGpuSamples
+    | DescribeFile
+    | ListFolder
+    | ReadFile
+    | WriteFile
+    | DeleteFile
+    | BeginLogin
+    | AnswerPrompts
 )
 
 

@@ -73,6 +73,7 @@ class Login(Struct, frozen=True):
     key: str | None = None
     passphrase_env: str | None = None
     password_env: str | None = None
+    totp_env: str | None = None
 
 
 class Rates(Struct, frozen=True):
@@ -111,6 +112,8 @@ class Cluster(Conventions, frozen=True, kw_only=True):
     key: str | None = None
     passphrase_env: str | None = None
     password_env: str | None = None
+    totp_env: str | None = None
+    transport: Literal["fabric", "openssh"] = "fabric"
     known_hosts: str | None = None
     ssh_config: str = "~/.ssh/config"
     jump: str | None = None
@@ -135,12 +138,13 @@ class Cluster(Conventions, frozen=True, kw_only=True):
 
     def login(self, name: str) -> Login:
         """A person's login, or for "" the shared one. A person's falls back on the shared credentials."""
-        shared = Login(self.user, self.key, self.passphrase_env, self.password_env)
+        shared = Login(self.user, self.key, self.passphrase_env, self.password_env, self.totp_env)
         own = self.logins.get(name)
         if own is None:
             return shared
         credentials = own if own.key or own.password_env else shared
-        return msgspec.structs.replace(credentials, user=own.user or name)
+        # A code's secret belongs to one account, and another's would only be refused.
+        return msgspec.structs.replace(credentials, user=own.user or name, totp_env=own.totp_env)
 
 
 class Settings(Struct, frozen=True):
@@ -153,6 +157,12 @@ class Settings(Struct, frozen=True):
     @property
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.server.timezone)
+
+    @property
+    def secret_variables(self) -> set[str]:
+        logins = [c.login(name) for c in self.clusters.values() for name in ("", *c.logins)]
+        names = (name for one in logins for name in (one.passphrase_env, one.password_env, one.totp_env))
+        return set(filter(None, names))
 
     @property
     def external_redis(self) -> str | None:

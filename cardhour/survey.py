@@ -91,6 +91,7 @@ class LaneStatus(Struct, frozen=True, omit_defaults=True):
     up: bool | None = None
     polled_at: float | None = None
     fault: str = ""
+    needs_login: bool = False
     waiting: str = ""  # why accepted jobs are not being handed over
     waiting_code: Reason | None = None
 

@@ -23,6 +23,7 @@ from service.routes import (
     files,
     health,
     jobs,
+    logins,
     output,
     pages,
     sessions,
@@ -32,6 +33,20 @@ from service.routes import (
 )
 
 DISCARD_SECONDS = 10
+_DESCRIBED = (
+    jobs,
+    output,
+    sessions,
+    batches,
+    events,
+    webhooks,
+    clusters,
+    logins,
+    files,
+    usage,
+    tokens,
+    health,
+)
 log = structlog.get_logger()
 
 
@@ -41,7 +56,7 @@ def create_app(settings: Settings, background: bool = False) -> Flask:
     app.url_map.merge_slashes = False
     app.extensions["cardhour"] = shared = Service(settings)
     api = openapi.attach(app)
-    for module in (jobs, output, sessions, batches, events, webhooks, clusters, files, usage, tokens, health):
+    for module in _DESCRIBED:
         api.register_blueprint(module.routes)
     app.register_blueprint(pages.routes)
     app.error_handler_spec.clear()  # flask-smorest's own

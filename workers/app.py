@@ -1,9 +1,7 @@
 """The Celery application: its two tasks, and the ticker that finds work that no message announced."""
 
 import os
-import secrets
 import signal
-import socket
 import sys
 import threading
 import time
@@ -19,6 +17,7 @@ from cardhour.settings import Settings
 from cardhour.store import duties
 from cardhour.store.duties import Lease, LeaseLost
 from workers import housekeeping, surveying
+from workers.connections.attempts import Elsewhere
 from workers.deliveries import delivery, dispatch
 from workers.lanes.turn import take_turn
 from workers.questions import answering
@@ -27,6 +26,7 @@ from workers.worker import Worker
 TICK_SECONDS = 0.1
 BEAT_SECONDS = 1.5
 AFTER_FAULT_SECONDS = 5
+PASSED_ON_SECONDS = 1  # then a duty is due again, in case the other worker has died
 
 # Each takes the subject of its duty, and returns when it is next due, or None for never.
 Duty = Callable[[Worker, str, Lease], float | None]
@@ -53,6 +53,10 @@ def do_duty(worker: Worker, duty: str) -> None:
             except LeaseLost:
                 log.warning("lease lost", duty=duty)
                 return
+            except Elsewhere as elsewhere:
+                worker.store.duties.finish(lease, time.time() + PASSED_ON_SECONDS)
+                messages.pass_on(worker.store, elsewhere.worker, messages.DUTY, duty)
+                return
             except RedisError:
                 raise
             except Exception:
@@ -64,7 +68,8 @@ def do_duty(worker: Worker, duty: str) -> None:
 
 def serve(settings: Settings) -> int:
     logs.configure("worker")
-    worker, name = Worker(settings), f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}"
+    worker = Worker(settings)
+    name = worker.name
     _wait_for_redis(worker)
     app = messages.celery_app(worker.store.url)
 
@@ -83,6 +88,8 @@ def serve(settings: Settings) -> int:
         """Any step may be cut short, so there is nothing to wait for. Leases are given back to save time."""
         try:
             worker.store.health.leave(name)
+            for pool in worker.pools.values():
+                pool.let_go()
             for lease in list(worker.leases):
                 worker.store.duties.finish(lease, time.time())
         finally:
@@ -92,6 +99,7 @@ def serve(settings: Settings) -> int:
     def ready(**_: Any) -> None:
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, stop)
+        _every(0, lambda: _take_passed_on(worker, {messages.DUTY: duty, messages.QUESTION: question}))
         _every(BEAT_SECONDS, lambda: _beat(worker, name))
         _every(TICK_SECONDS, lambda: _tick(worker, app))
         memory.collect_rarely()
@@ -138,10 +146,17 @@ def _beat(worker: Worker, name: str) -> None:
     store = worker.store
     for lease in list(worker.leases):
         store.duties.renew(lease)
+    for pool in worker.pools.values():
+        pool.keep_claim()
     store.installation = store.open()  # a restore may have brought another
     store.health.beat(name)
     store.duties.ensure(_standing_duties(worker))
     store.health.flush()
+
+
+def _take_passed_on(worker: Worker, tasks: dict[str, Callable[[str], None]]) -> None:
+    for task, argument in messages.passed_on(worker.store, worker.name):
+        threading.Thread(target=tasks[task], args=[argument], daemon=True).start()
 
 
 def _tick(worker: Worker, app: Any) -> None:

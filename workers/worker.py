@@ -1,5 +1,8 @@
 """What the tasks of one worker process share."""
 
+import os
+import secrets
+import socket
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,8 +15,11 @@ from cardhour.schedulers.interface import Scheduler
 from cardhour.settings import Settings
 from cardhour.store import Store
 from cardhour.store.duties import Lease
+from workers.connections.attempts import SharedAttempts
 from workers.connections.logins import Connection
+from workers.connections.pool import Pool
 from workers.connections.sharing import Traffic
+from workers.connections.transport import Address
 
 
 class UnreadEndings(NamedTuple):
@@ -26,19 +32,22 @@ class UnreadEndings(NamedTuple):
 class Worker:
     def __init__(self, settings: Settings) -> None:
         self.settings, self.store = settings, Store.of(settings)
-        lanes = [
-            Lane(name, login)
-            for name, cluster in settings.clusters.items()
-            for login in ("", *cluster.logins)
-        ]
-        self.connections = {lane: Connection(settings, lane, self._count) for lane in lanes}
+        self.name = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}"
+        self.pools: dict[str, Pool] = {}
+        self.connections: dict[Lane, Connection] = {}
+        for name, cluster in settings.clusters.items():
+            for lane in (Lane(name, login) for login in ("", *cluster.logins)):
+                self.connections[lane] = Connection(settings, lane, self._count, self._pool_for(lane))
         self.leases: set[Lease] = set()
         self.unread_endings: dict[Lane, UnreadEndings] = {}
 
-    def scheduler(self, lane: Lane, traffic: Traffic = Traffic.CONTROL) -> Scheduler:
+    def connection(self, lane: Lane) -> Connection:
         if lane not in self.connections:
             raise Unreachable(f"The settings no longer have '{lane.key.rstrip('/')}'. Put it back to go on.")
-        connection = self.connections[lane]
+        return self.connections[lane]
+
+    def scheduler(self, lane: Lane, traffic: Traffic = Traffic.CONTROL) -> Scheduler:
+        connection = self.connection(lane)
         scheduler = connection.scheduler(self.store.installation)
         return scheduler if traffic is Traffic.CONTROL else scheduler.over(connection.shell_for(traffic))
 
@@ -53,6 +62,13 @@ class Worker:
         finally:
             if lease:
                 self.leases.discard(lease)
+
+    def _pool_for(self, lane: Lane) -> Pool:
+        address = Address.of(self.settings.clusters[lane.cluster], lane.login)
+        key = address.key if address.host else lane.key  # on this machine, there is no login to spare
+        if key not in self.pools:
+            self.pools[key] = Pool(self.settings, address, SharedAttempts(self.store, key, self.name))
+        return self.pools[key]
 
     def _count(self, lane: Lane, text: str, output: Output | None, seconds: float) -> None:
         self.store.health.count("ssh", lane.cluster, "commands")

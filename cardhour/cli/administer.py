@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
 import click
 
 from cardhour import settings
-from cardhour.cli import sessions
+from cardhour.cli import prompting, sessions
 from cardhour.cli.fields import environment_options
 from cardhour.cli.output import (
     config_option,
@@ -23,6 +24,7 @@ from cardhour.cli.output import (
     with_client,
 )
 from cardhour.cli.serve import become, process
+from cardhour.cli.transfer import only_cluster
 from cardhour.client import Client
 from cardhour.errors import CardhourError
 
@@ -37,6 +39,10 @@ if TYPE_CHECKING:
 @click.option("--key", "-i", metavar="FILE", help="A private key. Default: as ssh would choose.")
 @click.option("--passphrase-env", metavar="VARIABLE", help="The variable that holds the key's passphrase.")
 @click.option("--password-env", metavar="VARIABLE", help="The variable that holds a password.")
+@click.option("--totp-env", metavar="VARIABLE", help="The variable that holds a one-time code's secret.")
+@click.option(
+    "--transport", type=click.Choice(["fabric", "openssh"]), help="`openssh` uses this machine's ssh."
+)
 @click.option("--jump", "-J", metavar="[USER@]HOST[:PORT]")
 @click.option("--known-hosts", metavar="FILE")
 @click.option("--ssh-config", metavar="FILE")
@@ -67,6 +73,23 @@ def doctor(submit: bool, gpu: bool, as_json: bool, fields: dict[str, Any]) -> No
         raise click.UsageError("A job's options go with --gpu.")
     options = {"cluster": fields.get("cluster"), "submit": submit, "as_json": as_json}
     sys.exit(subprocess.call(process("workers", "doctor", json.dumps(options))))
+
+
+@click.command()
+@click.argument("cluster", required=False)
+@click.option("--login", "whose", metavar="NAME", help="One of the cluster's `logins`. Default: yours.")
+@with_client
+def login(client: Client, cluster: str | None, whose: str | None, as_json: bool) -> None:
+    """Answer a site's prompts, such as for a one-time code, from the terminal or standard input."""
+    cluster = only_cluster(client, cluster)
+    route, params = f"/v1/clusters/{quote(cluster, '')}/login", {"login": whose}
+    step = client.call("POST", route, repeatable=False, params=params)
+    while not step["connected"]:
+        answers = prompting.ask(step["instructions"], [(one["text"], one["echo"]) for one in step["prompts"]])
+        step = client.call(
+            "POST", f"{route}/{step['id']}", repeatable=False, params=params, json={"answers": answers}
+        )
+    print_result(step, f"Logged in to {cluster}. The connection is kept until it breaks.", as_json)
 
 
 @click.group()
@@ -152,4 +175,4 @@ def restore(file: Path, replace: bool) -> None:
         say(f"Restored {store.restore(file, replace):,} jobs, and all else, from {file}.")
 
 
-COMMANDS = (init, doctor, token, backup, restore)
+COMMANDS = (init, doctor, login, token, backup, restore)

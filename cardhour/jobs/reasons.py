@@ -14,6 +14,7 @@ class Reason(StrEnum):
     SUBMISSION_FAILED = "submission_failed"
     CLUSTER_UNWRITABLE = "cluster_unwritable"
     CLUSTER_DOWN = "cluster_down"
+    LOGIN_NEEDED = "login_needed"
     RETRYING = "retrying"
     HELD = "held"
 

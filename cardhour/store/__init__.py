@@ -21,6 +21,7 @@ from cardhour.store.jobs import Jobs
 from cardhour.store.lanes import Lanes
 from cardhour.store.ledger import Ledger
 from cardhour.store.listing import Filter, Listing
+from cardhour.store.logins import Logins
 from cardhour.store.step import Step
 from cardhour.store.texts import Texts
 from cardhour.store.tokens import Tokens
@@ -47,6 +48,7 @@ class Store:
         self.lanes = Lanes(database)
         self.ledger = Ledger(database)
         self.listing = Listing(database, self.jobs)
+        self.logins = Logins(database)
         self.tokens = Tokens(database)
         self.usage = Usage(database)
         self.webhooks = Webhooks(database)

@@ -13,8 +13,9 @@ class Channels:
     def __init__(self, database: Database) -> None:
         self._raw = database.raw
 
-    def send(self, channel: str, data: bytes) -> None:
-        self._raw.publish(keys.channel(channel), data)
+    def send(self, channel: str, data: bytes) -> bool:
+        """False if nobody was listening."""
+        return bool(self._raw.publish(keys.channel(channel), data))
 
     @contextmanager
     def listening(self, channel: str) -> Iterator[Receive]:

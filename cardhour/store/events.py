@@ -18,6 +18,7 @@ CURSOR = r"[0-9]{1,15}(-[0-9]{1,15})?"
 TYPES = (
     *(f"job.{state}" for state in State),
     *("job.idle", "batch.finished", "budget.warning", "budget.exhausted", "cluster.down", "cluster.up"),
+    "cluster.login_needed",
 )
 
 
@@ -64,8 +65,8 @@ def arguments(
     return keys.EVENTS, "*", *fields
 
 
-def append(step: Step, kind: str, subject: str, data: dict[str, Any]) -> None:
-    step.run("XADD", *arguments(kind, subject, data=data))
+def append(step: Step, kind: str, subject: str, data: dict[str, Any], owner: str = "") -> None:
+    step.run("XADD", *arguments(kind, subject, owner, data=data))
 
 
 def append_for_job(step: Step, kind: str, job: Job) -> None:

@@ -39,6 +39,9 @@ class Health:
     def workers(self) -> int:
         return int(self._redis.zcount(keys.WORKERS, time.time() - WORKER_SILENCE_SECONDS, "+inf"))
 
+    def is_alive(self, worker: str) -> bool:
+        return bool((self._redis.zscore(keys.WORKERS, worker) or 0) > time.time() - WORKER_SILENCE_SECONDS)
+
     def broker_queue_length(self, queue: str) -> int:
         """Celery keeps each of its queues as a list in the same Redis."""
         return int(self._redis.llen(queue))

@@ -130,6 +130,14 @@ def lease(duty: str) -> str:
     return f"{LIVE}lease:{duty}"
 
 
+def login_holder(login: str) -> str:
+    return f"{LIVE}holder:{login}"
+
+
+def login_refusal(login: str) -> str:
+    return f"{LIVE}refusal:{login}"
+
+
 def pause(receiver: str) -> str:
     return f"{LIVE}pause:{receiver}"
 

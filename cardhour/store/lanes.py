@@ -16,6 +16,7 @@ class Backoff(Struct, omit_defaults=True):
 
     failures: int = 0
     until: float = 0
+    after_refusal: bool = False  # of its login, so it is over once that no longer stands
 
 
 class Polling(Struct, omit_defaults=True):
@@ -93,4 +94,10 @@ class Lanes:
         """That its cluster has gone down, or come up."""
         data = {"name": lane.cluster, "up": status.up, "reason": status.fault or None}
         events.append(step, "cluster.up" if status.up else "cluster.down", lane.cluster, data=data)
+        step.wake(duties.DISPATCH)
+
+    def announce_login_needed(self, step: Step, lane: Lane, status: LaneStatus, command: str) -> None:
+        """A person's own login concerns only them, and administrators."""
+        data = {"name": lane.cluster, "login": lane.login or None, "command": command, "reason": status.fault}
+        events.append(step, "cluster.login_needed", lane.cluster, data=data, owner=lane.login)
         step.wake(duties.DISPATCH)

@@ -13,6 +13,7 @@ class Cluster(View):
     version: str | None
     up: bool | None
     reason: str | None
+    login_needed: Annotated[bool, about("Whether the login that your jobs use waits for a person.")]
     polled_at: Time | None
     default_queue: str | None
     gpus: GpuCounts

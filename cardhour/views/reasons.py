@@ -27,6 +27,8 @@ def reason_of(job: Job, lane: LaneStatus | None) -> tuple[Reason, str]:
 
 def _obstacle(job: Job, lane: LaneStatus | None) -> tuple[Reason, str] | None:
     """What holds a live job up on Cardhour's side."""
+    if lane and lane.needs_login and job.state.placed:
+        return Reason.LOGIN_NEEDED, f"It was {job.state} when it was last seen. {lane.fault}"
     if job.setback and job.state.placed:
         return job.setback.code, job.setback.words
     if job.cancel:
@@ -41,7 +43,7 @@ def _obstacle(job: Job, lane: LaneStatus | None) -> tuple[Reason, str] | None:
     if not (job.state is State.ACCEPTED or job.held):
         return None
     if lane and lane.up is False:
-        return Reason.CLUSTER_DOWN, f"Waiting: {lane.fault}"
+        return Reason.LOGIN_NEEDED if lane.needs_login else Reason.CLUSTER_DOWN, f"Waiting: {lane.fault}"
     if job.setback:
         return job.setback.code, job.setback.words
     if lane and lane.waiting:

@@ -11,6 +11,7 @@ from cardhour.units import rfc3339
 from cardhour.views import clusters as views
 from cardhour.views.shapes import Page
 from service import queries
+from service.access import caller
 from service.context import respond, service
 from service.paging import page_of
 from service.routing import Blueprint
@@ -90,6 +91,7 @@ def _show_cluster(name: str) -> views.Cluster:
         version=survey.version or None,
         up=status.up,
         reason=status.fault or None,
+        login_needed=service().store.lanes.status(service().lane(name, caller().user)).needs_login,
         polled_at=rfc3339(status.polled_at),
         default_queue=cluster.default_queue or next((q.name for q in survey.queues if q.default), None),
         gpus=gpu_counts(survey.nodes),

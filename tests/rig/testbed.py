@@ -157,8 +157,9 @@ class Testbed:
         """Like the first, but with these options. Gives its port."""
         port, config = free_port(), self.dir / "ssh/second_config"
         usual = (self.dir / "ssh/sshd_config").read_text().replace(f":{self.port}", f":{port}")
+        (self.dir / "log/second_sshd.log").write_text("")
         config.write_text("\n".join([f"PidFile {self.dir}/run/second_sshd.pid", *options, usual]))
-        self.admin("/usr/sbin/sshd", "-f", config)
+        self.admin("/usr/sbin/sshd", "-f", config, "-E", self.dir / "log/second_sshd.log")
         until(lambda: listening(port))
         try:
             yield port

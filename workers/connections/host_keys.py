@@ -1,18 +1,23 @@
-"""Trusting only the host keys that known_hosts lists."""
+"""Trusting only the host keys that known_hosts lists, or that an authority there has certified."""
 
 import base64
 import hashlib
+import time
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Any
 
 import paramiko
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives.serialization import SSHCertificate, SSHCertificateType
 
 from cardhour.errors import Unreachable
+from workers.connections.keys import public_text, read_certificate
 
 _ALGORITHMS = {
     "ssh-ed25519": ["ssh-ed25519"],
-    "ssh-rsa": ["rsa-sha2-512", "rsa-sha2-256", "ssh-rsa"],
+    "ssh-rsa": ["rsa-sha2-512", "rsa-sha2-256"],
     **{f"ecdsa-sha2-nistp{bits}": [f"ecdsa-sha2-nistp{bits}"] for bits in (256, 384, 521)},
 }
 
@@ -34,38 +39,73 @@ class UntrustedKey(Unreachable):
 class KnownHosts(paramiko.MissingHostKeyPolicy):
     """Paramiko's own reader stops at a marker line and knows no wildcards, so every key comes here."""
 
-    def __init__(self, name: str, files: Iterable[Path]) -> None:
-        self._name, self._files = name, list(files)
+    def __init__(self, host: str, port: int, files: Iterable[Path]) -> None:
+        self._host, self._files = host, list(files)
+        self._name = host if port == 22 else f"[{host}]:{port}"
         self._keys: set[tuple[str, ...]] = set()
         self._revoked: set[str] = set()
+        self._authorities: set[str] = set()
         for file in filter(Path.is_file, self._files):
             for words in map(str.split, file.read_text(errors="replace").splitlines()):
                 if len(words) > 3 and words[0] == "@revoked":
                     self._revoked.add(words[3])
-                elif len(words) > 2 and words[0][0] not in "#@" and self._names(words[0]):
+                elif len(words) > 3 and words[0] == "@cert-authority":
+                    if _names(words[1], self._name) or _names(words[1], host):
+                        self._authorities.add(words[3])
+                elif len(words) > 2 and words[0][0] not in "#@" and _names(words[0], self._name):
                     self._keys.add(tuple(words[1:3]))
 
-    @property
-    def other_algorithms(self) -> list[str]:
+    def transport(self, sock: Any, **options: Any) -> paramiko.Transport:
         """A host has several keys; it must show one of a kind that we can check."""
         known = {kind for kind, _ in self._keys} & _ALGORITHMS.keys()
-        plain = [name for kind, names in _ALGORITHMS.items() for name in names if known and kind not in known]
-        return plain + [f"{name}-cert-v01@openssh.com" for names in _ALGORITHMS.values() for name in names]
+        wanted = [name for kind, names in _ALGORITHMS.items() for name in names if kind in known or not known]
+        if self._authorities:
+            wanted = [
+                f"{name}-cert-v01@openssh.com" for names in _ALGORITHMS.values() for name in names
+            ] + wanted
+
+        class Choosy(paramiko.Transport):
+            preferred_keys = tuple(wanted)
+
+        return Choosy(sock, **options)
 
     def missing_host_key(self, client: paramiko.SSHClient, hostname: str, key: paramiko.PKey) -> None:
         revoked = key.get_base64() in self._revoked
-        if revoked or (key.get_name(), key.get_base64()) not in self._keys:
+        if not revoked and (key.get_name(), key.get_base64()) in self._keys:
+            return
+        blob = key.public_blob
+        certificate = blob and read_certificate(
+            blob.key_type.encode() + b" " + base64.b64encode(blob.key_blob)
+        )
+        if revoked or not certificate or public_text(certificate, of_signer=True) not in self._authorities:
             raise UntrustedKey(self._name, key, self._files[0], changed=revoked or bool(self._keys))
+        if fault := self._fault_of(certificate):
+            raise Unreachable(f"The host certificate of {self._name} {fault}. Tell the site.")
 
-    def _names(self, patterns: str) -> bool:
-        if patterns.startswith("|1|"):
-            try:
-                return paramiko.HostKeys.hash_host(self._name, patterns) == patterns
-            except (ValueError, AssertionError):
-                return False
-        matching = [
-            p
-            for p in patterns.lower().split(",")
-            if fnmatchcase(self._name, p.lstrip("!").replace("[", "[[]"))
-        ]
-        return bool(matching) and not any(pattern.startswith("!") for pattern in matching)
+    def _fault_of(self, certificate: SSHCertificate) -> str | None:
+        try:
+            certificate.verify_cert_signature()
+        except InvalidSignature:
+            return "is not signed by its authority"
+        if public_text(certificate, of_signer=True) in self._revoked:
+            return "is from an authority that has been revoked"
+        if certificate.type is not SSHCertificateType.HOST or certificate.critical_options:
+            return "is not meant for a host"
+        if not certificate.valid_after <= time.time() < certificate.valid_before:
+            return "has expired, or is not valid yet"
+        hosts = [name.decode(errors="replace") for name in certificate.valid_principals]
+        if hosts and not any(fnmatchcase(self._host, name.lower()) for name in hosts):
+            return f"is only for {', '.join(hosts)}"
+        return None
+
+
+def _names(patterns: str, name: str) -> bool:
+    if patterns.startswith("|1|"):
+        try:
+            return paramiko.HostKeys.hash_host(name, patterns) == patterns
+        except (ValueError, AssertionError):
+            return False
+    matching = [
+        p for p in patterns.lower().split(",") if fnmatchcase(name, p.lstrip("!").replace("[", "[[]"))
+    ]
+    return bool(matching) and not any(pattern.startswith("!") for pattern in matching)

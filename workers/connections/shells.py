@@ -8,10 +8,9 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from importlib.resources import files
-from shlex import quote
 from typing import NamedTuple, Protocol
 
 from cardhour.errors import Unreachable
@@ -25,6 +24,7 @@ _SENT_AT_ONCE = 32768
 # A profile, and whatever it leaves running, may print at any time. All that goes to standard error, and
 # the output is set aside for serve.sh to take back.
 LOGIN = "exec bash -l -s 47>&1 >&2"
+REMOTE_LOGIN = f"bash -c '{LOGIN}'"  # means the same to an account whose shell is tcsh
 
 
 class Stream(Protocol):
@@ -41,7 +41,6 @@ class Opened(NamedTuple):
     stream: Stream
     close: Callable[[], None]
     noise: Callable[[], bytes]  # takes what has come on standard error, without waiting
-    preamble: str = ""
 
 
 class Closed(Unreachable):
@@ -49,15 +48,15 @@ class Closed(Unreachable):
 
 
 class KeptShell:
-    def __init__(self, opened: Opened, seconds: float) -> None:
+    def __init__(self, opened: Opened, seconds: float, preamble: str = "") -> None:
         self._stream, self.close, self._seconds = opened.stream, opened.close, seconds
         self._noise, self._nonce = opened.noise, secrets.token_hex(16)
         self._deadline = 0.0
         self.started = time.monotonic()
-        self._exchange(f"_nonce={self._nonce}\n{opened.preamble}\n{_SERVE}".encode())  # and skips the banners
+        self._exchange(f"_nonce={self._nonce}\n{preamble}\n{_SERVE}".encode())  # and skips the banners
 
-    def run(self, text: str, stdin: bytes) -> Output:
-        script = text.encode()
+    def run(self, text: str, stdin: bytes, seconds: float) -> Output:
+        script, self._seconds = text.encode(), seconds
         received = self._exchange(f"{len(script)} {len(stdin)}\n".encode() + script + stdin)
         data, _, rest = received.rpartition(f"\n{self._nonce} ".encode())
         status, _, errors = rest.partition(b"\n")
@@ -110,17 +109,14 @@ class KeptShell:
                 self._deadline = time.monotonic() + self._seconds + under_way / SLOWEST_BYTES_PER_SECOND
 
 
-def open_local(hidden: set[str]) -> Opened:
-    """A login shell on this machine, which inherits none of the service's own secrets."""
-    environment = {
-        k: v for k, v in os.environ.items() if not k.startswith(("CARDHOUR_", "CELERY_")) and k not in hidden
-    }
+def open_process(command: Sequence[str], environment: Mapping[str, str]) -> Opened:
+    """`LOGIN` as a process of this machine, or an ssh that runs it."""
     ours, theirs = socket.socketpair()
     noise = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115  # closed with the shell
     with theirs:
         descriptor = theirs.fileno()
         process = subprocess.Popen(
-            ["bash", "-c", LOGIN],
+            command,
             stdin=descriptor,
             stdout=descriptor,
             stderr=noise,
@@ -136,10 +132,11 @@ def open_local(hidden: set[str]) -> Opened:
             process.wait()
 
     def take_noise() -> bytes:
+        if noise.closed:
+            return b""
         noise.seek(0)
         taken = noise.read()
         noise.truncate(0)
         return taken
 
-    # A profile may reset PATH; the tools that the service was started with stay in reach.
-    return Opened(ours, close, take_noise, f"PATH={quote(os.environ.get('PATH', ''))}:$PATH")
+    return Opened(ours, close, take_noise)

@@ -9,7 +9,7 @@ from cardhour.jobs.model import Batch, Job
 from cardhour.settings import Notice
 from cardhour.store import Store, events
 from cardhour.store.events import Event
-from cardhour.store.tokens import Token
+from cardhour.store.tokens import Role, Token
 from cardhour.store.webhooks import FINAL_EVENTS, Delivery, Subscription, new_delivery
 from workers.deliveries import notices
 
@@ -51,6 +51,8 @@ class Topic(NamedTuple):
             return token.sees(self.job.owner, self.job.project)
         if self.batch:
             return token.sees_batch(self.batch)
+        if self.event.owner and token.role is Role.USER:
+            return self.event.owner == token.user
         return self.event.kind != "budget" or token.allows(self.event.subject)
 
 

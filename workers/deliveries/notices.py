@@ -42,6 +42,8 @@ def words(event: dict[str, Any]) -> tuple[str, str]:
     kind, _, what = event["type"].partition(".")
     data = event["data"]
     called = data.get("name") or data["id"]
+    if what == "login_needed":
+        return f"Cluster {called} needs somebody to log in", data["reason"]
     if kind == "cluster":
         return f"Cluster {called} is {what}", data["reason"] or "It answers again."
     if kind == "budget":

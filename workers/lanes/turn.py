@@ -12,6 +12,9 @@ from cardhour.schedulers.commands import CommandFailed
 from cardhour.store import duties
 from cardhour.store.duties import Lease
 from cardhour.store.step import Step
+from cardhour.survey import LaneStatus
+from workers.connections.logins import login_command
+from workers.connections.refusals import LoginNeeded, LoginRefused
 from workers.lanes import activity, endings, instructing, parking, polling, submitting, watching
 from workers.lanes.context import Turn
 from workers.worker import Worker
@@ -27,7 +30,9 @@ log = structlog.get_logger()
 def take_turn(worker: Worker, subject: str, lease: Lease) -> float | None:
     lane, store = Lane(*subject.split("/", 1)), worker.store
     turn = Turn(worker, lane, lease, store.lanes.memory(lane), store.lanes.status(lane))
-    if time.time() < turn.memory.backoff.until:
+    if turn.is_configured:
+        worker.connections[lane].pool.require_here()
+    if _is_backing_off(turn):
         return turn.memory.backoff.until
     had_ready = store.worklists.has_ready(lane)
     if turn.is_configured and not (turn.leads or had_ready or turn.status.up is not None):
@@ -38,12 +43,21 @@ def take_turn(worker: Worker, subject: str, lease: Lease) -> float | None:
         worker.scheduler(lane)
         _work_and_mend(turn)
         turn.memory.backoff.failures = 0
-        turn.status = replace(turn.status, up=True, fault="")
+        turn.status = replace(turn.status, up=True, fault="", needs_login=False)
     except Unreachable as error:
         _back_off(turn, error)
     if had_ready or turn.memory != memory_before or turn.status != status_before:
-        _save(turn, was_down=status_before.up is False)
+        _save(turn, status_before)
     return _next_turn_at(turn)
+
+
+def _is_backing_off(turn: Turn) -> bool:
+    backoff = turn.memory.backoff
+    if time.time() >= backoff.until:
+        return False
+    if backoff.after_refusal and turn.is_configured:
+        return turn.worker.connections[turn.lane].pool.is_refused()
+    return True
 
 
 def _work_and_mend(turn: Turn) -> None:
@@ -99,14 +113,17 @@ def _back_off(turn: Turn, error: Unreachable) -> None:
     backoff = turn.memory.backoff
     backoff.until = time.time() + min(2 ** min(backoff.failures, 10), longest)
     backoff.failures += 1
+    backoff.after_refusal = isinstance(error, LoginRefused)
     turn.memory.polling.due_at = 0  # only a poll shows that it is back
-    turn.status = replace(turn.status, up=False, fault=str(error))
+    turn.status = replace(turn.status, up=False, fault=str(error), needs_login=isinstance(error, LoginNeeded))
 
 
-def _save(turn: Turn, was_down: bool) -> None:
-    step, is_down = Step(), turn.status.up is False
+def _save(turn: Turn, before: LaneStatus) -> None:
+    step, is_down, was_down = Step(), turn.status.up is False, before.up is False
     if is_down != was_down and turn.is_configured and turn.leads:
         turn.store.lanes.announce(step, turn.lane, turn.status)
+    if turn.status.needs_login and not before.needs_login:
+        turn.store.lanes.announce_login_needed(step, turn.lane, turn.status, login_command(turn.lane))
     turn.save(step)
 
 

@@ -12,7 +12,9 @@ from cardhour.folders.logs import LogPiece
 from cardhour.jobs.model import Job, Lane
 from cardhour.questions import Answer, AnyQuestion, Envelope, Failure, Result, Target
 from cardhour.store import Store
+from workers.connections.attempts import Elsewhere
 from workers.connections.sharing import Traffic
+from workers.questions import logging_in
 from workers.questions.files import Files
 from workers.questions.paths import Paths
 from workers.worker import Slots, Worker
@@ -27,6 +29,10 @@ def answer(worker: Worker, message: str) -> None:
     outcome: Answer
     try:
         outcome = _wait_and_answer(worker, envelope)
+    except Elsewhere as elsewhere:
+        if messages.pass_on(worker.store, elsewhere.worker, messages.QUESTION, message):
+            return
+        outcome = Failure.of(Unreachable("The worker that had the connection has gone. Try again shortly."))
     except CardhourError as error:
         outcome = Failure.of(error)
     except Exception:
@@ -37,6 +43,7 @@ def answer(worker: Worker, message: str) -> None:
 
 def _wait_and_answer(worker: Worker, envelope: Envelope) -> Result:
     lane = envelope.lane
+    worker.connection(lane).pool.require_here()
     with _waiting.taking(lane.key) as free:
         if not free:
             raise Unreachable(f"Too many requests are waiting for '{lane.cluster}'. Try again shortly.")
@@ -64,6 +71,11 @@ def _result(worker: Worker, lane: Lane, question: AnyQuestion, data: bytes) -> R
         case questions.DeleteFile():
             _files(worker, lane, question.target).delete(question)
             return question.result(None)
+        case questions.BeginLogin():
+            return question.result(logging_in.begin(worker, lane))
+        case questions.AnswerPrompts():
+            answers = msgspec.json.decode(data, type=list[str])
+            return question.result(logging_in.go_on(worker, lane, question.login_id, answers))
         case _:
             assert_never(question)
 

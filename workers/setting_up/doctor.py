@@ -23,11 +23,11 @@ from cardhour.schedulers.commands import GZIP_SIGN, Output
 from cardhour.schedulers.interface import Scheduler
 from cardhour.schedulers.outcomes import Result
 from cardhour.scripts.plan import plan
-from cardhour.settings import NO_REDIS, Settings
+from cardhour.settings import NO_REDIS, Cluster, Settings
 from cardhour.store import Store
 from cardhour.survey import Survey, gpu_counts, site_of
-from workers.connections.logins import Connection
 from workers.deliveries import notices
+from workers.setting_up.terminal import Terminal
 
 TRIAL_SECONDS = 300
 
@@ -74,11 +74,13 @@ def doctor(cluster: str | None, submit: bool, as_json: bool) -> int:
 
     if report.check("settings", load):
         _check_service(report, loaded[0])
+        terminal = Terminal(loaded[0], accepts_keys=False)
         for name, configured in loaded[0].clusters.items():
             if cluster not in (None, name):
                 continue
             for login in dict.fromkeys((configured.lead, *configured.logins)):
-                _check_login(report, loaded[0], Lane(name, login), submit)
+                _check_login(report, terminal, configured, Lane(name, login), submit)
+        terminal.close()
     ok = all(check["ok"] for check in report.checks)
     if as_json:
         print(json.dumps({"ok": ok, "checks": report.checks}, ensure_ascii=False))
@@ -116,9 +118,9 @@ def _check_service(report: Report, settings: Settings) -> None:
         report.check("workers", workers)
 
 
-def _check_login(report: Report, settings: Settings, lane: Lane, submit: bool) -> None:
-    name, cluster = f"cluster {lane.key.rstrip('/')}", settings.clusters[lane.cluster]
-    connection, surveys = Connection(settings, lane, report.hear), []
+def _check_login(report: Report, terminal: Terminal, cluster: Cluster, lane: Lane, submit: bool) -> None:
+    name = f"cluster {lane.key.rstrip('/')}"
+    connection, surveys = terminal.connection(lane, report.hear), []
 
     def scheduler() -> Scheduler:
         # An installation of its own, so that no worker takes its job for a stray.
@@ -148,7 +150,6 @@ def _check_login(report: Report, settings: Settings, lane: Lane, submit: bool) -
     )
     if reached and report.check(f"{name} scheduler", describe) and submit:
         _Trial(scheduler(), surveys[0]).run(report, name)
-    connection.close()
 
 
 class _Trial:

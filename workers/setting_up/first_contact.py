@@ -17,7 +17,7 @@ from cardhour.jobs.model import Lane
 from cardhour.schedulers import SCHEDULERS
 from cardhour.schedulers.interface import Siblings
 from workers.connections.host_keys import UntrustedKey
-from workers.connections.logins import Connection
+from workers.setting_up.terminal import Terminal
 
 
 class _Found(NamedTuple):
@@ -101,8 +101,9 @@ def _choose(siblings: Siblings, asked: Sequence[str], yes: bool) -> list[str]:
 
 
 def _look(trial: settings.Settings, name: str, yes: bool) -> _Found:
+    terminal = Terminal(trial, accepts_keys=yes or None)
     while True:  # once for each hop whose key is new
-        connection = Connection(trial, Lane(name), lambda *_: None)
+        connection = terminal.connection(Lane(name), lambda *_: None)
         try:
             kind = next(
                 k for k, found in SCHEDULERS.items() if not connection(f"command -v {found.probe}").status
@@ -111,15 +112,11 @@ def _look(trial: settings.Settings, name: str, yes: bool) -> _Found:
         except UntrustedKey as untrusted:
             if untrusted.changed:
                 raise
-            click.echo(f"{untrusted.host} shows the host key {untrusted.fingerprint}.")
-            try:
-                if not yes:
-                    click.confirm("Is that the one that the site publishes?", abort=True)
-            except click.Abort as error:
-                raise CardhourError("The key was not accepted, and nothing was written.") from error
+            if not terminal.trusts(f"{untrusted.host} shows the host key {untrusted.fingerprint}."):
+                raise CardhourError("The key was not accepted, and nothing was written.") from untrusted
             _append(untrusted.file, untrusted.line)
         finally:
-            connection.close()
+            terminal.close()
 
 
 def _append(file: Path, line: str) -> None:

@@ -1,0 +1,68 @@
+"""Answering a site's prompts, such as for a one-time code."""
+
+import msgspec
+from flask import Response, g
+
+from cardhour.errors import Forbidden, NotFound, did_you_mean
+from cardhour.jobs.declaring import matching
+from cardhour.jobs.fields import Line, Several, Strict, Text
+from cardhour.jobs.model import Lane
+from cardhour.questions import AnswerPrompts, BeginLogin
+from cardhour.store.tokens import Role
+from cardhour.views.logins import Login
+from service.access import actor
+from service.context import respond, service
+from service.routing import Blueprint
+
+routes = Blueprint("logins", __name__, url_prefix="/v1/clusters/<name>/login")
+
+
+class WhoseQuery(Strict):
+    login = Line(100, "One of the cluster's `logins`. Default: the one that your jobs use.")
+
+
+class AnswersSchema(Strict):
+    answers = Several(
+        Text(1000, check=matching(r"[^\r\n]*", "An answer is one line.")),
+        20,
+        "One for each prompt, in order.",
+        load_default=(),
+    )
+
+
+def _lane(name: str, login: str | None) -> Lane:
+    token, cluster = actor(), service().cluster(name)
+    lane = service().lane(name, token.user) if login is None else Lane(name, login)
+    if token.role is not Role.ADMIN and (lane.login != token.user or lane.login not in cluster.logins):
+        raise Forbidden(
+            "Only an administrator, or the person whose login it is, may log in. Ask one of them."
+        )
+    if lane.login and lane.login not in cluster.logins:
+        raise NotFound(f"'{name}' has no login '{lane.login}'. {did_you_mean(lane.login, cluster.logins)}")
+    g.noted = {"lane": lane.key}
+    return lane
+
+
+@routes.route("", methods=["POST"])
+@routes.arguments(WhoseQuery, location="query", as_kwargs=True)
+@routes.response(200, Login)
+def begin(name: str, login: str | None = None) -> Response:
+    """Begin to log in
+
+    It gives the site's first prompts, or says that the login is connected.
+    """
+    return respond(service().messages.ask(_lane(name, login), BeginLogin()))
+
+
+@routes.route("/<login_id>", methods=["POST"])
+@routes.arguments(WhoseQuery, location="query", as_kwargs=True)
+@routes.arguments(AnswersSchema, as_kwargs=True)
+@routes.response(200, Login)
+def answer(name: str, login_id: str, answers: tuple[str, ...], login: str | None = None) -> Response:
+    """Answer the prompts
+
+    Answers are passed on, and never stored or logged. If the site refuses them, this is a 409.
+    """
+    # As the question's data, they go by Pub/Sub. The question itself is kept in Redis for a moment.
+    data = msgspec.json.encode(answers)
+    return respond(service().messages.ask(_lane(name, login), AnswerPrompts(login_id), data))

@@ -1,0 +1,197 @@
+"""One kept connection for each login, with a few shells on it."""
+
+import threading
+import time
+from contextlib import suppress
+
+from cardhour.errors import Unreachable
+from cardhour.schedulers.commands import Output
+from cardhour.settings import Settings
+from workers.connections import keys, ssh_config
+from workers.connections.attempts import Attempts, Elsewhere
+from workers.connections.local import Local
+from workers.connections.openssh import OpenSsh
+from workers.connections.prompts import Answers, Person
+from workers.connections.refusals import LoginNeeded, LoginRefused
+from workers.connections.sharing import MOST_CHANNELS, Rota, Traffic
+from workers.connections.shells import Closed, KeptShell
+from workers.connections.ssh import Ssh
+from workers.connections.transport import Address, NoChannel, Transport
+
+SHELL_SECONDS = 3600  # then it is replaced, so that a changed profile takes effect
+CHANNEL_WAIT_SECONDS = 10  # a server frees a closed shell's channel only once its processes have gone
+FAULT_SECONDS = 1  # commands that follow a failure to connect so soon share it
+
+
+class Pool:
+    def __init__(
+        self,
+        settings: Settings,
+        address: Address,
+        attempts: Attempts | None = None,
+        person: Person | None = None,
+    ) -> None:
+        self.address, self.rota = address, Rota()
+        self._transport = _transport(settings, address)
+        self._attempts, self._person = attempts or Attempts(), person
+        self._shells: set[KeptShell] = set()
+        self._idle: list[KeptShell] = []
+        self._opening = threading.Lock()
+        self._is_logging_in = self._is_with_person = False
+        self._fault, self._fault_until = "", 0.0
+
+    @property
+    def is_open(self) -> bool:
+        return self._transport.is_open
+
+    @property
+    def is_precious(self) -> bool:
+        return self._transport.is_precious
+
+    def run(self, text: str, stdin: bytes, traffic: Traffic, seconds: float) -> Output:
+        try:
+            try:
+                return self._run(text, stdin, traffic, seconds)
+            except Closed:
+                self._drop_idle()
+                return self._run(text, stdin, traffic, seconds)
+        except LoginRefused:
+            raise
+        except Unreachable:
+            # One file that hangs is no reason to cut everybody off, and one command none to log in again.
+            if traffic is Traffic.CONTROL and self.is_precious:
+                self._drop_idle()
+            elif traffic is Traffic.CONTROL:
+                self.close()  # a frozen connection does not end by itself
+            raise
+
+    def log_in(self, person: Person) -> None:
+        """Whatever refusal there has been."""
+        with self._opening:
+            self._is_with_person = True
+            try:
+                self._connect(person)
+            finally:
+                self._is_with_person = False
+
+    def require_here(self) -> None:
+        """Raises Elsewhere."""
+        if not self.is_open:
+            self._attempts.require_here()
+
+    def is_refused(self) -> bool:
+        try:
+            self._attempts.raise_standing_refusal()
+        except LoginRefused:
+            return True
+        return False
+
+    def keep_claim(self) -> None:
+        """For as long as this worker has a connection that no other could simply make."""
+        if self._is_logging_in or (self.is_precious and self.is_open):
+            with suppress(Elsewhere):
+                self._attempts.claim()
+
+    def let_go(self) -> None:
+        self._attempts.let_go()
+
+    def close(self) -> None:
+        self._drop_idle()
+        self.rota.channels = MOST_CHANNELS
+        self._transport.close()
+
+    def _drop_idle(self) -> None:
+        shells, self._idle = self._idle, []
+        for shell in shells:
+            self._discard(shell)
+
+    def _discard(self, shell: KeptShell) -> None:
+        self._shells.discard(shell)
+        shell.close()
+
+    def _run(self, text: str, stdin: bytes, traffic: Traffic, seconds: float) -> Output:
+        while True:
+            with self.rota.turn(traffic):
+                if shell := self._take_shell(seconds):
+                    return self._run_in(shell, text, stdin, seconds)
+
+    def _run_in(self, shell: KeptShell, text: str, stdin: bytes, seconds: float) -> Output:
+        began = time.monotonic()
+        try:
+            output = shell.run(text, stdin, seconds)
+        except BaseException:
+            self._discard(shell)
+            raise
+        self.rota.learn(len(stdin) + len(output.data), time.monotonic() - began)
+        if time.monotonic() - shell.started < SHELL_SECONDS:
+            self._idle.append(shell)
+        else:
+            self._discard(shell)
+            self.rota.channels = MOST_CHANNELS  # the server may allow more by now
+        return output
+
+    def _take_shell(self, seconds: float) -> KeptShell | None:
+        """None if the server allows no further channel. The rota then keeps to those that there are."""
+        if shell := self._idle_shell():
+            return shell
+        if self._is_with_person:
+            raise LoginNeeded("Somebody has begun to log in, and has yet to answer.")
+        with self._opening:
+            deadline = time.monotonic() + CHANNEL_WAIT_SECONDS
+            while not (shell := self._idle_shell()):
+                try:
+                    shell = self._open_shell(seconds)
+                except NoChannel:
+                    if self._shells:
+                        self.rota.channels = len(self._shells)
+                        return None
+                    if time.monotonic() > deadline:
+                        raise
+                    time.sleep(0.2)
+                else:
+                    self._shells.add(shell)
+                    break
+        return shell
+
+    def _idle_shell(self) -> KeptShell | None:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return None
+
+    def _open_shell(self, seconds: float) -> KeptShell:
+        if not self.is_open:
+            if time.monotonic() < self._fault_until:
+                raise Unreachable(self._fault)
+            self._connect(self._person)
+        return self._transport.open_shell(seconds)
+
+    def _connect(self, person: Person | None) -> None:
+        self._drop_idle()
+        self._attempts.require_here()
+        try:
+            if not self._transport.join():
+                with self._attempts.making(by_person=person is not None, files=self._credential_files):
+                    self._is_logging_in = True
+                    self._transport.log_in(Answers(self.address.login, person))
+        except LoginRefused:
+            raise
+        except Unreachable as error:
+            self._fault, self._fault_until = str(error), time.monotonic() + FAULT_SECONDS
+            raise
+        finally:
+            self._is_logging_in = False
+            if self.is_precious and self.is_open:
+                self.keep_claim()
+            else:
+                self.let_go()
+
+    def _credential_files(self) -> list[str]:
+        login, found = self.address.login, ssh_config.destination(self.address)
+        return list(map(str, [*keys.key_files(login, found), *keys.certificate_files(login, found)]))
+
+
+def _transport(settings: Settings, address: Address) -> Transport:
+    if not address.host:
+        return Local(hidden=settings.secret_variables)
+    return OpenSsh(address) if address.transport == "openssh" else Ssh(address)
