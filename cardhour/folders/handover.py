@@ -15,6 +15,7 @@ from cardhour.schedulers.interface import Scheduler
 from cardhour.schedulers.marks import Mark
 from cardhour.schedulers.outcomes import Outcome, Result
 
+CLOCK_SLACK_SECONDS = 3  # between a login node and its scheduler
 _OWN_FAULT = re.compile("too long|Not a directory|Is a directory|File exists|Invalid", re.IGNORECASE)
 
 
@@ -24,12 +25,12 @@ class Submission(NamedTuple):
     members: Sequence[Ready]
     name: str = ""  # of the pack
 
-    def placed_as(self, scheduler_id: str, mark: Mark) -> list[Placement]:
+    def placed_as(self, scheduler_id: str, mark: Mark, not_before: int | None) -> list[Placement]:
         jobs = [ready.job for ready in self.members]
         if len(jobs) == 1:
-            return [Placement(jobs[0].id, jobs[0].attempt, Handle(scheduler_id), 0, mark.nonce)]
+            return [Placement(jobs[0].id, jobs[0].attempt, Handle(scheduler_id), 0, mark.nonce, not_before)]
         return [
-            Placement(job.id, job.attempt, Handle(scheduler_id, index), len(jobs), mark.nonce)
+            Placement(job.id, job.attempt, Handle(scheduler_id, index), len(jobs), mark.nonce, not_before)
             for index, job in enumerate(jobs, 1)
         ]
 
@@ -45,6 +46,7 @@ class Handover(NamedTuple):
     # If the cluster shows that some of the jobs were let run before, the store has lost writes.
     # Nothing is submitted then.
     released_before: list[Placement]
+    began: int | None  # a little before, by the cluster's clock
 
 
 def submit(scheduler: Scheduler, submissions: Sequence[Submission]) -> Handover:
@@ -61,7 +63,8 @@ def submit(scheduler: Scheduler, submissions: Sequence[Submission]) -> Handover:
     printed = scheduler.shell(text, _archive(scheduler.place.root, written)).checked("Submitting")
     outcomes = _unwritten(scheduler.place.root, printed, written) or _outcomes(scheduler, printed)
     tried = [Tried(submissions[number], marks[number], outcome) for number, outcome in outcomes.items()]
-    return Handover(tried, releases.read(printed))
+    now = re.search(r"^now (\d+)$", printed, re.MULTILINE)
+    return Handover(tried, releases.read(printed), int(now[1]) - CLOCK_SLACK_SECONDS if now else None)
 
 
 def _command(
@@ -78,7 +81,7 @@ def _command(
         'source "$CARDHOUR_RUNTIME/submit.sh" || exit',
         f"{releases.command_to_find(place, jobs)} && exit",
         f"write_files {quote(place.root)} || exit 0",
-        "all=()",
+        "all=(); printf 'now %(%s)T\\n' -1",
     ]
     for number, (mark, own) in enumerate(zip(marks, written, strict=True)):
         enlist = f"all+=({number} {own.start_in} {quote(own.script)} {mark})"

@@ -74,6 +74,7 @@ class Placement(NamedTuple):
     handle: Handle
     pack_size: int
     nonce: str | None = None  # of its mark, where that is known
+    not_before: int | None = None  # it was submitted no earlier, by the cluster's clock
 
 
 class Cards(Struct, frozen=True, array_like=True, omit_defaults=True):
@@ -194,7 +195,7 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
     handle: Handle | None = None
     pack_size: int = 0
     nonce: str | None = None  # of the mark on this attempt
-    queued_at: int | None = None  # when it was submitted, by the scheduler's clock
+    queued_at: int | None = None  # when it was submitted, by the cluster's clock; until it is seen, no later
     scheduler_id: str | None = None
     held: bool = False  # Cardhour's hold is on it at the scheduler
     submitted_at: float | None = None

@@ -85,7 +85,7 @@ def test_the_ledger_follows_accounting_where_it_differs_from_what_the_queue_show
 
 def test_a_job_by_hand_has_its_name_and_project_before_accounting_knows_it(launch, bed):
     service = launch({"c": bed.cluster(watch={"accounts": ["lab"]}, project_option="comment")}).surveyed()
-    with bed.program("sacct", "#!/bin/sh\n"):
+    with bed.program("sacct", '#!/bin/sh\n/usr/bin/sacct "$@" | head -n 1\n'):
         for option, project in (("--comment='视觉|a'", "视觉|a"), ("", None)):
             number = bed.ssh(f"sbatch --parsable -H -J '训练|1' {option} --wrap true").strip()
             (job,) = until(lambda: list(service.client.jobs(scheduler_id=number)))  # noqa: B023

@@ -41,6 +41,7 @@ def test_a_job_is_not_billed_for_earlier_ones_with_its_id(launch, bed):
 
 
 def test_cancelling_a_job_that_was_forgotten_spares_the_job_that_has_its_id_now(launch, bed):
+    """Accounting has an earlier job with that id too, and before 21.08 no mark to tell them apart."""
     bed.restart_ids()
     service = launch({"c": bed.cluster(poll_seconds=3600)}).surveyed()
     ours = service.reaches(service.submit("true", hold=True), "pending")

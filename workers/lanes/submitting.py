@@ -81,7 +81,7 @@ def _submit(turn: Turn, submissions: list[Submission], release: Release) -> list
     if not submissions:
         return []
     _note_attempt(turn, submissions)
-    tried, released_before = handover.submit(turn.scheduler, submissions)
+    tried, released_before, began = handover.submit(turn.scheduler, submissions)
     if not (tried or released_before):
         raise Unreachable("The cluster was too slow to take any job.")
     tried = _confirmed(turn, tried)
@@ -89,7 +89,7 @@ def _submit(turn: Turn, submissions: list[Submission], release: Release) -> list
     placements: dict[str, Placement] = {placement.job: placement for placement in released_before}
     for submission, mark, outcome in tried:
         if outcome.result is Result.SUBMITTED:
-            placements |= {placement.job: placement for placement in submission.placed_as(outcome.text, mark)}
+            placements |= {placed.job: placed for placed in submission.placed_as(outcome.text, mark, began)}
             parking.note_queue_open(turn, submission.members[0].plan.settled.queue)
     jobs = [ready.job for submission in submissions for ready in submission.members]
     placed = recording.record(turn, [job for job in jobs if job.id in placements], placements)

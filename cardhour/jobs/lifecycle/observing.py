@@ -129,11 +129,10 @@ def _with_details(job: Job, evidence: Evidence, lead: Sighting | None, counts: C
         held=job.held and any(sighting.held for sighting in evidence.queue),
         missing_since=None,
     )
-    if job.queued_at is None:
-        times = [
-            sighting.submitted for sighting in evidence.queue if sighting.submitted and not sighting.restarts
-        ]
-        job = replace(job, queued_at=min(times, default=None))
+    times = [seen.submitted for seen in evidence.queue if seen.submitted and not seen.restarts]
+    is_first_sight = job.scheduler_state is None or job.queued_at is None
+    if times and is_first_sight:
+        job = replace(job, queued_at=min(times))
     if lead:
         job = replace(job, queue=lead.queue or job.queue, scheduler_state=lead.word)
     uncounted = any(

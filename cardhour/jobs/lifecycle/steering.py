@@ -82,6 +82,7 @@ def place(job: Job, placement: Placement, shown_id: str, now: float) -> Job:
         scheduler_id=shown_id,
         pack_size=placement.pack_size,
         nonce=placement.nonce,
+        queued_at=placement.not_before,
         setback=None,
         held=True,
         reason_code=None,
