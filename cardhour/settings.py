@@ -23,6 +23,7 @@ NO_REDIS = (
     "`dnf install valkey`, `brew install redis` or `conda install -c conda-forge redis-server`), "
     "or set `redis_url` to a server elsewhere."
 )
+USUAL_SSH_CONFIG = "~/.ssh/config"
 
 Positive = Annotated[int, Meta(gt=0)]
 Span = Annotated[float, Meta(gt=0, le=1e7)]
@@ -115,7 +116,7 @@ class Cluster(Conventions, frozen=True, kw_only=True):
     totp_env: str | None = None
     transport: Literal["fabric", "openssh"] = "fabric"
     known_hosts: str | None = None
-    ssh_config: str = "~/.ssh/config"
+    ssh_config: str = USUAL_SSH_CONFIG
     jump: str | None = None
     logins: dict[str, Login] = {}
     root: Annotated[str, Meta(pattern=r"^(~/|/)[^\n]+$")] = "~/.cardhour"

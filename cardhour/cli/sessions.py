@@ -1,5 +1,6 @@
 """Interactive sessions and environment checks."""
 
+import os
 import shlex
 import subprocess
 import sys
@@ -44,14 +45,22 @@ def shell(client: Client, session: str | None, fields: Json, only_print: bool, a
     if as_json:
         print_json(job)
     elif only_print or not sys.stdin.isatty():
-        say(shlex.join(job["attach"]["ssh"]))
+        say(shlex.join(_from_here(job)))
     else:
-        subprocess.call(job["attach"]["ssh"])
+        subprocess.call(_from_here(job))
     say(
         f"The session is yours until `cardhour cancel {job['id']}`. "
         f"Attach again with `cardhour shell {job['id']}`.",
         err=True,
     )
+
+
+def _from_here(session: Json) -> list[str]:
+    """The cluster's ssh_config is a file of the service's machine, which this may not be."""
+    words: list[str] = session["attach"]["ssh"]
+    if words[2:3] == ["-F"] and not os.access(words[3], os.R_OK):
+        return [*words[:2], *words[4:]]
+    return words
 
 
 def check_environment(client: Client, fields: Json, as_json: bool) -> int:

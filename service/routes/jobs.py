@@ -1,5 +1,6 @@
 """Submitting, reading and steering jobs."""
 
+import os
 import time
 from collections.abc import Callable
 from shlex import quote
@@ -20,6 +21,7 @@ from cardhour.jobs.schema import JobRequestSchema, RequestFieldsSchema, build
 from cardhour.schedulers import SCHEDULERS
 from cardhour.scripts.body import shell_path
 from cardhour.scripts.plan import plan
+from cardhour.settings import USUAL_SSH_CONFIG
 from cardhour.store import duties
 from cardhour.store.listing import Filter
 from cardhour.store.tokens import Role
@@ -209,6 +211,8 @@ def _attach(job: Job) -> views.Attach | None:
     if not cluster.host:
         return views.Attach(command, ["bash", "-lc", command])
     ssh = ["ssh", "-t"]
+    if cluster.ssh_config != USUAL_SSH_CONFIG:
+        ssh += ["-F", os.path.expanduser(cluster.ssh_config)]
     if cluster.port:
         ssh += ["-p", str(cluster.port)]
     if cluster.jump:
