@@ -149,6 +149,10 @@ class Scheduler(ABC):
     @abstractmethod
     def survey(self) -> Survey: ...
 
+    def notes(self, survey: Survey) -> list[str]:
+        """What a person should know of this site, for `doctor`."""
+        return []
+
     @staticmethod
     def clusters_behind(shell: Shell) -> Siblings:
         return Siblings()

@@ -110,6 +110,7 @@ def test_init_and_doctor_ask_for_a_password_and_a_code(launch, bed, transport, t
         file.write_text(file.read_text() + 'password_env = "PASS"\n')
         report = service.cli("doctor", "--json", "--config", file, input=site.code())
         assert json.loads(report.stdout)["ok"] and "Password:" not in report.stderr
+        assert "Run `cardhour login cluster` whenever" in report.stdout
         assert "no answer" in service.cli("doctor", "--config", file, status=1).stdout
 
 

@@ -72,6 +72,23 @@ def test_init_offers_the_clusters_that_it_finds(both, annexed_bed, tmp_path, ans
     assert {name: cluster.get("slurm_cluster") for name, cluster in clusters.items()} == added
 
 
+def test_doctor_names_the_release_and_what_it_found(both, annexed_bed):
+    profile = "export SLURM_CLUSTERS=annex SBATCH_ACCOUNT=lab SBATCH_GPUS=2"
+    with annexed_bed.profile(profile), annexed_bed.program("sbatch", '#!/bin/sh\nexec /usr/bin/sbatch "$@"'):
+        printed = both.cli("doctor").stdout
+    for words in (
+        "slurm {}.{:02}".format(*annexed_bed.release),
+        "This is 'testbed'. The login also reaches annex",
+        "SLURM_CLUSTERS=annex, which Cardhour goes without",
+        "SBATCH_ACCOUNT. Each counts only",
+        "SBATCH_GPUS, which Cardhour's jobs go without",
+        "sbatch is the site's own wrapper",
+        "shards or MPS shares make a card",
+        "CPUs: 8 in 'g078t', 16 in 'wzhdtest'",
+    ):
+        assert words in printed
+
+
 def test_slices_count_as_their_fraction_of_a_card(both, annexed_bed):
     quarters = ["mps:25", "shard:1"] if annexed_bed.release >= (22, 5) else ["mps:25"]
     asked = [{"cluster": "side", "project": "parts", "scheduler_options": [f"--gres={q}"]} for q in quarters]

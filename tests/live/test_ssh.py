@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import subprocess
 import tomllib
 from pathlib import Path
@@ -248,3 +249,24 @@ def test_init_shows_the_key_finds_the_scheduler_and_writes_settings(launch, bed,
     report = json.loads(service.cli("doctor", "--json", "--config", file).stdout)
     assert "16 a100" in report["checks"][-1]["detail"]
     assert "--name" in service.cli("init", "alice@127.0.0.1", *options, status=1).stderr
+
+
+def test_doctor_checks_a_shared_login_whose_user_comes_from_an_alias(launch, bed):
+    bob = {"user": "bob", "key": str(bed.dir / "ssh/bob")}
+    cluster = {
+        "scheduler": "slurm",
+        "host": "alice",
+        "ssh_config": f"{bed.dir}/ssh/config",
+        "logins": {"bob": bob},
+    }
+    checks = json.loads(launch({"c": cluster}, parts=None).cli("doctor", "--json", status=1).stdout)["checks"]
+    logins = {check["name"]: check["detail"].split(",")[0] for check in checks if "login" in check["name"]}
+    assert logins == {"cluster c login": "alice", "cluster c/bob login": "bob"}
+
+
+def test_a_session_is_entered_through_the_clusters_ssh_config(launch, bed):
+    service = launch({"c": {"scheduler": "slurm", "host": "alice", "ssh_config": f"{bed.dir}/ssh/config"}})
+    ssh, *arguments = shlex.split(service.cli("shell", "--print").stdout)
+    said = subprocess.run([ssh, "-tt", *arguments], input=b"echo on $HOSTNAME; exit\n", capture_output=True)
+    service.client.cancel(next(service.client.jobs())["id"])
+    assert b"on gpu" in said.stdout, said

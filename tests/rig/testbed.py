@@ -183,11 +183,12 @@ class Testbed:
     @contextmanager
     def profile(self, text):
         """Shell text that new login shells read."""
+        before = (self.dir / "profile").read_text()
         (self.dir / "profile").write_text(text)
         try:
             yield
         finally:
-            (self.dir / "profile").write_text("")
+            (self.dir / "profile").write_text(before)
 
     def held(self):
         return [

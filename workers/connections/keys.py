@@ -18,6 +18,7 @@ from cardhour.settings import Login
 from cardhour.units import rfc3339
 from workers.connections.ssh_config import USUAL_KEYS, Destination
 
+FOR_EVER = 2**36  # a certificate with no end has the largest time that there is
 _NO_KEY = (TypeError, ValueError, paramiko.SSHException, paramiko.pkey.UnknownKeyType, UnsupportedAlgorithm)
 
 
@@ -39,7 +40,7 @@ def expiry_note(login: Login, destination: Destination) -> str:
     """A sentence for each certificate that has expired."""
     return "".join(
         f" The certificate {file} expired at {rfc3339(certificate.valid_before)}. Renew it."
-        for file, certificate in _certificates(login, destination).items()
+        for file, certificate in certificates(login, destination).items()
         if certificate.valid_before <= time.time()
     )
 
@@ -65,12 +66,12 @@ def own_keys(login: Login, destination: Destination, passphrase: str | None) -> 
 
 def offered(login: Login, destination: Destination, own: list[paramiko.PKey]) -> Iterator[paramiko.PKey]:
     """In order, and each after its certificate. The agent is asked only once it is needed."""
-    certificates, seen = _certificates(login, destination), set()
+    known, seen = certificates(login, destination), set()
     for key in _with_agents(login, destination, own):
         if key.asbytes() in seen:
             continue
         seen.add(key.asbytes())
-        for file, certificate in certificates.items():
+        for file, certificate in known.items():
             if certificate.valid_before > time.time() and public_text(certificate) == key.get_base64():
                 certified = copy.copy(key)
                 certified.load_certificate(str(file))
@@ -92,7 +93,7 @@ def read_certificate(line: bytes) -> SSHCertificate | None:
     return None
 
 
-def _certificates(login: Login, destination: Destination) -> dict[Path, SSHCertificate]:
+def certificates(login: Login, destination: Destination) -> dict[Path, SSHCertificate]:
     found = {}
     for file in certificate_files(login, destination):
         with suppress(OSError):

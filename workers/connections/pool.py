@@ -38,6 +38,7 @@ class Pool:
         self._idle: list[KeptShell] = []
         self._opening = threading.Lock()
         self._is_logging_in = self._is_with_person = False
+        self.needed_person = False
         self._fault, self._fault_until = "", 0.0
 
     @property
@@ -173,7 +174,9 @@ class Pool:
             if not self._transport.join():
                 with self._attempts.making(by_person=person is not None, files=self._credential_files):
                     self._is_logging_in = True
-                    self._transport.log_in(Answers(self.address.login, person))
+                    answers = Answers(self.address.login, person)
+                    self._transport.log_in(answers)
+                    self.needed_person = answers.needed_person
         except LoginRefused:
             raise
         except Unreachable as error:

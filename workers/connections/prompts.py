@@ -43,6 +43,7 @@ class Answers:
         self.password, self.passphrase = _secret(login.password_env), _secret(login.passphrase_env)
         self._codes = _codes(login.totp_env)
         self._given: set[tuple[str, str]] = set()  # to whom, and which
+        self.needed_person = False
         self.were_costly = False  # they cannot simply be given again
 
     @property
@@ -60,7 +61,7 @@ class Answers:
             return [answer or "" for answer in known]
         if not self.person:
             raise PersonNeeded(f"{who} asks: {' '.join(open_prompts[0].text.split())[:200]}")
-        self.were_costly = True
+        self.were_costly = self.needed_person = True
         typed = iter(self.person.answer(instructions, open_prompts))
         return [next(typed) if answer is None else answer for answer in known]
 

@@ -2,15 +2,19 @@
 
 import json
 import shutil
+from contextlib import suppress
 
 from cardhour import settings as settings_file
-from cardhour.errors import CardhourError, did_you_mean
+from cardhour.errors import CardhourError, Unreachable, did_you_mean
 from cardhour.jobs.model import Lane
 from cardhour.schedulers.interface import Scheduler
 from cardhour.settings import NO_REDIS, Cluster, Settings
 from cardhour.store import Store
 from cardhour.survey import gpu_counts
+from workers.connections import ssh_config
+from workers.connections.transport import Address
 from workers.deliveries import notices
+from workers.setting_up import notes
 from workers.setting_up.report import Report
 from workers.setting_up.terminal import Terminal
 from workers.setting_up.trial import Trial
@@ -33,7 +37,7 @@ def doctor(cluster: str | None, submit: bool, as_json: bool) -> int:
         for name, configured in loaded[0].clusters.items():
             if cluster not in (None, name):
                 continue
-            for login in dict.fromkeys((configured.lead, *configured.logins)):
+            for login in _logins(configured):
                 _check_login(report, terminal, configured, Lane(name, login), submit)
         terminal.close()
     ok = all(check["ok"] for check in report.checks)
@@ -76,6 +80,7 @@ def _check_service(report: Report, settings: Settings) -> None:
 def _check_login(report: Report, terminal: Terminal, cluster: Cluster, lane: Lane, submit: bool) -> None:
     name = f"cluster {lane.key.rstrip('/')}"
     connection, surveys = terminal.connection(lane, report.hear), []
+    site_notes: list[str] = []
 
     def scheduler() -> Scheduler:
         # An installation of its own, so that no worker takes its job for a stray.
@@ -88,6 +93,7 @@ def _check_login(report: Report, terminal: Terminal, cluster: Cluster, lane: Lan
             )
         surveys.append(scheduler().survey())
         scheduler().queue(False)
+        site_notes.extend(notes.of_site(scheduler(), surveys[0]))
         queues = [queue.name for queue in surveys[0].queues]
         if cluster.default_queue and cluster.default_queue not in queues:
             raise CardhourError(
@@ -100,8 +106,21 @@ def _check_login(report: Report, terminal: Terminal, cluster: Cluster, lane: Lan
         name = f"{cluster.scheduler} {surveys[0].version}".strip()
         return f"{name}; queues: {', '.join(queues)}; GPUs: {cards or 'none'}{books}"
 
-    reached = report.check(
-        f"{name} login", lambda: f"{scheduler().place.user}, with {scheduler().place.root}"
-    )
-    if reached and report.check(f"{name} scheduler", describe) and submit:
+    if not report.check(f"{name} login", lambda: f"{scheduler().place.user}, with {scheduler().place.root}"):
+        return
+    report.note(list(notes.of_login(connection.pool, lane)))
+    if not report.check(f"{name} scheduler", describe):
+        return
+    report.note(site_notes)
+    if submit:
         Trial(scheduler(), surveys[0]).run(report, name)
+
+
+def _logins(cluster: Cluster) -> list[str]:
+    """The shared one too, unless nothing says who that would be."""
+    is_shared = not cluster.lead or "@" in (cluster.host or "")
+    if not is_shared:
+        with suppress(Unreachable):  # each login's own check names the fault
+            found = ssh_config.destination(Address.of(cluster, ""))
+            is_shared = found.user != ssh_config.own_user() or found.names_keys
+    return ["", *cluster.logins] if is_shared else list(cluster.logins)

@@ -1,7 +1,7 @@
 """What `doctor` prints."""
 
 import gzip
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from redis import RedisError
@@ -32,6 +32,13 @@ class Report:
             for line in result.get("raw", "").splitlines()[:80]:
                 print(f"        | {line}")
         return ok
+
+    def note(self, notes: Sequence[str]) -> None:
+        """On the last check. They do not fail it."""
+        self.checks[-1]["notes"] = list(notes)
+        if not self._as_json:
+            for note in notes:
+                print(f"      - {note}")
 
     def hear(self, lane: Lane, text: str, output: Output | None, seconds: float) -> None:
         if output and output.data.startswith(GZIP_SIGN):

@@ -12,6 +12,7 @@ from cardhour.schedulers.interface import Scheduler
 from cardhour.schedulers.lsf import clock, rows, survey
 from cardhour.schedulers.lsf.clock import Clock
 from cardhour.schedulers.lsf.dialect import LsfDialect
+from cardhour.schedulers.lsf.options import can_say_per_host
 from cardhour.schedulers.outcomes import Refusal, Result
 from cardhour.settings import Cluster
 from cardhour.survey import Survey
@@ -86,6 +87,16 @@ class Lsf(Scheduler):
 
     def survey(self) -> Survey:
         return survey.read_survey(self._run(survey.COMMANDS).checked("Reading the cluster"))
+
+    def notes(self, survey: Survey) -> list[str]:
+        found = ["LSF has been tested only against stand-ins. Try `doctor --submit`."]
+        if survey.reserves_per_task and not can_say_per_host(survey.version):
+            found.append("It counts GPUs only by the slot, so a job cannot have more CPUs than GPUs.")
+        if survey.reserves_per_task and self.cluster.memory_per == "host":
+            found.append('It reserves resources for each task. Set memory_per = "slot".')
+        if self.cluster.gpu_syntax in ("rusage", "ngpus_shared"):
+            found.append("With this `gpu_syntax`, other jobs may be given the same cards.")
+        return found
 
     @staticmethod
     def shown_id(handle: Handle) -> str:

@@ -14,7 +14,7 @@ from cardhour.jobs.model import Cards, Handle
 from cardhour.jobs.sighting import Sighting, expand_hosts
 from cardhour.schedulers.commands import Output, Shell, compressed, sections
 from cardhour.schedulers.interface import Scheduler, Siblings
-from cardhour.schedulers.slurm import rows, survey, values
+from cardhour.schedulers.slurm import notes, rows, survey, values
 from cardhour.schedulers.slurm.dialect import SlurmDialect
 from cardhour.schedulers.slurm.states import REFUSALS
 from cardhour.settings import Cluster
@@ -123,6 +123,11 @@ class Slurm(Scheduler):
             "Reading the cluster"
         )
         return survey.read_survey(text, self.cluster.gpus_per_node)
+
+    def notes(self, survey: Survey) -> list[str]:
+        given = f"cluster={quote(_choice(self.cluster))} CARDHOUR_RUNTIME={quote(self.place.runtime)}"
+        text = self._run(given + notes.COMMANDS).out
+        return list(notes.read_notes(text, survey, self.clusters_behind(self.shell), self.cluster))
 
     @staticmethod
     def clusters_behind(shell: Shell) -> Siblings:
