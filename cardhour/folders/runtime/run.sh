@@ -99,7 +99,7 @@ done
 # A shell starts its background commands with INT and QUIT ignored; the trap gives them back.
 # Bash 4.2, as on CentOS 7, leaves them ignored even so. Perl or Python then does it.
 restore=()
-ignored=$( (trap - INT QUIT && exec grep SigIgn /proc/self/status) & wait)
+ignored=$( (trap - INT QUIT && exec grep SigIgn /proc/self/status) 2>/dev/null & wait $!)
 if [[ $ignored == *[2-7a-f] ]]; then
     if perl=$(command -v perl); then
         # shellcheck disable=SC2016
