@@ -35,7 +35,7 @@ def test_sbatch_reads_each_case_as_cardhour_does(campus, bed, name):
     gpus = nodes = 0
     for count, ranks, _, *asked, _ in rows[:1] if tasks else rows:
         per_job, per_node, per_task = (
-            0 if a == "N/A" else int((re.findall(r":(\d+)$", a) or [1])[0]) for a in asked
+            int((re.findall(r"[:=](\d+)$", a) or [1])[0]) if "gpu" in a else 0 for a in asked
         )
         least = int(re.search(r"node=(\d+)", count)[1])
         gpus, nodes = gpus + per_job + per_node * least + per_task * int(ranks), nodes + least
