@@ -8,7 +8,12 @@ RUN python -m venv /opt/cardhour \
     && /opt/cardhour/bin/pip install --no-cache-dir --constraint constraints.txt ".[notify]"
 
 FROM python:3.11-slim-bookworm
-RUN useradd --uid 10001 --create-home cardhour
+# ssh reads ssh_config, and is the transport "openssh". Debian keeps only its latest build, so it has no pin.
+# hadolint ignore=DL3008
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends openssh-client \
+    && rm -rf /var/lib/apt/lists/* \
+    && useradd --uid 10001 --create-home cardhour
 COPY --from=build /opt/cardhour /opt/cardhour
 ENV PATH=/opt/cardhour/bin:$PATH CARDHOUR_CONFIG=/etc/cardhour/cardhour.toml
 USER 10001

@@ -20,6 +20,7 @@ test: lint
 	$(PYTEST) -m 'not slow'
 
 test-slow: tools
+	-@tools/install-missing buildah debootstrap
 	$(BIN)/pytest -m slow
 
 test-sites: tools
@@ -33,7 +34,7 @@ lint: tools
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	if command -v shellcheck; then shellcheck .ci/run tools/install-missing $$(find cardhour workers -name '*.sh'); fi
+	if command -v shellcheck; then shellcheck .ci/run tests/testbed/on-debian tools/install-missing $$(find cardhour workers -name '*.sh'); fi
 
 drill: tools
 	$(BIN)/python -m tests.drill $(JOBS) $(SEEDS)

@@ -1,8 +1,7 @@
-"""What is installed and deployed. No Docker engine is used."""
+"""What is installed and deployed. The image is built and run by buildah, with no Docker engine."""
 
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -13,12 +12,20 @@ import pytest
 from tests.conftest import conda_tool, need
 from tests.drill import drill
 from tests.rig import until
-from tests.rig.service import CARDHOUR
+from tests.rig.image import built_image
+from tests.rig.service import ADMIN, CARDHOUR
 
 TOP = Path(__file__).parents[2]
 SECRETS = dict.fromkeys(
     ("REDIS_PASSWORD", "CARDHOUR_ADMIN_TOKEN", "CARDHOUR_VIEWER_TOKEN", "GRAFANA_PASSWORD"), "set"
 )
+
+
+@pytest.fixture
+def image():
+    need("buildah"), need("debootstrap")
+    with built_image(TOP) as built:
+        yield built
 
 
 def test_the_dockerfile_passes_hadolint():
@@ -64,31 +71,34 @@ def test_compose_has_no_default_password_and_keys_only_in_the_worker():
 
 @pytest.mark.slow
 @pytest.mark.timeout(900)
-def test_the_images_own_commands_in_a_clean_environment(launch, tmp_path):
-    """Which builds a wheel from the files that the image copies, and runs it outside the checkout."""
-    dockerfile = (
-        (TOP / "Dockerfile").read_text().replace("\\\n", "").replace("/opt/cardhour", str(tmp_path / "opt"))
-    )
-    (tmp_path / "src").mkdir()
-    for sources in re.findall(r"^COPY (?!--)(.*) \S+$", dockerfile, re.MULTILINE):
-        subprocess.run(["cp", "-r", *sources.split(), tmp_path / "src"], cwd=TOP, check=True)
-    install = re.search(r"^RUN python (.*)", dockerfile, re.MULTILINE)[1]
-    subprocess.run(f"{sys.executable} {install}", shell=True, cwd=tmp_path / "src", check=True)
-    shutil.rmtree(tmp_path / "src")
-    service = launch(parts=["redis"])
-    service.env = {name: service.env[name] for name in ("CARDHOUR_CONFIG", "CARDHOUR_ADMIN_TOKEN")}
-    service.env |= {"PATH": f"{tmp_path}/opt/bin:/usr/bin:/bin", "HOME": str(tmp_path)}
-    check, command = map(json.loads, re.findall(r"CMD (\[.*\])", dockerfile))
-    assert subprocess.run(check, env=service.env, cwd=tmp_path, capture_output=True).returncode == 1
-    service.spawn("api", ["cardhour", *command])
-    service.spawn("worker", ["cardhour", "worker"])
+def test_the_image_is_built_and_runs_a_job_through_its_own_ssh(launch, bed, image, shared):
+    ssh = shutil.copytree(bed.dir / "ssh", shared / "ssh")
+    subprocess.run(["chown", "-R", "10001", ssh], check=True)
+    cluster = bed.cluster(key=f"{ssh}/alice", known_hosts=f"{ssh}/known_hosts", transport="openssh")
+    service = launch({"c": cluster}, parts=["redis"])
+    shutil.copy(service.config, shared / "cardhour.toml")
+    options = [
+        "-v",
+        f"{shared}:/etc/cardhour",
+        "-v",
+        f"{shared}:{shared}",
+        "-e",
+        f"CARDHOUR_ADMIN_TOKEN={ADMIN}",
+    ]
+    check = image.command(options, image.config["Healthcheck"]["Test"][1:])
+    assert subprocess.run(check, capture_output=True).returncode == 1
+    service.spawn("api", image.command(options, image.config["Entrypoint"] + image.config["Cmd"]))
+    service.spawn("worker", image.command(options, [*image.config["Entrypoint"], "worker"]))
     until(lambda: service.status("/readyz") == 200, what=service.logs)
-    assert service.output("echo installed") == "installed\n"
-    subprocess.run(check, env=service.env, cwd=tmp_path, check=True)
+    assert service.output("id -un") == "alice\n"
+    subprocess.run(check, check=True)
     assert [
         service.status(route)
         for route in ("/", "/static/app.js", "/static/swagger-ui-bundle.js", "/openapi.yaml")
     ] == [200] * 4
+    assert subprocess.check_output(image.command([], ["id", "-u"]), text=True) == "10001\n"
+    askpass = "/opt/cardhour/lib/python3.11/site-packages/workers/connections/askpass.sh"
+    subprocess.run(image.command([], ["test", "-x", askpass]), check=True)
 
 
 @pytest.mark.slow
