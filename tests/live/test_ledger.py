@@ -37,6 +37,8 @@ def test_a_mixed_workload_equals_sacct_to_the_second(launch, bed, shared):
     ]
     running = service.job_when(requeued, lambda job: job["gpu_seconds"])
     assert service.metric("cardhour_gpus_in_use") >= 1
+    # Slurm 20.11 forgets a run that is requeued before its accounting has it.
+    until(lambda: "RUNNING" in [state for _, state, _ in bed.accounting("-j", running["scheduler_id"])])
     bed.admin("scontrol", "requeue", running["scheduler_id"])
     service.job_when(cancelled, lambda job: job["gpu_seconds"])
     service.client.cancel(cancelled)
