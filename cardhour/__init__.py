@@ -1,5 +1,6 @@
 """Cardhour: one HTTP API for GPU jobs on clusters that you reach by SSH."""
 
-from cardhour.client import ApiError, Client
+from cardhour.calls import ApiError
+from cardhour.client import Client
 
 __all__ = ["ApiError", "Client"]

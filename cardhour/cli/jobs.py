@@ -11,8 +11,9 @@ import click
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
+from cardhour.calls import ApiError, Json
 from cardhour.cli.output import print_findings, print_json, print_result, print_table, say, with_client
-from cardhour.client import ApiError, Client, Json
+from cardhour.client import Client
 from cardhour.errors import CardhourError
 from cardhour.jobs.model import State
 

@@ -12,7 +12,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from cardhour.client import Client, Json
+from cardhour.calls import Json
+from cardhour.client import Client
 
 Command = Callable[..., Any]
 _COLOURS = {"succeeded": "green", "running": "cyan", "cancelled": "dim", "ok": "green", "up": "green"}

@@ -6,8 +6,9 @@ from urllib.parse import quote
 
 import click
 
+from cardhour.calls import Json
 from cardhour.cli.output import print_json, print_table, say, with_client
-from cardhour.client import Client, Json
+from cardhour.client import Client
 from cardhour.units import format_duration
 
 

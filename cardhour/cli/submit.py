@@ -12,11 +12,12 @@ import click
 import msgspec
 
 from cardhour import text
+from cardhour.calls import ApiError, Json
 from cardhour.cli import jobs, transfer
 from cardhour.cli.fields import job_options, pairs
 from cardhour.cli.job_files import DATA_SUFFIXES, Entry, read_jobs, read_rows
 from cardhour.cli.output import config_option, json_option, print_findings, print_json, say, with_client
-from cardhour.client import ApiError, Client, Json
+from cardhour.client import Client
 from cardhour.errors import CardhourError, Invalid
 from cardhour.schedulers import DIALECTS, PEOPLES_PREFIXES
 from cardhour.scripts.placeholders import PLACEHOLDER

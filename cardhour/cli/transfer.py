@@ -14,8 +14,9 @@ import httpx
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn, TransferSpeedColumn
 
+from cardhour.calls import ApiError, Json
 from cardhour.cli.output import print_result, say, with_client
-from cardhour.client import ApiError, Client, Json
+from cardhour.client import Client
 from cardhour.errors import CardhourError
 
 PART_BYTES = 15 * 2**20

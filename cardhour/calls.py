@@ -1,0 +1,119 @@
+"""Calling the HTTP API. Whatever is retried is safe to repeat."""
+
+import os
+import random
+import secrets
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import quote
+
+import httpx
+
+from cardhour import settings
+from cardhour.errors import CardhourError
+
+Json = dict[str, Any]
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_PASSING = (429, 502, 503, 504)
+
+
+class ApiError(CardhourError):
+    """A refusal, or with `status` 0 no answer at all. `problem` is the whole problem document."""
+
+    def __init__(self, status: int, problem: Json) -> None:
+        super().__init__(problem.get("detail") or f"The server answered {status}.")
+        self.status, self.problem = status, problem
+
+
+class Calls:
+    def __init__(self, url: str | None = None, token: str | None = None, patience: float = 30) -> None:
+        url, token = url or os.environ.get("CARDHOUR_URL"), token or os.environ.get("CARDHOUR_TOKEN")
+        token = token or os.environ.get("CARDHOUR_ADMIN_TOKEN")
+        self._token_file: Path | None = None
+        if not (url and token):
+            local = settings.load()
+            url = url or local.local_url
+            # The administrator's token is for this machine's service, and goes to no other.
+            if not token and httpx.URL(url).host in (*_LOOPBACK, httpx.URL(local.local_url).host):
+                self._token_file = local.admin_token_file
+        if token and not token.strip().isascii():
+            raise CardhourError("The token holds characters that no token has. Copy it again.")
+        self.url, self.patience = url.rstrip("/"), patience
+        headers = {"Authorization": f"Bearer {token.strip()}"} if token else {}
+        local_only = httpx.URL(url).host in _LOOPBACK
+        self._http = httpx.Client(
+            base_url=self.url,
+            headers=headers,
+            timeout=httpx.Timeout(180, connect=10),
+            trust_env=not local_only,
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._http.close()
+
+    def get(self, route: str, /, **params: Any) -> Json:
+        return self.call("GET", route, params=params)
+
+    def items(self, route: str, /, **params: Any) -> Iterator[Json]:
+        """Every item of a list, page by page."""
+        while True:
+            page = self.get(route, **params)
+            yield from page["items"]
+            if not page["next"]:
+                return
+            params["cursor"] = page["next"]
+
+    def create(self, route: str, body: Mapping[str, Any], key: str | None = None) -> Json:
+        """POST to a route that takes an Idempotency-Key."""
+        return self.call(
+            "POST", route, json=body, headers={"Idempotency-Key": quote(key or secrets.token_hex(16))}
+        )
+
+    def call(self, method: str, route: str, repeatable: bool = True, **options: Any) -> Json:
+        with self.streaming(method, route, repeatable, whole=True, **options) as response:
+            answer: Json = response.json() if response.content else {}
+            return answer
+
+    @contextmanager
+    def streaming(
+        self, method: str, route: str, repeatable: bool = True, whole: bool = False, **options: Any
+    ) -> Iterator[httpx.Response]:
+        options["params"] = {
+            name: value for name, value in options.get("params", {}).items() if value is not None
+        }
+        deadline, pause = None, 0.2
+        while True:
+            try:
+                response = self._http.send(self._request(method, route, options), stream=not whole)
+                if response.is_success:
+                    break
+                response.read()
+                json = "json" in response.headers.get("Content-Type", "")
+                error = ApiError(response.status_code, response.json() if json else {})
+                if error.status == 401:
+                    advice = f"{self.url} needs a valid token. Put one in CARDHOUR_TOKEN."
+                    error = ApiError(401, error.problem | {"detail": advice})
+            except httpx.TransportError as fault:
+                advice = "Is `cardhour up` running, and is CARDHOUR_URL right?"
+                error = ApiError(0, {"detail": f"No answer from {self.url}: {fault}. {advice}"})
+            deadline = deadline or time.monotonic() + self.patience
+            if not repeatable or error.status not in (0, *_PASSING) or time.monotonic() + pause > deadline:
+                raise error
+            time.sleep(pause * random.uniform(1, 1.5))
+            pause = min(2 * pause, 4)
+        try:
+            yield response
+        finally:
+            response.close()
+
+    def _request(self, method: str, route: str, options: Mapping[str, Any]) -> httpx.Request:
+        # A service that is starting for the first time has yet to write its token.
+        if self._token_file and os.access(self._token_file, os.R_OK):
+            self._http.headers["Authorization"] = f"Bearer {self._token_file.read_text().strip()}".strip()
+        return self._http.build_request(method, route, **options)
