@@ -407,6 +407,50 @@ components:
       - evidence
       - message
       type: object
+    Entry:
+      additionalProperties: false
+      properties:
+        mode:
+          description: Its permissions, as a number.
+          type: integer
+        modified:
+          description: In seconds since 1970. A snapshot keeps no times.
+          type: number
+        path:
+          description: From the top of its tree.
+          type: string
+        sha256:
+          description: Of a snapshot's file.
+          type: string
+        size:
+          type: integer
+        target:
+          description: Of a link.
+          type: string
+        type:
+          description: file, directory or link
+          type: string
+        version:
+          description: Of a file on a cluster, for If-Range.
+          type: string
+      required:
+      - path
+      type: object
+    EntryPage:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: '#/components/schemas/Entry'
+          type: array
+        next:
+          description: The `cursor` of the next page.
+          nullable: true
+          type: string
+      required:
+      - items
+      - next
+      type: object
     EnvironmentRequest:
       properties:
         accelerator:
@@ -653,6 +697,9 @@ components:
       properties:
         executable:
           type: boolean
+        mode:
+          description: Its permissions, as a number.
+          type: integer
         modified_at:
           format: date-time
           type: string
@@ -666,6 +713,7 @@ components:
           type: string
       required:
       - executable
+      - mode
       - modified_at
       - name
       - size
@@ -1208,6 +1256,17 @@ components:
       - items
       - next
       - surveyed_at
+      type: object
+    Paths:
+      properties:
+        paths:
+          description: Of small files inside the folder.
+          items:
+            maxLength: 4000
+            type: string
+          type: array
+      required:
+      - paths
       type: object
     Point:
       additionalProperties: false
@@ -2564,7 +2623,7 @@ paths:
   /v1/clusters/{name}/files:
     delete:
       parameters:
-      - description: A relative path starts at home.
+      - description: A relative path starts at home, or in the job's working folder.
         in: query
         name: path
         required: true
@@ -2622,7 +2681,7 @@ paths:
         schema:
           maxLength: 1000
           type: string
-      - description: A relative path starts at home.
+      - description: A relative path starts at home, or in the job's working folder.
         in: query
         name: path
         required: false
@@ -2696,7 +2755,7 @@ paths:
     put:
       description: The file appears only when all of it has come. Missing folders are made.
       parameters:
-      - description: A relative path starts at home.
+      - description: A relative path starts at home, or in the job's working folder.
         in: query
         name: path
         required: true
@@ -2733,6 +2792,22 @@ paths:
         schema:
           default: false
           type: boolean
+      - description: 'Its permissions, as a number. Default: by the login''s umask.'
+        in: query
+        name: mode
+        required: false
+        schema:
+          maximum: 511
+          minimum: 0
+          type: integer
+      - description: Seconds since 1970.
+        in: query
+        name: modified
+        required: false
+        schema:
+          maximum: 8589934592.0
+          minimum: 0.0
+          type: number
       requestBody:
         content:
           application/octet-stream:
@@ -2769,6 +2844,156 @@ paths:
       summary: Upload a file, or a part of one
       tags:
       - files
+  /v1/clusters/{name}/files/bundle:
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      description: The bundle holds the first few. Ask again for the rest.
+      parameters:
+      - description: A relative path starts at home, or in the job's working folder.
+        in: query
+        name: path
+        required: true
+        schema:
+          maxLength: 4000
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Paths'
+        required: true
+      responses:
+        '200':
+          content:
+            application/vnd.cardhour.bundle+zstd:
+              schema:
+                format: binary
+                type: string
+          description: A bundle.
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '414':
+          $ref: '#/components/responses/414'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Download small files together
+      tags:
+      - bundles
+    put:
+      description: A bundle is compressed with Zstandard. For each entry it holds a line of JSON, and then `size`
+        bytes.
+      parameters:
+      - description: A relative path starts at home, or in the job's working folder.
+        in: query
+        name: path
+        required: true
+        schema:
+          maxLength: 4000
+          type: string
+      requestBody:
+        content:
+          application/vnd.cardhour.bundle+zstd:
+            schema:
+              format: binary
+              type: string
+      responses:
+        '204':
+          description: No Content
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '414':
+          $ref: '#/components/responses/414'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Upload small files and folders together
+      tags:
+      - bundles
+  /v1/clusters/{name}/files/tree:
+    get:
+      parameters:
+      - description: A relative path starts at home, or in the job's working folder.
+        in: query
+        name: path
+        required: true
+        schema:
+          maxLength: 4000
+          type: string
+      - description: The `next` of the page before.
+        in: query
+        name: cursor
+        required: false
+        schema:
+          default: 0
+          maximum: 1000000000
+          minimum: 0
+          type: integer
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EntryPage'
+          description: OK
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '414':
+          $ref: '#/components/responses/414'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: List all that a folder holds, at any depth
+      tags:
+      - bundles
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        minLength: 1
+        type: string
   /v1/clusters/{name}/login:
     parameters:
     - in: path
@@ -3328,6 +3553,380 @@ paths:
       summary: Cancel a job
       tags:
       - jobs
+  /v1/jobs/{job_id}/files:
+    delete:
+      parameters:
+      - description: A relative path starts at home, or in the job's working folder.
+        in: query
+        name: path
+        required: true
+        schema:
+          maxLength: 4000
+          type: string
+      - in: query
+        name: recursive
+        required: false
+        schema:
+          default: false
+          type: boolean
+      responses:
+        '204':
+          description: No Content
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '414':
+          $ref: '#/components/responses/414'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Delete a file, a link or a folder
+      tags:
+      - files
+    get:
+      description: A download takes `Range` and `If-Range`.
+      parameters:
+      - description: ''
+        in: query
+        name: limit
+        required: false
+        schema:
+          default: 100
+          maximum: 1000
+          minimum: 1
+          type: integer
+      - description: The `next` of the page before.
+        in: query
+        name: cursor
+        required: false
+        schema:
+          maxLength: 1000
+          type: string
+      - description: A relative path starts at home, or in the job's working folder.
+        in: query
+        name: path
+        required: false
+        schema:
+          default: '~'
+          maxLength: 4000
+          type: string
+      - description: Describe it, and do not read it.
+        in: query
+        name: stat
+        required: false
+        schema:
+          default: false
+          type: boolean
+      - description: Say how much of this upload has arrived.
+        in: query
+        name: upload
+        required: false
+        schema:
+          maxLength: 64
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                oneOf:
+                - $ref: '#/components/schemas/FilePage'
+                - $ref: '#/components/schemas/File'
+                - $ref: '#/components/schemas/Upload'
+            application/octet-stream:
+              schema:
+                format: binary
+                type: string
+          description: OK
+        '206':
+          content:
+            application/octet-stream:
+              schema:
+                format: binary
+                type: string
+          description: A range.
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '414':
+          $ref: '#/components/responses/414'
+        '416':
+          description: No such range.
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: List a folder, or download a file
+      tags:
+      - files
+    parameters:
+    - in: path
+      name: job_id
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    put:
+      description: The file appears only when all of it has come. Missing folders are made.
+      parameters:
+      - description: A relative path starts at home, or in the job's working folder.
+        in: query
+        name: path
+        required: true
+        schema:
+          maxLength: 4000
+          type: string
+      - description: Names an upload that may be resumed.
+        in: query
+        name: upload
+        required: false
+        schema:
+          maxLength: 64
+          type: string
+      - description: Where in the file the body belongs.
+        in: query
+        name: offset
+        required: false
+        schema:
+          default: 0
+          maximum: 1152921504606846976
+          minimum: 0
+          type: integer
+      - description: 'Of the whole file. Default: it ends with this body.'
+        in: query
+        name: size
+        required: false
+        schema:
+          maximum: 1152921504606846976
+          minimum: 0
+          type: integer
+      - in: query
+        name: executable
+        required: false
+        schema:
+          default: false
+          type: boolean
+      - description: 'Its permissions, as a number. Default: by the login''s umask.'
+        in: query
+        name: mode
+        required: false
+        schema:
+          maximum: 511
+          minimum: 0
+          type: integer
+      - description: Seconds since 1970.
+        in: query
+        name: modified
+        required: false
+        schema:
+          maximum: 8589934592.0
+          minimum: 0.0
+          type: number
+      requestBody:
+        content:
+          application/octet-stream:
+            schema:
+              format: binary
+              type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Upload'
+          description: OK
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '414':
+          $ref: '#/components/responses/414'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Upload a file, or a part of one
+      tags:
+      - files
+  /v1/jobs/{job_id}/files/bundle:
+    parameters:
+    - in: path
+      name: job_id
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      description: The bundle holds the first few. Ask again for the rest.
+      parameters:
+      - description: A relative path starts at home, or in the job's working folder.
+        in: query
+        name: path
+        required: true
+        schema:
+          maxLength: 4000
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Paths'
+        required: true
+      responses:
+        '200':
+          content:
+            application/vnd.cardhour.bundle+zstd:
+              schema:
+                format: binary
+                type: string
+          description: A bundle.
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '414':
+          $ref: '#/components/responses/414'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Download small files together
+      tags:
+      - bundles
+    put:
+      description: A bundle is compressed with Zstandard. For each entry it holds a line of JSON, and then `size`
+        bytes.
+      parameters:
+      - description: A relative path starts at home, or in the job's working folder.
+        in: query
+        name: path
+        required: true
+        schema:
+          maxLength: 4000
+          type: string
+      requestBody:
+        content:
+          application/vnd.cardhour.bundle+zstd:
+            schema:
+              format: binary
+              type: string
+      responses:
+        '204':
+          description: No Content
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '414':
+          $ref: '#/components/responses/414'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Upload small files and folders together
+      tags:
+      - bundles
+  /v1/jobs/{job_id}/files/tree:
+    get:
+      parameters:
+      - description: A relative path starts at home, or in the job's working folder.
+        in: query
+        name: path
+        required: true
+        schema:
+          maxLength: 4000
+          type: string
+      - description: The `next` of the page before.
+        in: query
+        name: cursor
+        required: false
+        schema:
+          default: 0
+          maximum: 1000000000
+          minimum: 0
+          type: integer
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EntryPage'
+          description: OK
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '414':
+          $ref: '#/components/responses/414'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: List all that a folder holds, at any depth
+      tags:
+      - bundles
+    parameters:
+    - in: path
+      name: job_id
+      required: true
+      schema:
+        minLength: 1
+        type: string
   /v1/jobs/{job_id}/gpus:
     get:
       responses:
@@ -4431,6 +5030,8 @@ tags:
   name: logins
 - description: ''
   name: files
+- description: ''
+  name: bundles
 - description: ''
   name: usage
 - description: ''

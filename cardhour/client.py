@@ -1,14 +1,21 @@
 """A small client for the HTTP API."""
 
+import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
 from typing import Any
 from urllib.parse import quote
 
 import httpx
 
 from cardhour.calls import Calls, Json
+from cardhour.errors import CardhourError
 from cardhour.jobs.model import State
+from cardhour.transfer import copying, places
+from cardhour.transfer.copying import Progress
+
+Place = str | os.PathLike[str]
 
 
 class Client(Calls):
@@ -71,6 +78,28 @@ class Client(Calls):
                     return
                 except httpx.TransportError:
                     time.sleep(0.5)
+
+    def cp(self, sources: Place | Sequence[Place], target: Place, progress: Progress | None = None) -> Json:
+        """Each is a local path, `CLUSTER:PATH` or `JOB:PATH`. Sources may be globs."""
+        words = [sources] if isinstance(sources, str | os.PathLike) else sources
+        found = [side for word in words for side in places.matches(self, word)]
+        return asdict(copying.copy(found, places.place(self, target), progress or Progress()))
+
+    def ls(self, place: str) -> list[Json]:
+        """What a folder holds. For a glob, what it matches, each named by its path."""
+        found = places.remote_matches(self, place)
+        if not places.is_glob(place) or place.endswith(f":{found[0].path}"):
+            return found[0].listed()
+        return [side.described() | {"name": side.path.removeprefix("./")} for side in found]
+
+    def rm(self, place: str, recursive: bool = False) -> list[str]:
+        """Returns the paths that were removed."""
+        if place.endswith(":"):
+            raise CardhourError(f"Say what to remove after {place}")
+        found = places.remote_matches(self, place)
+        for side in found:
+            side.delete(recursive)
+        return [side.path for side in found]
 
     def usage(self, by: Sequence[str] = (), **filters: Any) -> Json:
         return self.get("/v1/usage", by=",".join(by) or None, **filters)

@@ -14,6 +14,7 @@ from cardhour.folders.logs import Log, LogPiece
 from cardhour.folders.records import GpuSample
 from cardhour.jobs.model import Lane
 from cardhour.store.tokens import Token
+from cardhour.trees import Entry
 from cardhour.views.files import File
 from cardhour.views.logins import Login
 
@@ -120,6 +121,31 @@ class WriteFile(Question[int], frozen=True):
     offset: int
     last: bool
     executable: bool
+    mode: int | None = None
+    modified: float | None = None
+
+
+class TreePage(Struct, frozen=True):
+    entries: list[Entry]
+    next: int | None
+
+
+class ListTree(Question[TreePage], frozen=True):
+    target: Target
+    start: int
+
+
+class ReadFiles(Question[bytes], frozen=True):
+    """The result is a bundle of the first few."""
+
+    target: Target
+    paths: tuple[str, ...]
+
+
+class WriteFiles(Question[int], frozen=True):
+    """Comes with a bundle. The result says how many of its entries were written: on a slow link, not all."""
+
+    target: Target
 
 
 class DeleteFile(Question[None], frozen=True):
@@ -146,6 +172,9 @@ AnyQuestion = (
     | ListFolder
     | ReadFile
     | WriteFile
+    | ListTree
+    | ReadFiles
+    | WriteFiles
     | DeleteFile
     | BeginLogin
     | AnswerPrompts

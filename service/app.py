@@ -18,6 +18,7 @@ from service import access, openapi, problems
 from service.context import Service, service
 from service.routes import (
     batches,
+    bundles,
     clusters,
     events,
     files,
@@ -43,6 +44,7 @@ _DESCRIBED = (
     clusters,
     logins,
     files,
+    bundles,
     usage,
     tokens,
     health,

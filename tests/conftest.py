@@ -91,6 +91,11 @@ def released(tmp_path_factory):
     return released_code.unpack(tmp_path_factory.mktemp("released"))
 
 
+@pytest.fixture(autouse=True)
+def own_cache(monkeypatch, tmp_path_factory):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "cache"))
+
+
 @pytest.fixture
 def shared():
     """A folder that the testbed's users can write to."""

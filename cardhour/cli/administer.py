@@ -24,9 +24,9 @@ from cardhour.cli.output import (
     with_client,
 )
 from cardhour.cli.serve import become, process
-from cardhour.cli.transfer import only_cluster
 from cardhour.client import Client
 from cardhour.errors import CardhourError
+from cardhour.transfer.places import only_cluster
 
 if TYPE_CHECKING:
     from cardhour.store import Store

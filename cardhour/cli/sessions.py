@@ -11,10 +11,10 @@ import click
 from cardhour.calls import Json
 from cardhour.cli.fields import environment_options
 from cardhour.cli.output import print_json, print_table, say, with_client
-from cardhour.cli.transfer import only_cluster
 from cardhour.client import Client
 from cardhour.errors import CardhourError
 from cardhour.jobs.model import State
+from cardhour.transfer.places import only_cluster
 
 
 @click.command()

@@ -21,7 +21,12 @@ from cardhour.client import Client
 from cardhour.errors import CardhourError, Invalid
 from cardhour.schedulers import DIALECTS, PEOPLES_PREFIXES
 from cardhour.scripts.placeholders import PLACEHOLDER
+from cardhour.transfer.copying import Copied, mirror
+from cardhour.transfer.local import Local
+from cardhour.transfer.places import cluster_route, only_cluster
+from cardhour.transfer.remote import Remote
 
+NOT_CODE = frozenset({".git", ".venv", "__pycache__", ".ipynb_checkpoints", ".DS_Store"})
 _SCRIPT_SUFFIXES = (
     ".sh",
     ".bash",
@@ -70,9 +75,7 @@ def submit(
     if bulk["upload"]:
         if "workdir" in fields:
             raise click.UsageError("--upload makes the workdir. Leave one of the two out.")
-        fields["cluster"] = transfer.only_cluster(
-            client, fields.get("cluster") or entries[0].value.get("cluster")
-        )
+        fields["cluster"] = only_cluster(client, fields.get("cluster") or entries[0].value.get("cluster"))
         fields["workdir"] = f"~/cardhour-uploads/{bulk['upload'].resolve().name}-{_upload_name(key)}"
     body, places = _body(entries, fields, bulk)
     route = "/v1/jobs" if places is None else "/v1/batches"
@@ -82,9 +85,9 @@ def submit(
             if dry_run:
                 return _print_preview(preview, as_json)
             if preview.get("verdict") != "refused":
-                transfer.upload(
-                    client, bulk["upload"], fields["cluster"], fields["workdir"], skip=transfer.NOT_CODE
-                )
+                there = Remote(client, f"{cluster_route(fields['cluster'])}/files", fields["workdir"])
+                with transfer.progress_bar() as progress:
+                    mirror(Local(bulk["upload"], NOT_CODE), there, progress, Copied())
         accepted = client.create(route, body, key)
     except ApiError as error:
         raise _located(error, places or []) from error

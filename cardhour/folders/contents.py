@@ -136,11 +136,16 @@ def _job_files(ready: Ready) -> Iterator[File]:
         yield File(name, text, EXECUTABLE if text.startswith("#!") else PLAIN)
 
 
+def working_folder(request: JobRequest, plan: Plan, folder: str) -> str:
+    """From the job's own folder. It may begin with `~`."""
+    if given := request.workdir:
+        return given if given.startswith(("/", "~")) else f"~/{given}"
+    return posixpath.join(folder, plan.first.workdir or "").rstrip("/") or "/"
+
+
 def _workdir(ready: Ready, folder: str) -> str:
     """As one shell word."""
-    if given := ready.request.workdir:
-        return shell_path(given if given.startswith(("/", "~")) else f"~/{given}")
-    return quote(posixpath.join(folder, ready.plan.first.workdir or "").rstrip("/") or "/")
+    return shell_path(working_folder(ready.request, ready.plan, folder))
 
 
 def _default_log(folder: str, stream: str, plan: Plan) -> str:

@@ -1,6 +1,8 @@
 """Files on a cluster."""
 
-from cardhour.views.shapes import Time, View
+from typing import Annotated
+
+from cardhour.views.shapes import Time, View, about
 
 
 class File(View):
@@ -10,6 +12,7 @@ class File(View):
     modified_at: Time
     executable: bool
     version: str
+    mode: Annotated[int, about("Its permissions, as a number.")]
 
 
 class Upload(View):

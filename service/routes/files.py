@@ -1,41 +1,40 @@
-"""Files on a cluster. They pass through a worker in pieces, so their size costs no memory."""
+"""Files on a cluster, or in a job's working folder. They pass through a worker in pieces."""
 
 import secrets
 from collections.abc import Iterator
 from contextlib import suppress
 from urllib.parse import quote
 
-from flask import Response, g, request
+from flask import Response, request
+from marshmallow import fields, validate
 from msgspec.structs import replace
 from werkzeug.exceptions import BadRequest, ClientDisconnected
 
 from cardhour.errors import CardhourError, Conflict, Invalid, NotFound
 from cardhour.jobs.declaring import PATH_LENGTH, matching
-from cardhour.jobs.fields import Count, Flag, Line, Strict
+from cardhour.jobs.fields import Count, Flag, Line
 from cardhour.jobs.model import Lane
 from cardhour.questions import DeleteFile, DescribeFile, ListFolder, ReadFile, Target, WriteFile
 from cardhour.views.files import File, Upload
 from cardhour.views.shapes import Page
 from service import queries
-from service.access import actor
 from service.context import respond, service
 from service.describing import schema_of
 from service.paging import page_of
+from service.places import Located, locate, on_both
 from service.problems import broken_off_on_fault, problem
 from service.routing import Blueprint
 
-routes = Blueprint("files", __name__, url_prefix="/v1/clusters/<name>/files")
+routes = Blueprint("files", __name__, url_prefix="/v1")
 PIECE_BYTES = 2 * 2**20
 _BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 _UPLOAD = matching("[A-Za-z0-9]{1,64}", "Use up to 64 letters and digits.")
 
 
-class Located(Strict):
-    path = Line(PATH_LENGTH, "A relative path starts at home.", required=True)
-
-
 class ReadQuery(queries.Paging):
-    path = Line(PATH_LENGTH, "A relative path starts at home.", load_default="~")
+    path = Line(
+        PATH_LENGTH, "A relative path starts at home, or in the job's working folder.", load_default="~"
+    )
     stat = Flag("Describe it, and do not read it.", load_default=False)
     upload = Line(64, "Say how much of this upload has arrived.", check=_UPLOAD)
 
@@ -45,19 +44,17 @@ class WriteQuery(Located):
     offset = Count(0, 2**60, "Where in the file the body belongs.", load_default=0)
     size = Count(0, 2**60, "Of the whole file. Default: it ends with this body.")
     executable = Flag(load_default=False)
+    mode = Count(0, 0o777, "Its permissions, as a number. Default: by the login's umask.")
+    modified = fields.Float(
+        validate=validate.Range(0, 2**33), metadata={"description": "Seconds since 1970."}
+    )
 
 
 class DeleteQuery(Located):
     recursive = Flag(load_default=False)
 
 
-def _locate(cluster: str, path: str) -> tuple[Lane, Target]:
-    token = actor()
-    g.noted = {"file": path}
-    return service().lane(cluster, token.user), Target(path, token)
-
-
-@routes.route("")
+@on_both(routes, "")
 @routes.arguments(ReadQuery, location="query", as_kwargs=True)
 @routes.doc(
     responses={
@@ -68,13 +65,13 @@ def _locate(cluster: str, path: str) -> tuple[Lane, Target]:
 )
 @routes.response(200, {"oneOf": [schema_of(Page[File]), schema_of(File), schema_of(Upload)]})
 def read(
-    name: str, path: str, stat: bool, limit: int, cursor: str = "", upload: str | None = None
+    path: str, stat: bool, limit: int, cursor: str = "", upload: str | None = None, **whose: str
 ) -> Response:
     """List a folder, or download a file
 
     A download takes `Range` and `If-Range`.
     """
-    lane, target = _locate(name, path)
+    lane, target = locate(path, **whose)
     ask = service().messages.ask
     if upload:
         try:
@@ -124,18 +121,25 @@ def _download(lane: Lane, target: Target, entry: File) -> Response:
     return Response(body, status, headers, content_type="application/octet-stream")
 
 
-@routes.route("", methods=["PUT"])
+@on_both(routes, "", "PUT")
 @routes.arguments(WriteQuery, location="query", as_kwargs=True)
 @routes.doc(requestBody={"content": _BYTES})
 @routes.response(200, Upload)
 def write(
-    name: str, path: str, offset: int, executable: bool, size: int | None = None, upload: str | None = None
+    path: str,
+    offset: int,
+    executable: bool,
+    size: int | None = None,
+    upload: str | None = None,
+    mode: int | None = None,
+    modified: float | None = None,
+    **whose: str,
 ) -> Response:
     """Upload a file, or a part of one
 
     The file appears only when all of it has come. Missing folders are made.
     """
-    lane, target = _locate(name, path)
+    lane, target = locate(path, **whose)
     ask = service().messages.ask
     request.max_content_length = 2**60
     if not upload and (offset or size not in (None, request.content_length)):
@@ -151,7 +155,7 @@ def write(
             if ended and expected and offset + len(data) < expected:
                 raise BadRequest("The body ended early.")
             complete = ended and size in (None, offset + len(data))
-            _write_all(lane, WriteFile(target, partial, offset, last=complete, executable=executable), data)
+            _write_all(lane, WriteFile(target, partial, offset, complete, executable, mode, modified), data)
             offset += len(data)
             if ended:
                 return respond(Upload(path=path, received=offset, complete=complete))
@@ -177,11 +181,11 @@ def _read_piece() -> bytes:
     return bytes(data)
 
 
-@routes.route("", methods=["DELETE"])
+@on_both(routes, "", "DELETE")
 @routes.arguments(DeleteQuery, location="query", as_kwargs=True)
 @routes.response(204)
-def delete(name: str, path: str, recursive: bool) -> Response:
+def delete(path: str, recursive: bool, **whose: str) -> Response:
     """Delete a file, a link or a folder"""
-    lane, target = _locate(name, path)
+    lane, target = locate(path, **whose)
     service().messages.ask(lane, DeleteFile(target, recursive))
     return Response(status=204)

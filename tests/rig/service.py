@@ -52,6 +52,7 @@ class Service:
         }
         self.env = {
             **inherited,
+            "XDG_CACHE_HOME": str(self.folder / "cache"),
             "CARDHOUR_CONFIG": str(self.config),
             "CARDHOUR_ADMIN_TOKEN": ADMIN,
             **(env or {}),

@@ -66,7 +66,7 @@ class Rota:
         if size >= self.piece_bytes / 2:
             fitting = int(size * self._piece_seconds / max(seconds, 1e-6))
             self.piece_bytes = max(
-                SMALLEST_PIECE_BYTES, min(fitting, 2 * self.piece_bytes, LARGEST_PIECE_BYTES)
+                SMALLEST_PIECE_BYTES, min(fitting, 4 * self.piece_bytes, LARGEST_PIECE_BYTES)
             )
 
     @property

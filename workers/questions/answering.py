@@ -15,6 +15,7 @@ from cardhour.store import Store
 from workers.connections.attempts import Elsewhere
 from workers.connections.sharing import Traffic
 from workers.questions import logging_in
+from workers.questions.bundles import Bundles
 from workers.questions.files import Files
 from workers.questions.paths import Paths
 from workers.worker import Slots, Worker
@@ -68,8 +69,15 @@ def _result(worker: Worker, lane: Lane, question: AnyQuestion, data: bytes) -> R
             return question.result(_files(worker, lane, question.target).read(question))
         case questions.WriteFile():
             return question.result(_files(worker, lane, question.target).write(question, data))
+        case questions.ListTree():
+            return question.result(_bundles(worker, lane, question.target).listing(question))
+        case questions.ReadFiles():
+            return question.result(_bundles(worker, lane, question.target).read(question))
+        case questions.WriteFiles():
+            return question.result(_bundles(worker, lane, question.target).write(data))
         case questions.DeleteFile():
-            _files(worker, lane, question.target).delete(question)
+            # A link is removed itself, not what it points to.
+            _files(worker, lane, question.target, follow=bool(question.upload)).delete(question)
             return question.result(None)
         case questions.BeginLogin():
             return question.result(logging_in.begin(worker, lane))
@@ -98,6 +106,11 @@ def _read_log(worker: Worker, lane: Lane, question: questions.ReadLog) -> LogPie
     return piece._replace(data=request.masked(piece.data)[skipped : skipped + most])
 
 
-def _files(worker: Worker, lane: Lane, target: Target) -> Files:
-    paths = Paths(worker.store, worker.scheduler(lane, Traffic.LIGHT), lane, target.token)
+def _files(worker: Worker, lane: Lane, target: Target, follow: bool = True) -> Files:
+    paths = Paths(worker.store, worker.scheduler(lane, Traffic.LIGHT), lane, target, follow)
     return Files(worker.connections[lane], paths)
+
+
+def _bundles(worker: Worker, lane: Lane, target: Target) -> Bundles:
+    paths = Paths(worker.store, worker.scheduler(lane, Traffic.LIGHT), lane, target)
+    return Bundles(worker.connections[lane], paths)

@@ -15,8 +15,8 @@ from workers.questions.pieces import in_pieces
 
 LISTED_AT_ONCE = 2000
 _ENTRY = r"-printf '%f/%y %s %T@ %m\0'"
-_KINDS = {"f": "file", "d": "directory", "l": "link"}
-_PARTIAL = ".cardhour-partial-"
+KINDS = {"f": "file", "d": "directory", "l": "link"}
+PARTIAL = ".cardhour-partial-"
 
 
 class Files:
@@ -25,15 +25,14 @@ class Files:
         self._light, self._bulk = connection.shell_for(Traffic.LIGHT), connection.shell_for(Traffic.PIECE)
 
     def describe(self, question: DescribeFile) -> File:
-        path = question.target.path
-        real = self._paths.resolve(path)
+        path, real = question.target.path, self._paths.real()
         if question.upload:
             real = _partial(real, question.upload)
         return _entry(run(self._light, f"find {quote(real)} -maxdepth 0 {_ENTRY}", path).rstrip(b"\0"))
 
     def listing(self, question: ListFolder) -> list[File]:
         path, after = question.target.path, question.after.encode()
-        real = self._paths.resolve(path)
+        real = self._paths.real()
         shown: list[File] = []
         while len(shown) < question.most:
             lines = self._entries_after(real, after, path)
@@ -49,7 +48,7 @@ class Files:
 
     def read(self, question: ReadFile) -> bytes:
         """On a slow link, less than was asked for."""
-        file, pieces = quote(self._paths.resolve(question.target.path)), []
+        file, pieces = quote(self._paths.real()), []
 
         def read_piece(done: int, size: int) -> int:
             text = (
@@ -66,7 +65,7 @@ class Files:
 
     def write(self, question: WriteFile, data: bytes) -> int:
         """Pieces gather in a hidden file, which takes the name only when the last has come."""
-        real = self._paths.resolve(question.target.path, changing=True)
+        real = self._paths.real(changing=True)
 
         def write_piece(done: int, size: int) -> int:
             text = _appending(real, question, question.offset + done, size, last=done + size == len(data))
@@ -76,9 +75,8 @@ class Files:
         return in_pieces(self._connection, len(data), write_piece)
 
     def delete(self, question: DeleteFile) -> None:
-        """A link is removed itself, not what it points to."""
         path = question.target.path
-        real = self._paths.resolve(path, changing=True, follow=bool(question.upload))
+        real = self._paths.real(changing=True)
         if question.upload:
             real = _partial(real, question.upload)
         command = "rm -r" if question.recursive else "rm -d"
@@ -98,13 +96,18 @@ class Files:
 def _appending(real: str, question: WriteFile, offset: int, size: int, last: bool) -> str:
     target, hidden = quote(real), quote(_partial(real, question.upload))
     steps = [
+        ":" if question.mode is None else "umask 077",  # until it has that mode
         f"truncate -s {offset} {hidden}",
         f"cat >>{hidden}",
         f"[[ $(stat -c %s {hidden}) == {offset + size} ]]",
     ]
     if last and question.last:
-        if question.executable:
+        if question.mode is not None:
+            steps.append(f"chmod {question.mode:o} {hidden}")
+        elif question.executable:
             steps.append(f"chmod +x {hidden}")
+        if question.modified is not None:
+            steps.append(f"touch -m -d @{question.modified:.7f} {hidden}")
         steps.append(f"mv -fT {hidden} {target}")
     return (
         f"[[ ! -d {target} ]] || {{ echo 'It is a folder: name the file itself' >&2; exit 1; }}\n"
@@ -116,11 +119,11 @@ def _appending(real: str, question: WriteFile, offset: int, size: int, last: boo
 
 
 def _is_hidden(name: str) -> bool:
-    return name in (".ssh", ".cardhour") or name.startswith(_PARTIAL)
+    return name in (".ssh", ".cardhour") or name.startswith(PARTIAL)
 
 
 def _partial(real: str, upload: str) -> str:
-    return posixpath.join(posixpath.dirname(real), f"{_PARTIAL}{upload}")
+    return posixpath.join(posixpath.dirname(real), f"{PARTIAL}{upload}")
 
 
 def _entry(line: bytes) -> File:
@@ -128,9 +131,10 @@ def _entry(line: bytes) -> File:
     kind, size, modified, mode = facts.split()
     return File(
         name=name,
-        type=_KINDS.get(kind, "other"),
+        type=KINDS.get(kind, "other"),
         size=int(size),
         modified_at=rfc3339(float(modified)),
         executable=kind == "f" and bool(int(mode, 8) & 0o100),
         version=f"{size}-{modified}",
+        mode=int(mode, 8) & 0o777,
     )

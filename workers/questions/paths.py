@@ -2,47 +2,71 @@
 
 import posixpath
 import re
-from collections.abc import Collection
-from pathlib import PurePosixPath
+from collections.abc import Collection, Sequence
+from functools import cache
 
-from cardhour.errors import Conflict, Forbidden, NotFound
+from cardhour.errors import CardhourError, Conflict, Forbidden, NotFound
 from cardhour.jobs.model import Lane
+from cardhour.questions import Target
 from cardhour.schedulers.commands import Shell, last_words
 from cardhour.schedulers.interface import Scheduler
 from cardhour.scripts.body import shell_path
 from cardhour.store import Store
-from cardhour.store.tokens import Role, Token
+from cardhour.store.tokens import Role
 
 
 class Paths:
-    def __init__(self, store: Store, scheduler: Scheduler, lane: Lane, token: Token) -> None:
-        self._store, self._shell, self._lane, self._token = store, scheduler.shell, lane, token
-        self._roots, self._own = scheduler.cluster.file_roots, scheduler.place.root
-        self.jobs_folder = ""  # known once a path has been resolved
+    """`..` and links are followed first, and then it is judged where they led."""
 
-    def resolve(self, path: str, changing: bool = False, follow: bool = True) -> str:
-        """Follow `..` and links first, then judge where that led. A relative path starts at home."""
-        whole = path if path.startswith(("/", "~")) else f"~/{path}"
+    def __init__(
+        self, store: Store, scheduler: Scheduler, lane: Lane, target: Target, follow: bool = True
+    ) -> None:
+        """Without `follow`, a link that the target ends in stands for itself."""
+        self._store, self._shell, self._lane, self._token = store, scheduler.shell, lane, target.token
+        self._named_roots, self.shown = scheduler.cluster.file_roots, target.path
+        self._sees_job = cache(lambda job_id: bool(self.visible_jobs([job_id])))
+        whole = target.path if target.path.startswith(("/", "~")) else f"~/{target.path}"
         folder, name = posixpath.split(whole.rstrip("/"))
         follow = follow or not folder or name in (".", "..")
-        words = " ".join(map(shell_path, (whole if follow else folder, "~/.ssh", self._own, *self._roots)))
-        resolved = run(self._shell, f"realpath -mz -- {words}", path).decode(errors="replace")
-        found, keys, own, *roots = map(PurePosixPath, resolved.split("\0")[:-1])
-        real, self.jobs_folder = found if follow else found / name, str(own / "jobs")
-        if not any(real.is_relative_to(root) for root in (*roots, own / "jobs")):
-            allowed = ", ".join(self._roots) or "none"
-            raise Forbidden(f"{path} is outside the cluster's `file_roots` ({allowed}).")
-        if real.is_relative_to(keys) or ".ssh" in real.parts:
+        paths = (whole if follow else folder, "~/.ssh", scheduler.place.root, *self._named_roots)
+        found, self._keys, self._own, *self._roots = self._real(" ".join(map(shell_path, paths)))
+        self._real_path = found if follow else posixpath.join(found, name)
+        self.jobs_folder = f"{self._own}/jobs"
+
+    def real(self, changing: bool = False) -> str:
+        """The target's own path."""
+        self.judge(self._real_path, changing)
+        return self._real_path
+
+    def real_folders(self, folders: Sequence[str]) -> list[str]:
+        """Of folders inside the target, which may be links to elsewhere. They are yet to be judged."""
+        paths = [posixpath.join(self._real_path, folder) for folder in folders]
+        if not any(folders):
+            return [self._real_path] * len(folders)
+        return self._real("", "\0".join(paths).encode())
+
+    def allows(self, real: str) -> bool:
+        try:
+            self.judge(real)
+        except CardhourError:
+            return False
+        return True
+
+    def judge(self, real: str, changing: bool = False) -> None:
+        shown = self.shown + real.removeprefix(self._real_path) if _within(real, self._real_path) else real
+        if not any(_within(real, root) for root in (*self._roots, self.jobs_folder)):
+            allowed = ", ".join(self._named_roots) or "none"
+            raise Forbidden(f"{shown} is outside the cluster's `file_roots` ({allowed}).")
+        if _within(real, self._keys) or "/.ssh/" in f"{real}/":
             raise Forbidden("SSH keys are out of reach of this API.")
-        if changing and any(kept.is_relative_to(real) for kept in (keys, own / "jobs", *roots)):
-            raise Forbidden(f"{path} is, or holds, a folder that must stay. Name something inside it.")
-        if real.is_relative_to(own) and real != own:
-            area, *inside = real.relative_to(own).parts
-            if inside and area == "jobs" and not self.visible_jobs(inside[:1]):
-                raise NotFound(f"{path} does not exist.")
+        if changing and any(_within(kept, real) for kept in (self._keys, self.jobs_folder, *self._roots)):
+            raise Forbidden(f"{shown} is, or holds, a folder that must stay. Name something inside it.")
+        if _within(real, self._own) and real != self._own:
+            area, *inside = real.removeprefix(f"{self._own}/").split("/")
+            if inside and area == "jobs" and not self._sees_job(inside[0]):
+                raise NotFound(f"{shown} does not exist.")
             if area != "jobs" or inside[1:2] == [".cardhour"]:
-                raise Forbidden(f"{path} is Cardhour's own, and may hold secrets.")
-        return str(real)
+                raise Forbidden(f"{shown} is Cardhour's own, and may hold secrets.")
 
     def visible_jobs(self, job_ids: Collection[str]) -> set[str]:
         """Nobody knows whose an expired job was, so its folder is only for those who may see any there."""
@@ -54,6 +78,14 @@ class Paths:
         if token.projects is None and self._lane.login:  # a person's own login
             visible |= set(job_ids) - {job.id for job in jobs}
         return visible
+
+    def _real(self, words: str, listed: bytes = b"") -> list[str]:
+        command = f"{'xargs -0 ' if listed else ''}realpath -mz -- {words}"
+        return run(self._shell, command, self.shown, listed).decode(errors="replace").split("\0")[:-1]
+
+
+def _within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(f"{folder.rstrip('/')}/")
 
 
 def run(shell: Shell, text: str, path: str, stdin: bytes = b"") -> bytes:

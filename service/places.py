@@ -1,0 +1,55 @@
+"""Where a files route points: at a cluster's home folder, or at a job's working folder."""
+
+import functools
+import posixpath
+from collections.abc import Callable
+from typing import Any
+
+from flask import g
+
+from cardhour.errors import Forbidden
+from cardhour.folders.contents import working_folder
+from cardhour.jobs.declaring import PATH_LENGTH
+from cardhour.jobs.fields import Line, Strict
+from cardhour.jobs.model import Lane
+from cardhour.questions import Target
+from cardhour.scripts.plan import plan
+from service.access import actor, own_job
+from service.context import service
+from service.routing import Blueprint
+
+View = Callable[..., Any]
+
+
+class Located(Strict):
+    path = Line(PATH_LENGTH, "A relative path starts at home, or in the job's working folder.", required=True)
+
+
+def on_both(routes: Blueprint, ending: str, method: str = "GET") -> Callable[[View], View]:
+    """Serve a view for clusters and for jobs. It is given `name` or `job_id`, to pass on to `locate`."""
+
+    def register(view: View) -> View:
+        @functools.wraps(view)
+        def for_jobs(**arguments: Any) -> Any:
+            return view(**arguments)
+
+        for_jobs.__name__ += "_of_job"
+        routes.route(f"/clusters/<name>/files{ending}", methods=[method])(view)
+        routes.route(f"/jobs/<job_id>/files{ending}", methods=[method])(for_jobs)
+        return view
+
+    return register
+
+
+def locate(path: str, name: str = "", job_id: str = "") -> tuple[Lane, Target]:
+    token, app = actor(), service()
+    g.noted = {"file": path}
+    if not job_id:
+        return app.lane(name, token.user), Target(path, token)
+    job, inside = own_job(job_id), posixpath.normpath("." if path == "~" else path)
+    if inside.startswith("/") or inside.partition("/")[0] == "..":
+        raise Forbidden(f"{path} is outside the job's working folder. Use the cluster's files route.")
+    cluster, request = app.cluster(job.cluster), app.store.texts.request(job)
+    planned = plan(request, app.store.clusters.site(job.cluster, cluster))
+    folder = working_folder(request, planned, f"{cluster.root.rstrip('/')}/jobs/{job.id}")
+    return job.lane, Target(folder if inside == "." else f"{folder}/{inside}", token)
