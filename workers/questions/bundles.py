@@ -16,10 +16,10 @@ from cardhour.questions import ListTree, ReadFiles, TreePage
 from cardhour.schedulers.commands import compressed
 from cardhour.trees import DIRECTORY, FILE, Entry, Filled
 from workers.connections.logins import Connection
+from workers.connections.pieces import ANSWER_SECONDS, Gzipper
 from workers.connections.sharing import Traffic
 from workers.questions.files import KINDS, PARTIAL
 from workers.questions.paths import Paths, run
-from workers.questions.pieces import ANSWER_SECONDS, Gzipper
 
 LISTED_AT_ONCE = 20_000
 

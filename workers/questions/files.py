@@ -9,9 +9,9 @@ from cardhour.schedulers.commands import compressed
 from cardhour.units import rfc3339
 from cardhour.views.files import File
 from workers.connections.logins import Connection
+from workers.connections.pieces import in_pieces
 from workers.connections.sharing import Traffic
 from workers.questions.paths import Paths, run
-from workers.questions.pieces import in_pieces
 
 LISTED_AT_ONCE = 2000
 _ENTRY = r"-printf '%f/%y %s %T@ %m\0'"
