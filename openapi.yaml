@@ -328,6 +328,23 @@ components:
       - items
       - next
       type: object
+    Code:
+      additionalProperties: false
+      properties:
+        commit:
+          nullable: true
+          type: string
+        dirty:
+          description: Whether the files differed from that commit.
+          nullable: true
+          type: boolean
+        id:
+          type: string
+      required:
+      - commit
+      - dirty
+      - id
+      type: object
     Conda:
       additionalProperties: false
       properties:
@@ -473,6 +490,10 @@ components:
           type: array
         cluster:
           description: May be left out when there is only one. `auto` picks one.
+          maxLength: 64
+          type: string
+        code:
+          description: A snapshot's id; the flag takes a folder. The job runs in a copy of its own.
           maxLength: 64
           type: string
         conda:
@@ -800,6 +821,12 @@ components:
           type: number
         cluster:
           type: string
+        code:
+          anyOf:
+          - $ref: '#/components/schemas/Code'
+          - nullable: true
+            type: object
+          description: Its snapshot. Null for a viewer.
         created_at:
           format: date-time
           type: string
@@ -918,6 +945,7 @@ components:
       - batch
       - card_hours
       - cluster
+      - code
       - created_at
       - diagnosis
       - ended_at
@@ -991,6 +1019,10 @@ components:
           type: string
         cluster:
           description: May be left out when there is only one. `auto` picks one.
+          maxLength: 64
+          type: string
+        code:
+          description: A snapshot's id; the flag takes a folder. The job runs in a copy of its own.
           maxLength: 64
           type: string
         command:
@@ -1359,6 +1391,10 @@ components:
           type: string
         cluster:
           description: May be left out when there is only one. `auto` picks one.
+          maxLength: 64
+          type: string
+        code:
+          description: A snapshot's id; the flag takes a folder. The job runs in a copy of its own.
           maxLength: 64
           type: string
         command:
@@ -1827,6 +1863,73 @@ components:
       - host
       - memory_megabytes
       - percent
+      type: object
+    Snapshot:
+      additionalProperties: false
+      properties:
+        bytes:
+          type: integer
+        commit:
+          nullable: true
+          type: string
+        dirty:
+          nullable: true
+          type: boolean
+        files:
+          type: integer
+        id:
+          type: string
+        missing:
+          description: The paths of the files that must yet be uploaded.
+          items:
+            type: string
+          type: array
+      required:
+      - bytes
+      - commit
+      - dirty
+      - files
+      - id
+      - missing
+      type: object
+    SnapshotLimits:
+      additionalProperties: false
+      properties:
+        entries:
+          type: integer
+        megabytes:
+          type: integer
+      required:
+      - entries
+      - megabytes
+      type: object
+    SnapshotRequest:
+      properties:
+        base:
+          description: An earlier snapshot of yours.
+          maxLength: 64
+          type: string
+        cluster:
+          description: Where it will run, if that is known. Files that are there need not be sent.
+          maxLength: 64
+          type: string
+        commit:
+          description: Git's.
+          maxLength: 64
+          type: string
+        dirty:
+          description: Whether the files differ from that commit.
+          type: boolean
+        entries:
+          description: All of them, or those that differ from `base`.
+          items:
+            $ref: '#/components/schemas/Entry'
+          type: array
+        removed:
+          description: The paths of `base` that are gone.
+          items:
+            type: string
+          type: array
       type: object
     Token:
       additionalProperties: false
@@ -3553,6 +3656,42 @@ paths:
       summary: Cancel a job
       tags:
       - jobs
+  /v1/jobs/{job_id}/code:
+    get:
+      responses:
+        '200':
+          content:
+            application/vnd.cardhour.bundle+zstd:
+              schema:
+                format: binary
+                type: string
+          description: A bundle.
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '414':
+          $ref: '#/components/responses/414'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Download the code that a job was given
+      tags:
+      - snapshots
+    parameters:
+    - in: path
+      name: job_id
+      required: true
+      schema:
+        minLength: 1
+        type: string
   /v1/jobs/{job_id}/files:
     delete:
       parameters:
@@ -4431,6 +4570,187 @@ paths:
       summary: Start an interactive session
       tags:
       - sessions
+  /v1/snapshots:
+    post:
+      description: Upload the files that it is `missing`, and then give its `id` as a job's `code`.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/SnapshotRequest'
+        required: true
+      responses:
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Snapshot'
+          description: Created
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '414':
+          $ref: '#/components/responses/414'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Make a snapshot
+      tags:
+      - snapshots
+  /v1/snapshots/limits:
+    get:
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/SnapshotLimits'
+          description: OK
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '414':
+          $ref: '#/components/responses/414'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: The most that a snapshot may hold
+      tags:
+      - snapshots
+  /v1/snapshots/{snapshot_id}:
+    get:
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Snapshot'
+          description: OK
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '414':
+          $ref: '#/components/responses/414'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Read a snapshot
+      tags:
+      - snapshots
+    parameters:
+    - in: path
+      name: snapshot_id
+      required: true
+      schema:
+        minLength: 1
+        type: string
+  /v1/snapshots/{snapshot_id}/files:
+    get:
+      parameters:
+      - description: ''
+        in: query
+        name: limit
+        required: false
+        schema:
+          default: 100
+          maximum: 1000
+          minimum: 1
+          type: integer
+      - description: The `next` of the page before.
+        in: query
+        name: cursor
+        required: false
+        schema:
+          maxLength: 1000
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EntryPage'
+          description: OK
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '414':
+          $ref: '#/components/responses/414'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: List a snapshot's files, folders and links
+      tags:
+      - snapshots
+    parameters:
+    - in: path
+      name: snapshot_id
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    put:
+      requestBody:
+        content:
+          application/vnd.cardhour.bundle+zstd:
+            schema:
+              format: binary
+              type: string
+      responses:
+        '204':
+          description: No Content
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '414':
+          $ref: '#/components/responses/414'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Upload some of a snapshot's files, as a bundle
+      tags:
+      - snapshots
   /v1/tokens:
     get:
       parameters:
@@ -5032,6 +5352,8 @@ tags:
   name: files
 - description: ''
   name: bundles
+- description: ''
+  name: snapshots
 - description: ''
   name: usage
 - description: ''

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
+from functools import cache
 from typing import Any
 from urllib.parse import quote
 
@@ -12,8 +13,9 @@ import httpx
 from cardhour.calls import Calls, Json
 from cardhour.errors import CardhourError
 from cardhour.jobs.model import State
-from cardhour.transfer import copying, places
+from cardhour.transfer import copying, places, snapshotting
 from cardhour.transfer.copying import Progress
+from cardhour.transfer.requests import code_folder, each_request, without_folders
 
 Place = str | os.PathLike[str]
 
@@ -25,18 +27,60 @@ class Client(Calls):
     """
 
     def submit(
-        self, request: Mapping[str, Any] | None = None, *, key: str | None = None, **fields: Any
+        self,
+        request: Mapping[str, Any] | None = None,
+        *,
+        key: str | None = None,
+        exclude: Sequence[str] = (),
+        **fields: Any,
     ) -> Json:
-        """With the same `key`, a rerun of your program gets the first run's job."""
-        return self.create("/v1/jobs", {**(request or {}), **fields}, key)
+        """With the same `key`, a rerun of your program gets the first run's job.
+
+        `code` may be a folder, of which a snapshot is made, less the `exclude` patterns.
+        """
+        return self.create("/v1/jobs", self.with_snapshots({**(request or {}), **fields}, exclude), key)
 
     def submit_batch(
-        self, batch: Mapping[str, Any] | None = None, *, key: str | None = None, **fields: Any
+        self,
+        batch: Mapping[str, Any] | None = None,
+        *,
+        key: str | None = None,
+        exclude: Sequence[str] = (),
+        **fields: Any,
     ) -> Json:
-        return self.create("/v1/batches", {**(batch or {}), **fields}, key)
+        return self.create("/v1/batches", self.with_snapshots({**(batch or {}), **fields}, exclude), key)
 
     def preview(self, request: Mapping[str, Any] | None = None, **fields: Any) -> Json:
-        return self.call("POST", "/v1/jobs/preview", json={**(request or {}), **fields})
+        return self.call("POST", "/v1/jobs/preview", json=without_folders({**(request or {}), **fields}))
+
+    def snapshot(
+        self,
+        folder: Place,
+        exclude: Sequence[str] = (),
+        cluster: str | None = None,
+        progress: Progress | None = None,
+    ) -> Json:
+        """Only files that neither the service nor that cluster has are sent."""
+        return snapshotting.make(self, os.fspath(folder), exclude, cluster, progress or Progress())
+
+    def with_snapshots(
+        self, body: Json, exclude: Sequence[str] = (), progress: Progress | None = None
+    ) -> Json:
+        """A job or a batch, with a snapshot's id in place of each folder of `code`."""
+
+        @cache
+        def snapshot_id(folder: str, cluster: str | None) -> str:
+            return str(self.snapshot(folder, exclude, cluster, progress)["id"])
+
+        def with_id(request: Json) -> Json:
+            folder, cluster = code_folder(request), request.get("cluster")
+            return request | {"code": snapshot_id(folder, cluster and str(cluster))} if folder else request
+
+        return each_request(body, with_id)
+
+    def code(self, job_id: str, folder: Place) -> Json:
+        """Bring the code that a job ran into a new folder."""
+        return asdict(snapshotting.fetch(self, job_id, os.fspath(folder)))
 
     def job(self, job_id: str, wait: float = 0) -> Json:
         return self.get(f"/v1/jobs/{quote(job_id, '')}", wait=wait or None)

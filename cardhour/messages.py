@@ -68,14 +68,14 @@ class Messages:
             for duty in duties:
                 self._app.send_task(DUTY, [duty], expires=10)
 
-    def ask(self, lane: Lane, question: Question[R], data: bytes = b"") -> R:
+    def ask(self, lane: Lane, question: Question[R], data: bytes = b"", seconds: float = ANSWER_SECONDS) -> R:
         """Have a worker do something on a cluster. Returns its result, or raises its error."""
         if not self._store.health.workers():
             raise Unreachable("No worker is running, and only workers reach clusters. Start one.")
         envelope = Envelope(lane, cast(AnyQuestion, question), secrets.token_hex(12), has_data=bool(data))
         with self._store.channels.listening(envelope.channel) as receive:
-            self._app.send_task(QUESTION, [msgspec.json.encode(envelope).decode()], expires=ANSWER_SECONDS)
-            deadline = time.monotonic() + ANSWER_SECONDS
+            self._app.send_task(QUESTION, [msgspec.json.encode(envelope).decode()], expires=seconds)
+            deadline = time.monotonic() + seconds
             while (left := deadline - time.monotonic()) > 0:
                 message = receive(left)
                 if message is None:
@@ -84,7 +84,7 @@ class Messages:
                 if not isinstance(reply, SendData):
                     return question.read(reply)
                 self._store.channels.send(_data_channel(envelope), data)
-        raise Unreachable(f"Cluster '{lane.cluster}' did not answer within {ANSWER_SECONDS} s.")
+        raise Unreachable(f"Cluster '{lane.cluster}' did not answer within {seconds:g} s.")
 
     def queue_lengths(self) -> dict[str, int]:
         return {queue: self._store.health.broker_queue_length(queue) for queue in QUEUES.values()}

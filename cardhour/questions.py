@@ -154,6 +154,21 @@ class DeleteFile(Question[None], frozen=True):
     upload: str | None = None  # delete what has arrived of it
 
 
+class ListLayers(Question[list[str]], frozen=True):
+    """There are none unless the cluster has all of the snapshot."""
+
+    owner: str
+    snapshot: str
+
+
+class ReadLayer(Question[bytes], frozen=True):
+    """The result is a piece of it, and empty at its end."""
+
+    owner: str
+    layer: str
+    offset: int
+
+
 class BeginLogin(Question[Login], frozen=True):
     pass
 
@@ -176,6 +191,8 @@ AnyQuestion = (
     | ReadFiles
     | WriteFiles
     | DeleteFile
+    | ListLayers
+    | ReadLayer
     | BeginLogin
     | AnswerPrompts
 )

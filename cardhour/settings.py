@@ -49,6 +49,7 @@ class Server(Struct, frozen=True):
 
 class Limits(Struct, frozen=True):
     body_megabytes: Positive = 64
+    snapshot_megabytes: Positive = 256
     batch_jobs: Annotated[int, Meta(gt=0, le=1_000_000)] = 50_000
     waiting_jobs_per_owner: Positive = 200_000
     requests_per_second: Positive = 5_000

@@ -21,6 +21,7 @@ from workers.connections.attempts import Elsewhere
 from workers.deliveries import delivery, dispatch
 from workers.lanes.turn import take_turn
 from workers.questions import answering
+from workers.supplies import supplying
 from workers.worker import Worker
 
 TICK_SECONDS = 0.1
@@ -32,6 +33,7 @@ PASSED_ON_SECONDS = 1  # then a duty is due again, in case the other worker has 
 Duty = Callable[[Worker, str, Lease], float | None]
 DUTIES: dict[str, Duty] = {
     "lane": take_turn,
+    "supplies": supplying.supply,
     "survey": surveying.survey,
     "receiver": delivery.deliver,
     "dispatch": dispatch.dispatch,
@@ -109,7 +111,7 @@ def serve(settings: Settings) -> int:
     signals.setup_logging.connect(lambda **_: None, weak=False)  # so that Celery leaves ours alone
     # Threads, since tasks wait on the network and share connections. Each kind of slow work has a
     # bound of its own, and there are threads for all of them at once, so none can starve another.
-    threads = 8 + delivery.MOST_AT_ONCE + (2 + answering.MOST_WAITING) * len(worker.connections)
+    threads = 8 + delivery.MOST_AT_ONCE + (3 + answering.MOST_WAITING) * len(worker.connections)
     app.worker_main(
         [
             *("--quiet", "worker", "--pool=threads", f"--concurrency={threads}", f"--hostname={name}"),
@@ -138,6 +140,7 @@ def _standing_duties(worker: Worker) -> list[str]:
         duties.HOUSEKEEPING,
         duties.WEEDING,
         *map(duties.lane, worker.connections),
+        *map(duties.supplies, worker.connections),
         *surveys,
     ]
 

@@ -4,6 +4,7 @@ import time
 
 from cardhour.jobs import ids
 from cardhour.jobs.model import FINAL, Job, Lane
+from cardhour.jobs.needs import Need
 from cardhour.store import Store, events
 from cardhour.store.duties import Lease
 from cardhour.store.jobs import CHUNK
@@ -14,6 +15,7 @@ from workers.worker import Worker
 
 DAY = 86400
 TIDY_SECONDS = 5
+UNUSED_SNAPSHOT_DAYS = 7
 WEED_SECONDS = 3600
 HEARD_WITHIN_SECONDS = DAY  # an ending's event is taken to come no later than this after the ending
 SETTLED_SECONDS = 60  # by then, every delivery that was made at a given moment has been stored
@@ -22,6 +24,7 @@ SETTLED_SECONDS = 60  # by then, every delivery that was made at a given moment 
 def tidy(worker: Worker, _: str, lease: Lease) -> float:
     store, server, now = worker.store, worker.settings.server, time.time()
     store.batches.finish_unrolling()
+    store.blobs.drop_unwanted()
     oldest_event = _days_before(now, server.keep_events_days)
     store.events.trim(oldest_event)
     store.webhooks.forget_settled(oldest_event)
@@ -39,6 +42,10 @@ def weed(worker: Worker, _: str, lease: Lease) -> float:
             expiry = _days_before(now, worker.settings.server.keep_jobs_days)
             oldest = store.listing.oldest_id(Filter("cluster", [name]))
             store.counted.forget(name, min(expiry, ids.time_of(oldest)) if oldest else expiry)
+    store.snapshots.forget_unused(
+        now - UNUSED_SNAPSHOT_DAYS * DAY,
+        lambda snapshot_id: store.listing.is_used(Need.CODE.named(snapshot_id)),
+    )
     store.drop_format_1_leftovers()
     store.usage.sum_past_months()
     return now + WEED_SECONDS

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from cardhour.errors import Unreachable
 from cardhour.jobs.model import Job, Lane
+from cardhour.messages import Messages
 from cardhour.schedulers.commands import Output
 from cardhour.schedulers.interface import Scheduler
 from cardhour.settings import Settings
@@ -32,6 +33,7 @@ class UnreadEndings(NamedTuple):
 class Worker:
     def __init__(self, settings: Settings) -> None:
         self.settings, self.store = settings, Store.of(settings)
+        self.messages = Messages(self.store)
         self.name = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}"
         self.pools: dict[str, Pool] = {}
         self.connections: dict[Lane, Connection] = {}

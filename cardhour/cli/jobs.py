@@ -91,6 +91,10 @@ def show(client: Client, job: str, script: bool, as_json: bool) -> None:
         return value
 
     rows = [(name, plain(found[name])) for name in _SHOWN.split() if found.get(name) not in (None, [], "")]
+    if code := found.get("code"):
+        rows.append(("code", code["id"]))
+        if code["commit"]:
+            rows.append(("commit", code["commit"] + (", dirty" if code["dirty"] else ", clean")))
     print_table(("", ""), [*rows, *(found.get("diagnosis") or {}).items()])
     return print_findings(found.get("findings", ()))
 

@@ -26,7 +26,7 @@ from cardhour.transfer.places import only_cluster
 @with_client
 def shell(client: Client, session: str | None, fields: Json, only_print: bool, as_json: bool) -> None:
     """Get GPUs to work on by hand, or go back to a SESSION. It attaches with your own ssh."""
-    job = client.job(session) if session else client.create("/v1/sessions", fields)
+    job = client.job(session) if session else client.create("/v1/sessions", client.with_snapshots(fields))
     if "attach" not in job:
         raise CardhourError(f"{job['id']} is no session. Start one with `cardhour shell --gpus 1`.")
     last_reason = ""
@@ -66,7 +66,7 @@ def _from_here(session: Json) -> list[str]:
 
 def check_environment(client: Client, fields: Json, as_json: bool) -> int:
     cluster = only_cluster(client, fields.pop("cluster", None))
-    job = client.create(f"/v1/clusters/{cluster}/checks", fields)
+    job = client.create(f"/v1/clusters/{cluster}/checks", client.with_snapshots(fields))
     say(f"Waiting for job {job['id']} on {cluster}.", err=True)
     job = client.wait(job["id"])
     report, diagnosis = job["report"], job["diagnosis"]

@@ -25,6 +25,7 @@ from cardhour.transfer.copying import Copied, mirror
 from cardhour.transfer.local import Local
 from cardhour.transfer.places import cluster_route, only_cluster
 from cardhour.transfer.remote import Remote
+from cardhour.transfer.requests import without_folders
 
 NOT_CODE = frozenset({".git", ".venv", "__pycache__", ".ipynb_checkpoints", ".DS_Store"})
 _SCRIPT_SUFFIXES = (
@@ -52,6 +53,9 @@ _SCRIPT_SUFFIXES = (
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     help="Ship this folder, and run in it.",
 )
+@click.option(
+    "--exclude", multiple=True, metavar="PATTERN", help="Leave this out of --code, as .gitignore would."
+)
 @click.option("--key", help="An idempotency key: submitting again with it makes no new jobs.")
 @click.option("--wait", is_flag=True, help="Wait for the end, and fail unless all succeeded.")
 @click.option("--dry-run", is_flag=True, help="Show the count and the most it could cost.")
@@ -71,7 +75,7 @@ def submit(
 
     Options outrank what the files say.
     """
-    entries = _entries(work, uploading=bool(bulk["upload"]))
+    entries = _entries(work, uploading=bool(bulk["upload"] or "code" in fields))
     if bulk["upload"]:
         if "workdir" in fields:
             raise click.UsageError("--upload makes the workdir. Leave one of the two out.")
@@ -81,13 +85,15 @@ def submit(
     route = "/v1/jobs" if places is None else "/v1/batches"
     try:
         if dry_run or bulk["upload"]:
-            preview = client.call("POST", f"{route}/preview", json=body)
+            preview = client.call("POST", f"{route}/preview", json=without_folders(body))
             if dry_run:
                 return _print_preview(preview, as_json)
             if preview.get("verdict") != "refused":
                 there = Remote(client, f"{cluster_route(fields['cluster'])}/files", fields["workdir"])
                 with transfer.progress_bar() as progress:
                     mirror(Local(bulk["upload"], NOT_CODE), there, progress, Copied())
+        with transfer.progress_bar() as progress:
+            body = client.with_snapshots(body, bulk["exclude"], progress)
         accepted = client.create(route, body, key)
     except ApiError as error:
         raise _located(error, places or []) from error
@@ -266,7 +272,7 @@ def check(file: Path, scheduler: str | None, fields: Json, as_json: bool) -> Non
     entries = read_jobs(file)
     if len(entries) > 1:
         raise CardhourError(f"{file} holds several jobs. Check them with `cardhour submit --dry-run`.")
-    asked = _overridden(entries[0].value, fields)
+    asked = without_folders(_overridden(entries[0].value, fields))
     if "cluster" in fields:
         with Client() as client:
             return _print_preview(client.preview(asked), as_json)

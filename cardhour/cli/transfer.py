@@ -1,4 +1,4 @@
-"""`cardhour cp`, `ls` and `rm`."""
+"""`cardhour cp`, `ls`, `rm` and `code`."""
 
 import sys
 from collections.abc import Iterator
@@ -95,4 +95,16 @@ def rm(client: Client, places: tuple[str, ...], recursive: bool, as_json: bool) 
     print_result({"removed": removed}, "\n".join(f"Removed {path}" for path in removed), as_json)
 
 
-COMMANDS = (cp, ls, rm)
+@click.command()
+@click.argument("job")
+@click.argument("folder")
+@with_client
+def code(client: Client, job: str, folder: str, as_json: bool) -> None:
+    """Bring the code that a job ran into a new folder."""
+    copied = client.code(job, folder)
+    print_result(
+        copied, f"Wrote {copied['files']:,} file(s), {copied['bytes']:,} bytes, to {folder}.", as_json
+    )
+
+
+COMMANDS = (cp, ls, rm, code)

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import shlex
 from base64 import b64encode
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
@@ -10,7 +11,7 @@ from typing import NamedTuple
 
 from cardhour.directives.dialect import Dialect, Option
 from cardhour.jobs.model import Job
-from cardhour.jobs.request import JobRequest
+from cardhour.jobs.request import WORKING_FOLDER, JobRequest
 from cardhour.schedulers.interface import Place, Scheduler
 from cardhour.schedulers.marks import Mark
 from cardhour.scripts.body import shell_path
@@ -71,7 +72,7 @@ def of_single(scheduler: Scheduler, ready: Ready, mark: Mark) -> Contents:
     ]
     # A user's script keeps the scheduler's own way with its logs, wherever the scheduler has one.
     native_logs = bool(scheduler.dialect.default_log and request.command is None) and not (
-        request.stdout or request.stderr or request.stdin or "%" in "".join(log_folders)
+        request.stdout or request.stderr or request.stdin or request.code or "%" in "".join(log_folders)
     )
     log = None if native_logs else _default_log(folder, "stderr", plan)
     options = plan.options if plan.name else scheduler.dialect.named(plan.options, job.id, plan.first.array)
@@ -82,7 +83,7 @@ def of_single(scheduler: Scheduler, ready: Ready, mark: Mark) -> Contents:
     )
 
     workdir, preparations = _workdir(ready, folder), []
-    if request.workdir or plan.first.workdir:
+    if (request.workdir or plan.first.workdir) and not request.code:
         missing = "'The workdir does not exist, or may not be entered. Make it first:'"
         preparations.append(f"{{ [[ -d {workdir} && -x {workdir} ]] || ! echo {missing} {workdir} >&2; }}")
     if native_logs:
@@ -140,6 +141,8 @@ def working_folder(request: JobRequest, plan: Plan, folder: str) -> str:
     """From the job's own folder. It may begin with `~`."""
     if given := request.workdir:
         return given if given.startswith(("/", "~")) else f"~/{given}"
+    if request.code:
+        folder = f"{folder}/{WORKING_FOLDER}"
     return posixpath.join(folder, plan.first.workdir or "").rstrip("/") or "/"
 
 
@@ -186,9 +189,8 @@ def _launch(scheduler: Scheduler, ready: Ready, native_logs: bool) -> str:
     job, request, plan = ready
     streams = _Streams() if native_logs else _streams(scheduler, ready)
     folder, gpus, interactive = quote(scheduler.place.folder(job.id)), plan.gpus, job.traits.interactive
-    workdir = (
-        _workdir(ready, scheduler.place.folder(job.id)) if request.workdir or plan.first.workdir else folder
-    )
+    is_elsewhere = request.workdir or plan.first.workdir or request.code
+    workdir = _workdir(ready, scheduler.place.folder(job.id)) if is_elsewhere else folder
     return (
         f"export CARDHOUR_JOB_ID={job.id} CARDHOUR_JOB_DIR={folder}\n"
         f"export CARDHOUR_JOB_NAME={quote(plan.name or '')} "
@@ -200,8 +202,15 @@ def _launch(scheduler: Scheduler, ready: Ready, native_logs: bool) -> str:
         f"sample_seconds={scheduler.cluster.sample_seconds if gpus or interactive else 0} "
         f"watch_terminals={_flag(interactive)} "
         f"forward_term={_flag(scheduler.dialect.warns_with_term(plan.settled.options))}\n"
-        f"{_handing_on(scheduler.place)}"
+        f"{_supplies(scheduler.place, ready)}{_handing_on(scheduler.place)}"
     )
+
+
+def _supplies(place: Place, ready: Ready) -> str:
+    job, request, _ = ready
+    if not job.code:
+        return ""
+    return f"code=({shlex.join([place.code_folder(job.owner), job.code.id, *request.files])})\n"
 
 
 @cache

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from cardhour.jobs.kinds import TRAITS, Kind, Traits
+from cardhour.jobs.needs import Need
 from cardhour.jobs.reasons import Reason
 
 NAMED_PREREQUISITES = 5  # in a waiting job's reason
@@ -53,6 +54,10 @@ class Lane(NamedTuple):
     @property
     def key(self) -> str:
         return lane_key(self.cluster, self.login)
+
+    @classmethod
+    def parse(cls, key: str) -> "Lane":
+        return cls(*key.split("/", 1))
 
 
 def lane_key(cluster: str, login: str) -> str:
@@ -137,6 +142,14 @@ class Retry(Struct, frozen=True):
     on: tuple[str, ...] = (Cause.NODE_FAILURE, Cause.PREEMPTED)
 
 
+class Code(Struct, frozen=True, array_like=True):
+    """A snapshot, and where git says that it came from."""
+
+    id: str
+    commit: str | None = None
+    dirty: bool | None = None
+
+
 class GpuUse(Struct, frozen=True, array_like=True):
     """What the latest samples say of a running job."""
 
@@ -182,7 +195,9 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
     retry: Retry | None = None
     idle_timeout: int | None = None
     webhook: bool = False
+    code: Code | None = None
 
+    needs: tuple[str, ...] = ()  # what must yet be on its cluster; see `needs.py`
     blocked: bool = False  # some prerequisite has yet to succeed
     hold: bool = False  # a person wants it held
     cancel: str | None = None  # why it is to be cancelled
@@ -218,6 +233,11 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def lane(self) -> Lane:
         return Lane(self.cluster, self.login)
+
+    @property
+    def uses(self) -> list[str]:
+        """What must stay on its cluster for as long as the job is kept."""
+        return [Need.CODE.named(self.code.id)] if self.code else []
 
     @property
     def traits(self) -> Traits:
@@ -259,6 +279,7 @@ class Standing(Struct, frozen=True, array_like=True, omit_defaults=True):
     ended_at: float | None = None
     diagnosis: Diagnosis | None = None
     report: dict[str, Any] | None = None
+    needs: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, job: Job) -> "Standing":

@@ -7,6 +7,7 @@ class Reason(StrEnum):
     # Waiting here
     NOT_YET_SUBMITTED = "not_yet_submitted"
     PREREQUISITES = "prerequisites"
+    SENDING_CODE = "sending_code"
     BATCH_LIMIT = "batch_limit"
     MAX_QUEUED = "max_queued"
     SUBMIT_LIMIT = "submit_limit"
@@ -40,6 +41,7 @@ class Reason(StrEnum):
     PREREQUISITE_FAILED = "prerequisite_failed"
     IDLE = "idle"
     FOLDER_MISSING = "folder_missing"
+    CODE_MISSING = "code_missing"
     REFUSED = "refused"
     UNREADABLE = "unreadable"
     LOST = "lost"

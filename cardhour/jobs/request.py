@@ -26,6 +26,8 @@ from cardhour.jobs.declaring import (
 from cardhour.jobs.model import Retry
 from cardhour.units import parse_duration, parse_megabytes
 
+SNAPSHOT_ID = "[0-9a-f]{32}"
+WORKING_FOLDER = "work"  # inside the folder of a job that has `code`
 HIDDEN = "********"
 SHORTEST_MASKED_SECRET = 4
 
@@ -135,6 +137,16 @@ class JobRequest(Struct, frozen=True, kw_only=True, omit_defaults=True):
     ] = None
     hold: Annotated[bool | None, Field("Stay held until released.")] = None
 
+    code: Annotated[
+        str | None,
+        Field(
+            "A snapshot's id; the flag takes a folder. The job runs in a copy of its own.",
+            Text(
+                64, matching(SNAPSHOT_ID, "Give a snapshot's id. `--code` and Client make one of a folder.")
+            ),
+            example="FOLDER",
+        ),
+    ] = None
     workdir: Annotated[
         str | None, Field("Default: the job's folder. A relative path starts at home.", _PATH, example="PATH")
     ] = None

@@ -8,7 +8,7 @@ from marshmallow import ValidationError, fields, post_load, pre_load
 from cardhour.jobs import declaring
 from cardhour.jobs import fields as own
 from cardhour.jobs.model import Retry
-from cardhour.jobs.request import Command, Declaration, JobRequest, Table, Texts, declarations
+from cardhour.jobs.request import WORKING_FOLDER, Command, Declaration, JobRequest, Table, Texts, declarations
 
 DECLARATIONS = declarations()
 _ALIASES = {declared.field.alias: declared.name for declared in DECLARATIONS if declared.field.alias}
@@ -97,7 +97,13 @@ def build(data: dict[str, Any]) -> JobRequest:
             raise ValidationError({field: ["A script starts its own processes. Use this with `command`."]})
     if request.gpus and request.nodes and request.nodes > request.gpus:
         raise ValidationError({"gpus": [f"This is the job's total: too few for {request.nodes} nodes."]})
+    if request.code and request.workdir:
+        raise ValidationError({"workdir": ["With `code`, a job runs in its copy of that. Leave one out."]})
     for name in request.files:
+        if request.code and name.partition("/")[0] == WORKING_FOLDER:
+            raise ValidationError(
+                {"files": [f"With `code`, '{WORKING_FOLDER}' is taken. Choose another name."]}
+            )
         if any(other.startswith(name + "/") for other in request.files):
             raise ValidationError({"files": [f"'{name}' is given as both a file and a folder. Rename one."]})
     return request

@@ -5,6 +5,7 @@ script on hold, and what a job can learn about itself.
 """
 
 import copy
+import hashlib
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -37,6 +38,14 @@ class Place(NamedTuple):
         return f"{self.root}/jobs/{job_id}"
 
     @property
+    def own_part(self) -> str:
+        """Its name in the folders that several installations or clusters may share."""
+        return f"{self.installation}-{self.cluster}"
+
+    def code_folder(self, owner: str) -> str:
+        return f"{self.root}/code/{self.own_part}/{hashlib.sha256(owner.encode()).hexdigest()[:16]}"
+
+    @property
     def check(self) -> str:
         """Shell text that exits, with no words, if any of Cardhour's own files and folders is missing."""
         folders = " && ".join(f"-d {quote(self.root)}/{name}" for name in ("jobs", "news", "released"))
@@ -45,7 +54,7 @@ class Place(NamedTuple):
     @property
     def activity_file(self) -> str:
         """Every job overwrites it as it starts and ends. Running jobs know it by this path."""
-        return f"{self.root}/news/{self.installation}-{self.cluster}"
+        return f"{self.root}/news/{self.own_part}"
 
 
 class Siblings(NamedTuple):

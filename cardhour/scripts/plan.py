@@ -84,6 +84,12 @@ def plan(request: JobRequest, site: Site) -> Plan:
                 "literal-path", None, f"`{field}` is taken literally: {quoted(path)} is no pattern."
             )
 
+    if request.code and (first.workdir or "").startswith("/"):
+        message = (
+            f"The script runs in {quoted(first.workdir or '')}, not in its `code`. Remove that directive."
+        )
+        findings.error("bad-value", None, message, "code")
+
     setup, wrapper = body.setup_lines(request, site), ""
     if data is None:
         command = body.command_lines(request, first, target, site, findings)

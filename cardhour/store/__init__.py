@@ -9,6 +9,7 @@ from cardhour.settings import Settings
 from cardhour.store import backup, format1
 from cardhour.store.base import Database
 from cardhour.store.batches import Batches
+from cardhour.store.blobs import Blobs
 from cardhour.store.channels import Channels
 from cardhour.store.clusters import Clusters
 from cardhour.store.counted import Counted
@@ -22,6 +23,7 @@ from cardhour.store.lanes import Lanes
 from cardhour.store.ledger import Ledger
 from cardhour.store.listing import Filter, Listing
 from cardhour.store.logins import Logins
+from cardhour.store.snapshots import Snapshots
 from cardhour.store.step import Step
 from cardhour.store.texts import Texts
 from cardhour.store.tokens import Tokens
@@ -49,6 +51,8 @@ class Store:
         self.ledger = Ledger(database)
         self.listing = Listing(database, self.jobs)
         self.logins = Logins(database)
+        self.snapshots = Snapshots(database)
+        self.blobs = Blobs(database, self.snapshots)
         self.tokens = Tokens(database)
         self.usage = Usage(database)
         self.webhooks = Webhooks(database)

@@ -17,6 +17,7 @@ from cardhour.store import keys
 from cardhour.store.base import Database, check_format
 
 _PIECE = 1000
+_LARGE_PIECE = 20  # of values that may be a megabyte each
 # Copying inside one script gives one moment's state; the copies are then read at leisure.
 _SNAPSHOT = """
 local names = {}
@@ -105,7 +106,8 @@ def _read(redis: Any, key: str, kind: str) -> Iterator[list[Any]]:
             yield redis.zrange(key, start_at, start_at + _PIECE - 1, withscores=True)
     else:
         fields = redis.hkeys(key)
-        for chunk in (fields[start_at : start_at + _PIECE] for start_at in range(0, len(fields), _PIECE)):
+        at_once = _LARGE_PIECE if keys.BLOBS in key else _PIECE
+        for chunk in (fields[start_at : start_at + at_once] for start_at in range(0, len(fields), at_once)):
             yield list(zip(chunk, redis.hmget(key, chunk), strict=True))
 
 

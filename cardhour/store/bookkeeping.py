@@ -32,6 +32,8 @@ def book(step: Step, old: Job | None, new: Job, zone: ZoneInfo) -> None:
             step.remove(*before)
         if after:
             step.add(*after)
+    if new.needs and not new.blocked and (old is None or old.blocked):
+        step.wake(duties.supplies(new.lane))
     gauges.book(step, old, new)
     if new.runs != (old.runs if old else ()):
         _book_usage(step, old, new, zone)
@@ -81,6 +83,8 @@ def index_values(job: Job) -> Iterator[tuple[str, str | None]]:
     yield from (("cluster", job.cluster), ("owner", job.owner), ("project", job.project), ("name", job.name))
     for name, value in job.labels.items():
         yield "label", f"{name}={value}"
+    for need in job.uses:
+        yield "uses", need
 
 
 def place_at_gate(job: Job) -> tuple[str, str]:
@@ -107,6 +111,8 @@ def _place_in_line(job: Job, lane: str) -> Place | None:
         return None
     if job.blocked:
         return place_at_gate(job)
+    if job.needs:
+        return keys.needing(lane), f"{job.needs[0]}{JOIN}{job.id}"
     if job.setback and job.setback.until:
         return keys.resting(lane), f"{math.ceil(job.setback.until):012}{JOIN}{job.id}"
     if job.setback and job.setback.closed_queue is not None:

@@ -37,6 +37,10 @@ def lane(which: Lane) -> str:
     return f"lane:{which.key}"
 
 
+def supplies(which: Lane) -> str:
+    return f"supplies:{which.key}"
+
+
 def survey(cluster: str) -> str:
     return f"survey:{cluster}"
 

@@ -35,6 +35,7 @@ class _Load(Struct, frozen=True):
     is_stuck: bool
     gpus: int
     percent: int | None
+    code: str | None
 
 
 def _load(job: Job) -> _Load:
@@ -52,6 +53,7 @@ def _load(job: Job) -> _Load:
         job.reason_code is Reason.NEVER_STARTS,
         gpus,
         job.gpu_use.percent if job.gpu_use else None,
+        job.code.id if job.code else None,
     )
 
 
@@ -73,6 +75,8 @@ def _gauges(load: _Load) -> Iterator[tuple[tuple[str, str], int]]:
         yield (keys.RESERVED, load.project), load.reserved
     if state is State.ACCEPTED:
         yield (keys.GAUGES, f"waiting{JOIN}{load.owner}"), 1
+        if load.code:
+            yield (keys.CODE_WAITERS, load.code), 1
     else:
         yield (keys.GAUGES, f"placed{JOIN}{lane_key(cluster, load.login)}"), load.own_parts
     if load.is_stuck:

@@ -1,5 +1,7 @@
 """Every Redis key. Their names and contents are the data format, whose version is FORMAT."""
 
+import hashlib
+
 FORMAT = 2
 PREFIX = "ch:"
 JOIN = "\0"  # between the parts of a field or a member; no user's text holds it
@@ -25,6 +27,14 @@ RECHECK = PREFIX + "recheck"  # sorted set: new gates, whose prerequisites must 
 BATCHES = PREFIX + "batches"  # hash: id → Batch
 BATCH_INDEX = PREFIX + "batch-index"  # sorted set: owner (or nothing), id
 UNROLLING = PREFIX + "unrolling"  # sorted set: accepted batches that still have staged jobs
+
+SNAPSHOTS = PREFIX + "snapshots"  # hash: id → Head
+ENTRIES = (
+    PREFIX + "entries"
+)  # hash: snapshot → its root and its Difference from that; MessagePack in Zstandard
+WANTED = PREFIX + "wanted"  # sorted set: owner and snapshot whose bytes are kept, by until when at least
+CODE_WAITERS = PREFIX + "code-waiters"  # hash: snapshot → how many of its jobs are `accepted`
+BLOBS = PREFIX + "blobs:"
 
 GAUGES = PREFIX + "gauges"  # hash: kind, labels… → what is so now
 COUNTERS = PREFIX + "counters"  # hash: kind, labels… → what has happened
@@ -81,6 +91,21 @@ def resting(lane: str) -> str:
 def queue_waiters(lane: str) -> str:
     """Sorted set: a closed queue, and the id of each job that waits for it."""
     return f"{PREFIX}queue-waiters:{lane}"
+
+
+def needing(lane: str) -> str:
+    """Sorted set: a need, and the id of each job that waits for it."""
+    return f"{PREFIX}needing:{lane}"
+
+
+def blobs(owner: str) -> str:
+    """Hash: a file's SHA-256, its size and a chunk's number → that chunk; `version`; `size` (of them all)."""
+    return BLOBS + owner
+
+
+def placed(lane: str, owner: str) -> str:
+    """Sorted set: the owner's snapshots that the lane has, by when it was last seen to."""
+    return f"{PREFIX}placed:{hashlib.sha256(f'{lane}{JOIN}{owner}'.encode()).hexdigest()[:32]}"
 
 
 def followed(lane: str) -> str:

@@ -68,6 +68,10 @@ class Listing:
             return []
         return self._jobs.many(self._newest(Filter("scheduler_id", scheduler_ids), LAST, "", MOST_SCANNED))
 
+    def is_used(self, need: str) -> bool:
+        """Whether any job that is kept uses it."""
+        return self.oldest_id(Filter("uses", [need])) is not None
+
     def oldest_id(self, condition: Filter) -> str | None:
         index, found = keys.index(condition.field), []
         for value in condition.values:

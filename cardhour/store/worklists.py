@@ -57,11 +57,24 @@ class Worklists:
         return self._jobs.many([member.partition(JOIN)[2] for member in members])
 
     def awaited_queues(self, lane: Lane) -> Iterator[str]:
-        low = b"-"
-        while found := self._redis.zrangebylex(keys.queue_waiters(lane.key), low, "+", 0, 1):
-            queue = found[0].partition(JOIN)[0]
-            yield queue
-            low = f"({queue}{JOIN}{LAST}".encode()
+        return self._firsts(keys.queue_waiters(lane.key))
 
     def waiting_for_queue(self, lane: Lane, queue: str, most: int) -> list[Job]:
         return self._jobs.many(self._db.members(keys.queue_waiters(lane.key), f"{queue}{JOIN}", most))
+
+    def has_needs(self, lane: Lane) -> bool:
+        return bool(self._redis.exists(keys.needing(lane.key)))
+
+    def needs(self, lane: Lane) -> Iterator[str]:
+        return self._firsts(keys.needing(lane.key))
+
+    def needing(self, lane: Lane, need: str, most: int) -> list[Job]:
+        return self._jobs.many(self._db.members(keys.needing(lane.key), f"{need}{JOIN}", most))
+
+    def _firsts(self, key: str) -> Iterator[str]:
+        """Each value that the first part of a member has."""
+        low = b"-"
+        while found := self._redis.zrangebylex(key, low, "+", 0, 1):
+            first = found[0].partition(JOIN)[0]
+            yield first
+            low = f"({first}{JOIN}{LAST}".encode()

@@ -41,6 +41,12 @@ class Run(View):
     exit_code: int | None
 
 
+class Code(View):
+    id: str
+    commit: str | None
+    dirty: Annotated[bool | None, about("Whether the files differed from that commit.")]
+
+
 class Attach(View):
     command: Annotated[str, about("To run on the login node.")]
     ssh: Annotated[list[str], about("Arguments that run it from elsewhere.")]
@@ -78,6 +84,7 @@ class Job(View):
     runs: Annotated[list[Run], about(f"Its first {MOST_RUNS} allocations.")]
     tasks: Annotated[dict[State, int] | None, about("For an array or a heterogeneous job: counts by state.")]
     held: bool
+    code: Annotated[Code | None, about("Its snapshot. Null for a viewer.")]
     findings: list[Finding]
     diagnosis: Diagnosis | None
     report: Annotated[dict[str, Any] | None, about("Of an environment check.")]
@@ -137,6 +144,7 @@ def show_job(job: model.Job, token: Token, request: JobRequest | None, lane: Lan
         runs=[_show_run(run) for run in job.runs[:MOST_RUNS]],
         tasks=job.tasks or None,
         held=job.state.waiting and (job.hold or job.held or job.reason_code is Reason.HELD_ON_CLUSTER),
+        code=Code(job.code.id, job.code.commit, job.code.dirty) if job.code and sees_inside else None,
         findings=show_findings(job.findings) if sees_inside else [],
         diagnosis=_show_diagnosis(job.diagnosis, with_evidence=sees_inside),
         report=job.report if sees_inside else None,

@@ -46,6 +46,8 @@ def _obstacle(job: Job, lane: LaneStatus | None) -> tuple[Reason, str] | None:
         return Reason.LOGIN_NEEDED if lane.needs_login else Reason.CLUSTER_DOWN, f"Waiting: {lane.fault}"
     if job.setback:
         return job.setback.code, job.setback.words
+    if job.needs:
+        return Reason.SENDING_CODE, "Waiting for its code to reach the cluster."
     if lane and lane.waiting:
         return lane.waiting_code or Reason.NOT_YET_SUBMITTED, lane.waiting
     return None

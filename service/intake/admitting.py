@@ -25,8 +25,9 @@ def accept_job(intake: Intake, request: JobRequest, once: Once, kind: Kind) -> s
     service.store.texts.keep_request(step, job.id, request)
     if job.gate:
         service.store.gates.add(step, job.gate, request.after)
+    intake.hold_code()
     job_id = _admit(service, step, intake.demand, once, job.id)
-    service.messages.wake(duties.lane(job.lane))
+    service.messages.wake(duties.supplies(job.lane) if job.needs else duties.lane(job.lane))
     return job_id
 
 
@@ -37,6 +38,7 @@ def accept_batch(intake: Intake, draft: Draft, once: Once) -> str:
     try:
         _stage(intake, draft, accept)
         store.batches.accept(accept, batch)
+        intake.hold_code()
         batch_id = _admit(intake.service, accept, intake.demand, once, batch.id)
     finally:
         # After a fault of Redis it is not known whether the batch was accepted, so its record decides.

@@ -9,12 +9,13 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from cardhour import addresses
-from cardhour.errors import Forbidden, Invalid
-from cardhour.jobs import billing
-from cardhour.jobs.model import NAMED_PREREQUISITES, Job, State
+from cardhour.errors import Conflict, Forbidden, Invalid
+from cardhour.jobs.model import NAMED_PREREQUISITES, Job
 from cardhour.jobs.request import JobRequest
+from cardhour.scripts.drafts import draft_job
+from cardhour.snapshots import Snapshot
+from cardhour.store.blobs import SUBMITTING_SECONDS
 from cardhour.store.tokens import Token
-from cardhour.units import parse_duration
 from cardhour.views.previews import show_findings
 from service.context import Service
 from service.intake.clusters import ClusterChooser
@@ -44,6 +45,7 @@ class Intake:
         self.now = round(time.time(), 3)  # as ids and views have it, so that `since` agrees with both
         self.demand = Demand(self.owner)
         self.gates: dict[tuple[str, ...], str] = {}  # by their prerequisites
+        self._snapshots: dict[str, Snapshot] = {}
         self.clusters = ClusterChooser(service, self.owner)
 
     def draft(self, request: JobRequest, job_id: str, after: Sequence[str], **fields: Any) -> Job:
@@ -54,37 +56,41 @@ class Intake:
         cluster, plan = self.clusters.choose(request)
         if errors := plan.errors:
             raise Invalid(errors, findings=show_findings(plan.findings))
-        most_cost = plan.max_cost
-        self.demand.add(request.project or "", most_cost)
-        may_use_gpus = plan.gpus or most_cost != 0  # whole nodes bring GPUs that were not asked for
-        return Job(
-            rev=1,
+        self.demand.add(request.project or "", plan.max_cost)
+        snapshot = self._snapshot(request.code) if request.code else None
+        return draft_job(
+            request,
+            plan,
+            self.service.lane(cluster, self.owner),
+            snapshot.code if snapshot else None,
             id=job_id,
-            state=State.ACCEPTED,
-            cluster=cluster,
             owner=self.owner,
-            login=self.service.lane(cluster, self.owner).login,
             created_at=self.now,
-            name=plan.name,
-            project=request.project,
-            labels=request.labels,
-            findings=tuple(plan.findings),
-            queue=plan.settled.queue,
-            gpus=plan.gpus,
-            gpu_type=plan.settled.gpu_type if may_use_gpus else "",
-            slices=plan.settled.slices,
-            time_limit=plan.first.seconds,
-            parts=plan.array_tasks or len(plan.settled.parts),
-            max_cost=min(most_cost or 0, billing.MOST_RESERVED),
             after=tuple(after[: NAMED_PREREQUISITES + 1]),  # one more shows that there are others
             gate=self.gates.setdefault(tuple(after), job_id) if after else None,
             blocked=bool(after),
-            retry=request.retry,
-            idle_timeout=parse_duration(request.idle_timeout) if request.idle_timeout else None,
-            webhook=bool(request.webhook),
-            hold=bool(plan.first.hold if request.hold is None else request.hold),
             **fields,
         )
+
+    def hold_code(self) -> None:
+        """Just before the jobs are stored: make sure that all of their code can be had, and stays."""
+        for snapshot in self._snapshots.values():
+            self.service.store.blobs.keep_for(snapshot, SUBMITTING_SECONDS)
+            if lacking := self.service.code.nowhere(snapshot):
+                raise Conflict(
+                    f"The snapshot lacks {len(lacking):,} file(s), such as {min(e.path for e in lacking)}. "
+                    "Upload them, or submit from the folder again."
+                )
+
+    def _snapshot(self, snapshot_id: str) -> Snapshot:
+        if snapshot_id not in self._snapshots:
+            found = self.service.store.snapshots.get(snapshot_id)
+            if found is None or found.owner != self.owner:
+                raise Invalid(
+                    {"code": [f"There is no snapshot {snapshot_id}. Submit from the folder again."]}
+                )
+            self._snapshots[snapshot_id] = found
+        return self._snapshots[snapshot_id]
 
     def check_prerequisites(self, job_ids: Sequence[str]) -> None:
         jobs = self.service.store.jobs.many(job_ids)

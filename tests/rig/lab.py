@@ -37,6 +37,7 @@ class Lab:
         self.store = self.worker.store
         self.store.open()
         self.app.extensions["cardhour"].messages._app.send_task = self._pass_on
+        self.worker.messages._app.send_task = self._pass_on
         self.http = self.as_user("admin", "admin")
 
     def _pass_on(self, task, arguments, **_):
@@ -84,6 +85,7 @@ class Lab:
                 self.store.duties.finish(lease, None)
 
     def turn(self):
+        self.do(duties.supplies(LANE))
         self.do(duties.lane(LANE))
 
     def dispatch(self):

@@ -28,14 +28,14 @@ log = structlog.get_logger()
 
 
 def take_turn(worker: Worker, subject: str, lease: Lease) -> float | None:
-    lane, store = Lane(*subject.split("/", 1)), worker.store
+    lane, store = Lane.parse(subject), worker.store
     turn = Turn(worker, lane, lease, store.lanes.memory(lane), store.lanes.status(lane))
     if turn.is_configured:
         worker.connections[lane].pool.require_here()
     if _is_backing_off(turn):
         return turn.memory.backoff.until
     had_ready = store.worklists.has_ready(lane)
-    if turn.is_configured and not (turn.leads or had_ready or turn.status.up is not None):
+    if turn.is_configured and not (had_ready or _is_in_use(turn)):
         return time.time() + UNUSED_SECONDS
 
     memory_before, status_before = deepcopy(turn.memory), turn.status
@@ -49,6 +49,10 @@ def take_turn(worker: Worker, subject: str, lease: Lease) -> float | None:
     if had_ready or turn.memory != memory_before or turn.status != status_before:
         _save(turn, status_before)
     return _next_turn_at(turn)
+
+
+def _is_in_use(turn: Turn) -> bool:
+    return turn.leads or turn.status.up is not None or turn.store.worklists.has_needs(turn.lane)
 
 
 def _is_backing_off(turn: Turn) -> bool:

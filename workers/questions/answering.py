@@ -7,7 +7,7 @@ import structlog
 
 from cardhour import messages, questions
 from cardhour.errors import CardhourError, NotFound, Unreachable
-from cardhour.folders import logs, records
+from cardhour.folders import layers, logs, records
 from cardhour.folders.logs import LogPiece
 from cardhour.jobs.model import Job, Lane
 from cardhour.questions import Answer, AnyQuestion, Envelope, Failure, Result, Target
@@ -79,6 +79,14 @@ def _result(worker: Worker, lane: Lane, question: AnyQuestion, data: bytes) -> R
             # A link is removed itself, not what it points to.
             _files(worker, lane, question.target, follow=bool(question.upload)).delete(question)
             return question.result(None)
+        case questions.ListLayers():
+            scheduler = worker.scheduler(lane, Traffic.LIGHT)
+            return question.result(layers.of_snapshot(scheduler, question.owner, question.snapshot))
+        case questions.ReadLayer():
+            scheduler, most = worker.scheduler(lane, Traffic.PIECE), worker.connections[lane].piece_bytes
+            return question.result(
+                layers.read(scheduler, question.owner, question.layer, question.offset, most)
+            )
         case questions.BeginLogin():
             return question.result(logging_in.begin(worker, lane))
         case questions.AnswerPrompts():

@@ -1,15 +1,14 @@
-# shellcheck shell=bash
+# shellcheck shell=bash source=/dev/null disable=SC2154
 # Runs a job's script, and records its start and end in its folder.
-# shellcheck disable=SC2154
 # The script that reads this file sets: attempt program workdir stdin stdout stderr activity_file
-# sample_seconds watch_terminals forward_term; and unpack.sh sets packed.
-# shellcheck source=/dev/null
+# sample_seconds watch_terminals forward_term; perhaps the array code; and unpack.sh sets packed.
 source "$CARDHOUR_RUNTIME/hooks.sh"
 identify_job
 if [[ -n ${packed-} ]]; then
     index='' job_id=$task_id
-    leave_pack "$workdir"
+    leave_pack
 fi
+[[ -z ${packed-}${code-} ]] || submitted_from "$workdir"
 HOSTNAME=$(uname -n)  # the inherited one may be the login node's
 export CARDHOUR_TASK=$index
 own=$CARDHOUR_JOB_DIR/.cardhour
@@ -55,21 +54,27 @@ link_logs() {
     ln -sfn "$out" "$own/stdout$suffix" && ln -sfn "$err" "$own/stderr$suffix"
 }
 
+give_up_unlogged() {  # before its own logs are open
+    exec &>>"$CARDHOUR_JOB_DIR/stderr$suffix.log"
+    link_logs
+    give_up "$1"
+}
+
 again=''
 [[ -e $own/record.$attempt$suffix ]] && again=1
 record start "$job_id ${HOSTNAME%%.*}"
-if ! cd -- "$workdir"; then
-    exec &>>"$CARDHOUR_JOB_DIR/stderr$suffix.log"
-    link_logs
-    give_up "workdir $workdir: no such folder"
+if [[ -n ${code-} ]]; then
+    source "$CARDHOUR_RUNTIME/code.sh"
+    export CARDHOUR_CODE_DIR=$CARDHOUR_JOB_DIR/work
+    words=$(make_working_folder "${code[@]}" 2>&1) || give_up_unlogged "code: ${words:-the cluster no longer has it}"
 fi
+cd -- "$workdir" || give_up_unlogged "workdir $workdir: no such folder"
 if [[ -n $stdout ]]; then
     if open_log "${stderr:-$stdout}"; then exec 2>>"$path"; else unopened=$path; fi
     if open_log "$stdout"; then exec >>"$path"; else unopened=$path; fi
 fi
-[[ -z ${unopened-} ]] || exec &>>"$CARDHOUR_JOB_DIR/stderr$suffix.log"
+[[ -z ${unopened-} ]] || give_up_unlogged "log $unopened: it cannot be written"
 link_logs
-[[ -z ${unopened-} ]] || give_up "log $unopened: it cannot be written"
 if [[ -n $stdin ]]; then
     expand "$stdin"
     [[ -r $path ]] || give_up "stdin $path: it cannot be read"

@@ -1,6 +1,7 @@
 """A job's next state, from its present one and what happened. No I/O, no clock.
 
 `steering` is what people and Cardhour decide, and `setbacks` what happens when that fails.
+`supplying` is the wait for code or an environment.
 `observing`, `runs`, `ending` and `idling` follow from what a poll saw.
 """
 
@@ -27,15 +28,19 @@ from cardhour.jobs.lifecycle.steering import (
     set_hold,
     settle_prerequisites,
 )
+from cardhour.jobs.lifecycle.supplying import awaits, need_delayed, need_met
 
 __all__ = [
     "Instruction",
+    "awaits",
     "blame",
     "cancel",
     "instruction_due",
     "instruction_given",
     "instruction_refused",
     "is_sampled",
+    "need_delayed",
+    "need_met",
     "needs_history",
     "needs_records",
     "no_room_for_array",

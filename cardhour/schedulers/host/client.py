@@ -75,7 +75,7 @@ class Host(Scheduler):
 
     @property
     def environment(self) -> str:
-        folder = f"{self.place.root}/host/{self.place.installation}-{self.place.cluster}"
+        folder = f"{self.place.root}/host/{self.place.own_part}"
         return f"export CARDHOUR_QUEUE={quote(folder)}\n"
 
     def prepare(self) -> None:

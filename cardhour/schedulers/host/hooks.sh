@@ -12,6 +12,8 @@ identify_job() {
 
 leave_pack() { :; }
 
+submitted_from() { :; }
+
 first_host() { echo 127.0.0.1; }
 
 identify_rank() { :; }

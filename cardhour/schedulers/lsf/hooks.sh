@@ -11,7 +11,9 @@ identify_job() {
     terminal_sign=LSB_JOBID=$LSB_JOBID
 }
 
-leave_pack() { export LSB_JOBINDEX=0 LS_SUBCWD=$1; }
+leave_pack() { export LSB_JOBINDEX=0; }
+
+submitted_from() { export LS_SUBCWD=$1; }
 
 # LSB_MCPU_HOSTS is `hostA 2 hostB 2`.
 job_hosts() { xargs -n 2 <<<"$LSB_MCPU_HOSTS" | awk '!seen[$1]++ { print $1 }'; }

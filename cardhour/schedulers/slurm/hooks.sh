@@ -39,8 +39,10 @@ identify_job() {
 
 leave_pack() {
     unset "${!SLURM_ARRAY_@}"
-    export SLURM_SUBMIT_DIR=$1 SLURM_JOB_NAME=${CARDHOUR_JOB_NAME:-$CARDHOUR_JOB_ID}
+    export SLURM_JOB_NAME=${CARDHOUR_JOB_NAME:-$CARDHOUR_JOB_ID}
 }
+
+submitted_from() { export SLURM_SUBMIT_DIR=$1; }
 
 first_host() { scontrol show hostnames "$SLURM_JOB_NODELIST" | head -n 1; }
 

@@ -1,0 +1,80 @@
+"""Where a snapshot's bytes can be had: in the store while jobs wait for them, and then on clusters."""
+
+import gzip
+import tarfile
+from collections.abc import Collection, Iterator, Sequence
+from functools import partial
+
+from cardhour import trees
+from cardhour.errors import Gone, Unreachable
+from cardhour.jobs.model import Lane
+from cardhour.messages import Messages
+from cardhour.questions import ListLayers, ReadLayer
+from cardhour.settings import Settings
+from cardhour.snapshots import Snapshot
+from cardhour.store import Store
+from cardhour.trees import CHUNK_BYTES, Entry, Filled
+
+GONE = "Its code is no longer kept here or on any cluster. Submit it from its folder again."
+
+
+class CodeSources:
+    def __init__(self, settings: Settings, store: Store, messages: Messages) -> None:
+        self._settings, self._store, self._messages = settings, store, messages
+
+    def lanes_of(self, owner: str) -> list[Lane]:
+        """Those that are up come first."""
+        clusters = self._settings.clusters.items()
+        lanes = [Lane(name, owner if owner in cluster.logins else "") for name, cluster in clusters]
+        return sorted(lanes, key=lambda lane: self._store.lanes.status(lane).up is False)
+
+    def nowhere(self, snapshot: Snapshot) -> list[Entry]:
+        """The files that are neither here nor known to be on a cluster."""
+        lacking = set(snapshot.entries)
+        for lane in self.lanes_of(snapshot.owner):
+            lacking &= set(self._store.snapshots.nearest(lane, snapshot)[1].changed)
+        return self._store.blobs.lacking(snapshot.owner, lacking)
+
+    def read(self, snapshot: Snapshot, entries: Sequence[Entry]) -> Iterator[Filled]:
+        """Those that are here come first, and among them every folder and link."""
+        lacking = set(self._store.blobs.lacking(snapshot.owner, entries))
+        yield from self._store.blobs.read(
+            snapshot.owner, [entry for entry in entries if entry not in lacking]
+        )
+        yield from self.from_clusters(snapshot, lacking)
+
+    def from_clusters(self, snapshot: Snapshot, files: Collection[Entry]) -> Iterator[Filled]:
+        left, fault = set(files), None
+        for lane in self.lanes_of(snapshot.owner) if left else ():
+            holder, change = self._store.snapshots.nearest(lane, snapshot)
+            wanted = {entry.path: entry for entry in left - set(change.changed)}
+            try:
+                layers = (
+                    self._messages.ask(lane, ListLayers(holder.owner, holder.id)) if holder and wanted else []
+                )
+            except Unreachable as error:
+                fault = error
+                continue
+            for layer in reversed(layers):  # a later layer's file replaces an earlier one's
+                for entry, chunks in self._from_layer(lane, snapshot.owner, layer, wanted):
+                    left.remove(entry)
+                    yield entry, chunks
+        if left:
+            raise fault or Gone(GONE)
+
+    def _from_layer(self, lane: Lane, owner: str, layer: str, wanted: dict[str, Entry]) -> Iterator[Filled]:
+        """Each is taken out of `wanted`."""
+        if not wanted:
+            return
+        packed = gzip.GzipFile(fileobj=trees.as_file(self._pieces(lane, owner, layer)))
+        with tarfile.open(fileobj=packed, mode="r|", encoding="utf-8") as tar:
+            while wanted and (member := tar.next()):
+                entry = wanted.pop(member.name.removeprefix("./"), None)
+                if entry and (file := tar.extractfile(member)):
+                    yield entry, iter(partial(file.read, CHUNK_BYTES), b"")
+
+    def _pieces(self, lane: Lane, owner: str, layer: str) -> Iterator[bytes]:
+        offset = 0
+        while piece := self._messages.ask(lane, ReadLayer(owner, layer, offset)):
+            offset += len(piece)
+            yield piece

@@ -1,0 +1,41 @@
+"""The job that a planned request becomes."""
+
+from typing import Any
+
+from cardhour.jobs import billing
+from cardhour.jobs.model import Code, Job, Lane, State
+from cardhour.jobs.needs import Need
+from cardhour.jobs.request import JobRequest
+from cardhour.scripts.plan import Plan
+from cardhour.units import parse_duration
+
+
+def draft_job(request: JobRequest, plan: Plan, lane: Lane, code: Code | None, **fields: Any) -> Job:
+    """`fields` are those that the request does not decide: its id, its owner, when it was made."""
+    most_cost = plan.max_cost
+    may_use_gpus = plan.gpus or most_cost != 0  # whole nodes bring GPUs that were not asked for
+    needs = [Need.CODE.named(code.id)] if code else []
+    return Job(
+        rev=1,
+        state=State.ACCEPTED,
+        cluster=lane.cluster,
+        login=lane.login,
+        name=plan.name,
+        project=request.project,
+        labels=request.labels,
+        findings=tuple(plan.findings),
+        queue=plan.settled.queue,
+        gpus=plan.gpus,
+        gpu_type=plan.settled.gpu_type if may_use_gpus else "",
+        slices=plan.settled.slices,
+        time_limit=plan.first.seconds,
+        parts=plan.array_tasks or len(plan.settled.parts),
+        max_cost=min(most_cost or 0, billing.MOST_RESERVED),
+        retry=request.retry,
+        idle_timeout=parse_duration(request.idle_timeout) if request.idle_timeout else None,
+        webhook=bool(request.webhook),
+        hold=bool(plan.first.hold if request.hold is None else request.hold),
+        code=code,
+        needs=tuple(needs),
+        **fields,
+    )

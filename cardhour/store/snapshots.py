@@ -1,0 +1,108 @@
+"""Snapshots' lists of entries, and which clusters have them. Their bytes are in `blobs.py`."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+
+import msgspec
+import zstandard
+from msgspec import Struct
+
+from cardhour import snapshots
+from cardhour.jobs.model import Code, Lane
+from cardhour.snapshots import Difference, Snapshot
+from cardhour.store import keys, reading
+from cardhour.store.base import Database
+from cardhour.store.step import Step
+from cardhour.trees import Entry
+
+RECENT = 12  # of a lane's snapshots, so many are looked at as a base for the next
+
+
+class Head(Struct, frozen=True, omit_defaults=True):
+    code: Code
+    owner: str
+    made_at: float  # the last time
+    root: str | None = None  # most are stored as a difference from one that is stored whole
+
+
+class Snapshots:
+    def __init__(self, database: Database) -> None:
+        self._db, self._redis, self._raw = database, database.redis, database.raw
+        self._entries = lru_cache(maxsize=2 * RECENT)(self._load_entries)
+
+    def head(self, snapshot_id: str) -> Head | None:
+        return reading.decode_or_none(Head, snapshot_id, self._redis.hget(keys.SNAPSHOTS, snapshot_id))
+
+    def get(self, snapshot_id: str) -> Snapshot | None:
+        head = self.head(snapshot_id)
+        return Snapshot(head.code, head.owner, self._entries(snapshot_id)) if head else None
+
+    def add(self, snapshot: Snapshot, base: str | None) -> None:
+        """`base` is one that it was made from."""
+        known, like = self.head(snapshot.id), self.head(base) if base else None
+        root, change = None, Difference(list(snapshot.entries), [])
+        if known:
+            root = known.root
+        elif like:
+            whole = like.root or like.code.id
+            small = snapshots.difference(self._entries(whole), snapshot.entries)
+            if 4 * (len(small.changed) + len(small.removed)) < len(snapshot.entries):
+                root, change = whole, small
+        with self._raw.pipeline() as pipe:
+            if not known:
+                pipe.hsetnx(
+                    keys.ENTRIES, snapshot.id, zstandard.compress(msgspec.msgpack.encode([root, change]), 1)
+                )
+            head = Head(snapshot.code, snapshot.owner, time.time(), root)
+            pipe.hset(keys.SNAPSHOTS, snapshot.id, msgspec.json.encode(head)).execute()
+
+    def note_placed(self, lane: Lane, snapshot: Snapshot) -> None:
+        self._redis.zadd(keys.placed(lane.key, snapshot.owner), {snapshot.id: time.time()})
+
+    def note_gone(self, lane: Lane, owner: str, snapshot_ids: Sequence[str]) -> None:
+        if snapshot_ids:
+            self._redis.zrem(keys.placed(lane.key, owner), *snapshot_ids)
+
+    def is_placed(self, lane: Lane, snapshot: Snapshot) -> bool:
+        return self._redis.zscore(keys.placed(lane.key, snapshot.owner), snapshot.id) is not None
+
+    def nearest(self, lane: Lane, snapshot: Snapshot) -> tuple[Snapshot | None, Difference]:
+        """Of its owner's snapshots that the lane has, the one that leaves the least to send; and that."""
+        if self.is_placed(lane, snapshot):
+            return snapshot, Difference([], [])
+        best, least = None, Difference(list(snapshot.entries), [])
+        for other in self._recent(lane, snapshot.owner):
+            change = snapshots.difference(other.entries, snapshot.entries)
+            if change.size < least.size:
+                best, least = other, change
+            if len(least.changed) <= 2:
+                break
+        return best, least
+
+    def forget_unused(self, made_before: float, is_used: Callable[[str], bool]) -> None:
+        heads = reading.decode_each(Head, self._redis.hscan_iter(keys.SNAPSHOTS, count=1000))
+        roots = {head.root for head in heads}
+        for head in heads:
+            if head.made_at < made_before and head.code.id not in roots and not is_used(head.code.id):
+                step = Step()
+                step.require("unchanged", keys.SNAPSHOTS, head.code.id, msgspec.json.encode(head).decode())
+                step.drop(keys.SNAPSHOTS, head.code.id)
+                step.drop(keys.ENTRIES, head.code.id)
+                self._db.commit(step)
+
+    def _recent(self, lane: Lane, owner: str) -> Iterator[Snapshot]:
+        key = keys.placed(lane.key, owner)
+        for snapshot_id in self._redis.zrevrange(key, 0, RECENT - 1):
+            if found := self.get(snapshot_id):
+                yield found
+            else:
+                self._redis.zrem(key, snapshot_id)
+
+    def _load_entries(self, snapshot_id: str) -> tuple[Entry, ...]:
+        try:
+            packed = zstandard.decompress(self._raw.hget(keys.ENTRIES, snapshot_id) or b"")
+            root, change = msgspec.msgpack.decode(packed, type=tuple[str | None, Difference])
+        except (zstandard.ZstdError, msgspec.DecodeError) as error:
+            raise reading.unreadable(Snapshot, snapshot_id, error) from error
+        return snapshots.applied(self._entries(root) if root else (), change)

@@ -1,0 +1,19 @@
+"""A snapshot of code."""
+
+from typing import Annotated
+
+from cardhour.views.shapes import View, about
+
+
+class SnapshotLimits(View):
+    megabytes: int
+    entries: int
+
+
+class Snapshot(View):
+    id: str
+    commit: str | None
+    dirty: bool | None
+    files: int
+    bytes: int
+    missing: Annotated[list[str], about("The paths of the files that must yet be uploaded.")]

@@ -1,0 +1,197 @@
+"""Snapshots of code: making one, sending what it lacks, and reading it back."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain, islice
+from typing import Any
+
+import msgspec
+from flask import Response, g, request
+from marshmallow import fields
+
+from cardhour import snapshots, trees
+from cardhour.code_sources import GONE
+from cardhour.errors import Conflict, Gone, Invalid, NotFound, TooMany, Unreachable
+from cardhour.jobs.declaring import matching
+from cardhour.jobs.fields import Flag, Line, Strict
+from cardhour.jobs.model import Lane
+from cardhour.questions import ListLayers
+from cardhour.snapshots import Difference, Snapshot
+from cardhour.store.blobs import UNUSED_SECONDS
+from cardhour.store.tokens import Role
+from cardhour.trees import FILE, Entry, Filled
+from cardhour.views import snapshots as views
+from cardhour.views.shapes import Page
+from service import queries
+from service.access import actor, own_job
+from service.context import respond, service
+from service.paging import page_of
+from service.problems import broken_off_on_fault
+from service.routes.bundles import BUNDLE
+from service.routing import Blueprint
+
+routes = Blueprint("snapshots", __name__, url_prefix="/v1")
+WAITING_SNAPSHOTS = 4  # one person's bytes in Redis are at most so many of the largest
+LOOK_SECONDS = 3  # then a cluster is taken at the store's word
+
+
+def _listed(about: str, items: dict[str, str]) -> fields.Raw:
+    """Checked as a whole later, which is much faster."""
+    return fields.Raw(load_default=list, metadata={"type": "array", "items": items, "description": about})
+
+
+class SnapshotRequestSchema(Strict):
+    entries = _listed(
+        "All of them, or those that differ from `base`.", {"$ref": "#/components/schemas/Entry"}
+    )
+    base = Line(64, "An earlier snapshot of yours.")
+    removed = _listed("The paths of `base` that are gone.", {"type": "string"})
+    commit = Line(64, "Git's.", check=matching("[0-9a-f]+", "Give the commit's hash."))
+    dirty = Flag("Whether the files differ from that commit.")
+    cluster = Line(64, "Where it will run, if that is known. Files that are there need not be sent.")
+
+
+def _own(snapshot_id: str) -> Snapshot:
+    token, found = actor(), service().store.snapshots.get(snapshot_id)
+    may_see_any = token.role is Role.ADMIN and token.projects is None
+    if found is None or not (found.owner == token.user or may_see_any):
+        raise NotFound(f"There is no snapshot {snapshot_id}.")
+    return found
+
+
+def _converted(name: str, value: Any, kind: Any) -> Any:
+    try:
+        return msgspec.convert(value, kind)
+    except msgspec.ValidationError as error:
+        raise Invalid({name: [f"{error}."]}) from error
+
+
+def _shown(snapshot: Snapshot, missing: list[Entry], status: int = 200) -> Response:
+    sizes = [entry.size for entry in snapshot.entries if entry.type == FILE]
+    paths = sorted({entry.sha256: entry.path for entry in missing}.values())
+    code = snapshot.code
+    view = views.Snapshot(code.id, code.commit, code.dirty, len(sizes), sum(sizes), paths)
+    return respond(view, status, location=f"/v1/snapshots/{code.id}" if status == 201 else None)
+
+
+@routes.route("/snapshots", methods=["POST"])
+@routes.arguments(SnapshotRequestSchema)
+@routes.response(201, views.Snapshot)
+def make(asked: dict[str, Any]) -> Response:
+    """Make a snapshot
+
+    Upload the files that it is `missing`, and then give its `id` as a job's `code`.
+    """
+    app, owner = service(), actor().user
+    change = Difference(
+        _converted("entries", asked["entries"], list[Entry]),
+        _converted("removed", asked["removed"], list[str]),
+    )
+    base = app.store.snapshots.get(asked["base"]) if "base" in asked else None
+    if "base" in asked and (base is None or base.owner != owner):
+        raise Conflict("That `base` is not known. Send all the entries, without it.")
+    snapshot = snapshots.make(
+        owner, base.entries if base else (), change, asked.get("commit"), asked.get("dirty")
+    )
+    snapshots.check_size(snapshot.entries, app.settings.limits.snapshot_megabytes)
+    app.store.snapshots.add(snapshot, asked.get("base"))
+    app.store.blobs.keep_for(snapshot, UNUSED_SECONDS)
+    missing = _missing(snapshot, asked.get("cluster"))
+    _check_room(owner, sum(entry.size for entry in missing))
+    g.noted = {"snapshot": snapshot.id}
+    return _shown(snapshot, missing, 201)
+
+
+def _missing(snapshot: Snapshot, cluster: str | None) -> list[Entry]:
+    """What is neither here, nor on a cluster that it can be had from."""
+    app = service()
+    lanes = [
+        lane for lane in app.code.lanes_of(snapshot.owner) if app.store.lanes.status(lane).up is not False
+    ]
+    if cluster in app.settings.clusters:
+        lanes = [app.lane(cluster, snapshot.owner)]
+    choices = [app.store.blobs.lacking(snapshot.owner, _not_there(lane, snapshot)) for lane in lanes]
+    if not choices:
+        return app.store.blobs.lacking(snapshot.owner, snapshot.entries)
+    return min(choices, key=lambda files: sum(entry.size for entry in files))
+
+
+def _not_there(lane: Lane, snapshot: Snapshot) -> list[Entry]:
+    """The cluster is asked, since somebody may have deleted what it had."""
+    app = service()
+    while True:
+        base, change = app.store.snapshots.nearest(lane, snapshot)
+        if base is None or app.store.lanes.status(lane).up is False:
+            return change.changed
+        with suppress(Unreachable):
+            if not app.messages.ask(lane, ListLayers(base.owner, base.id), seconds=LOOK_SECONDS):
+                app.store.snapshots.note_gone(lane, base.owner, [base.id])
+                continue
+        return change.changed
+
+
+def _check_room(owner: str, size: int) -> None:
+    most = WAITING_SNAPSHOTS * service().settings.limits.snapshot_megabytes
+    if size and service().store.blobs.size(owner) + size > most * 2**20:
+        raise TooMany(
+            f"{owner} may have {most:,} MiB of code waiting here. Let some jobs start, or cancel some."
+        )
+
+
+@routes.route("/snapshots/limits")
+@routes.response(200, views.SnapshotLimits)
+def limits() -> Response:
+    """The most that a snapshot may hold"""
+    return respond(views.SnapshotLimits(service().settings.limits.snapshot_megabytes, snapshots.MOST_ENTRIES))
+
+
+@routes.route("/snapshots/<snapshot_id>")
+@routes.response(200, views.Snapshot)
+def get_snapshot(snapshot_id: str) -> Response:
+    """Read a snapshot"""
+    snapshot = _own(snapshot_id)
+    return _shown(snapshot, service().code.nowhere(snapshot))
+
+
+@routes.route("/snapshots/<snapshot_id>/files")
+@routes.arguments(queries.Paging, location="query", as_kwargs=True)
+@routes.response(200, Page[Entry])
+def list_entries(snapshot_id: str, limit: int, cursor: str | None = None) -> Response:
+    """List a snapshot's files, folders and links"""
+    return respond(page_of({entry.path: entry for entry in _own(snapshot_id).entries}, limit, cursor))
+
+
+@routes.route("/snapshots/<snapshot_id>/files", methods=["PUT"])
+@routes.doc(requestBody={"content": BUNDLE})
+@routes.response(204)
+def upload(snapshot_id: str) -> Response:
+    """Upload some of a snapshot's files, as a bundle"""
+    snapshot, blobs = _own(snapshot_id), service().store.blobs
+    by_path = {entry.path: entry for entry in snapshot.entries if entry.type == FILE}
+    request.max_content_length = 2**60  # the entries bound it
+    _check_room(snapshot.owner, 1)
+
+    def files() -> Iterator[Filled]:
+        for sent, chunks in trees.read_bundle(request.stream):
+            if sent.path not in by_path or sent.size != by_path[sent.path].size:
+                raise Conflict(f"The snapshot has no file {sent.path} of {sent.size:,} bytes.")
+            yield by_path[sent.path], chunks
+
+    blobs.keep_for(snapshot, UNUSED_SECONDS)
+    blobs.put(snapshot.owner, files())
+    return Response(status=204)
+
+
+@routes.route("/jobs/<job_id>/code")
+@routes.doc(responses={200: {"description": "A bundle.", "content": BUNDLE}})
+def code(job_id: str) -> Response:
+    """Download the code that a job was given"""
+    app, job = service(), own_job(job_id)
+    if job.code is None:
+        raise NotFound(f"Job {job_id} was submitted without `code`.")
+    snapshot = app.store.snapshots.get(job.code.id)
+    if snapshot is None:
+        raise Gone(GONE)
+    pieces = trees.write_bundle(app.code.read(snapshot, snapshot.entries))
+    first = list(islice(pieces, 1))  # before the response begins, so that a fault can still be its status
+    return Response(broken_off_on_fault(chain(first, pieces)), content_type=trees.BUNDLE_TYPE)

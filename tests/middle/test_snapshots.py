@@ -1,0 +1,91 @@
+"""What the service takes as a snapshot, and what a job then finds."""
+
+import hashlib
+import os
+import random
+
+import pytest
+
+from cardhour import trees
+from cardhour.store import duties, keys
+from cardhour.trees import Entry
+from tests.rig.lab import DAY, LANE
+
+SHA = hashlib.sha256(b"x").hexdigest()
+
+
+def snapshot(lab, files, **more):
+    """A text that begins with `->` is a link."""
+    entries = [
+        {"path": path, "type": "link", "target": text[2:]}
+        if text.startswith("->")
+        else {"path": path, "size": len(text), "sha256": hashlib.sha256(text.encode()).hexdigest()}
+        for path, text in files.items()
+    ]
+    lab.store.health.beat("lab")
+    made = lab.post("/v1/snapshots", 201, entries=entries, **more)
+    bundle = trees.write_bundle((Entry(p, size=len(files[p])), [files[p].encode()]) for p in made["missing"])
+    assert lab.http.put(f"/v1/snapshots/{made['id']}/files", data=b"".join(bundle)).status_code == 204
+    return made["id"]
+
+
+@pytest.mark.parametrize(
+    "entries",
+    [
+        *([{"path": path, "sha256": SHA}] for path in ("../x", "/x", "a//b", "a/./b", "", "a\0", "x" * 256)),
+        [{"path": "a", "type": "link", "target": "/tmp"}, {"path": "a/b/c", "sha256": SHA}],
+        [{"path": "a", "sha256": SHA, "mode": 0o4755}],
+        [{"path": "a", "type": "device"}],
+        [{"path": "a", "sha256": "../x"}],
+    ],
+)
+def test_no_path_can_leave_the_working_folder(lab, entries):
+    lab.post("/v1/snapshots", 422, entries=entries)
+
+
+def test_bytes_that_are_not_what_was_declared_are_refused_and_no_job_can_have_them(lab):
+    made = lab.post("/v1/snapshots", 201, entries=[{"path": "a", "size": 1, "sha256": SHA}])
+    bundle = b"".join(trees.write_bundle([(Entry("a", size=1), [b"y"])]))
+    assert lab.http.put(f"/v1/snapshots/{made['id']}/files", data=bundle).status_code == 409
+    assert "lacks 1 file" in lab.post("/v1/jobs", 409, command="true", code=made["id"])["detail"]
+
+
+def test_any_run_of_edits_gives_each_job_exactly_its_version_and_the_stack_stays_low(lab, tmp_path):
+    chance, files = random.Random(1), {"stays": "s" * 5000}
+    for number in range(45):
+        name = chance.choice("abc")
+        files = {path: text for path, text in files.items() if not path.startswith(name)}
+        files |= chance.choice(
+            [{name: f"{number}"}, {f"{name}/d/{number}": "in"}, {name: f"->{tmp_path}"}, {}]
+        )
+        job_id = lab.submit(
+            "true", code=snapshot(lab, files | {"n": str(number)}), hold=number % 11 != 0 or None
+        )
+        lab.do(duties.supplies(LANE))
+        if number % 11 == 0:
+            work = lab.root / "jobs" / lab.ended(job_id)["id"] / "work"
+            found = {
+                str(path.relative_to(work)): f"->{os.readlink(path)}"
+                if path.is_symlink()
+                else path.read_text()
+                for path in work.rglob("*")
+                if path.is_symlink() or path.is_file()
+            }
+            assert found == files | {"n": str(number)}
+    assert max(len(file.read_text().split()) for file in lab.root.glob("code/*/*/*.layers")) < 40
+    assert [path.name for path in tmp_path.iterdir()] == ["root"]
+
+
+def test_bytes_stay_while_a_job_waits_and_the_list_while_it_is_kept(lab, clock):
+    used, unused = snapshot(lab, {"a": "used"}), snapshot(lab, {"a": "unused"})
+    first = lab.submit("true", hold=True)
+    job_id = lab.submit("cat a", code=used, after=[first])
+    clock.shift(DAY)
+    lab.tidy()
+    assert lab.store.blobs.size("admin") == len("used")
+    lab.post(f"/v1/jobs/{first}/release")
+    assert lab.ended(job_id)["state"] == "succeeded"
+    clock.shift(10 * DAY)
+    lab.tidy()
+    assert not lab.redis.keys(f"{keys.BLOBS}*") and not lab.redis.exists(keys.WANTED, keys.CODE_WAITERS)
+    assert [lab.http.get(f"/v1/snapshots/{one}").status_code for one in (used, unused)] == [200, 404]

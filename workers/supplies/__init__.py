@@ -1,0 +1,1 @@
+"""Getting onto a cluster what jobs need there before they can be submitted: code, and environments."""

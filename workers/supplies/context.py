@@ -1,0 +1,47 @@
+"""One need, and the jobs that wait for it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from cardhour import messages
+from cardhour.jobs import lifecycle
+from cardhour.jobs.model import Job, Lane
+from cardhour.jobs.reasons import Reason
+from cardhour.schedulers.interface import Scheduler
+from cardhour.store import Store, duties
+from cardhour.store.duties import Lease
+from workers.connections.sharing import Traffic
+from workers.worker import Worker
+
+
+@dataclass
+class Supply:
+    worker: Worker
+    lane: Lane
+    lease: Lease
+    need: str
+
+    @property
+    def store(self) -> Store:
+        return self.worker.store
+
+    def scheduler(self, traffic: Traffic) -> Scheduler:
+        return self.worker.scheduler(self.lane, traffic)
+
+    def waiting(self, most: int = -1) -> list[Job]:
+        return self.store.worklists.needing(self.lane, self.need, most)
+
+    def change(self, decide: Callable[[Job], Job]) -> None:
+        """Each job that still waits."""
+        jobs = self.store.jobs.change(
+            self.waiting(), lambda job: decide(job) if lifecycle.awaits(job, self.need) else job, self.lease
+        )
+        for lane in {job.lane for job in jobs if not job.needs}:
+            self.wake(lane)
+
+    def wake(self, lane: Lane) -> None:
+        self.store.duties.wake([duties.lane(lane)])
+        messages.pass_on(self.store, self.worker.name, messages.DUTY, duties.lane(lane))  # only a short cut
+
+    def delay(self, code: Reason, words: str) -> None:
+        self.change(lambda job: lifecycle.need_delayed(job, code, words))
