@@ -468,6 +468,23 @@ components:
       - items
       - next
       type: object
+    Environment:
+      additionalProperties: false
+      properties:
+        build:
+          description: The job that builds it, or did.
+          nullable: true
+          type: string
+        id:
+          type: string
+        packages:
+          additionalProperties: {}
+          description: Their versions. Not in lists or events.
+          type: object
+      required:
+      - build
+      - id
+      type: object
     EnvironmentRequest:
       properties:
         accelerator:
@@ -499,6 +516,10 @@ components:
         conda:
           description: An environment's name or path.
           maxLength: 4000
+          type: string
+        conda_file:
+          description: The same, for an environment.yml.
+          maxLength: 262144
           type: string
         container:
           description: An Apptainer or Singularity image.
@@ -596,6 +617,10 @@ components:
         queue:
           description: 'Default: the cluster''s.'
           maxLength: 100
+          type: string
+        requirements:
+          description: The text of a requirements.txt; the flag takes the file. It is built once, for all jobs.
+          maxLength: 1048576
           type: string
         scheduler_options:
           description: Read like a script's directives.
@@ -839,6 +864,12 @@ components:
           format: date-time
           nullable: true
           type: string
+        environment:
+          anyOf:
+          - $ref: '#/components/schemas/Environment'
+          - nullable: true
+            type: object
+          description: For `requirements` or `conda_file`.
         exit_code:
           nullable: true
           type: integer
@@ -865,7 +896,7 @@ components:
         id:
           type: string
         kind:
-          description: 'One of: job, check, session, external.'
+          description: 'One of: job, check, session, external, build.'
           type: string
         labels:
           additionalProperties: {}
@@ -949,6 +980,7 @@ components:
       - created_at
       - diagnosis
       - ended_at
+      - environment
       - exit_code
       - external
       - findings
@@ -1035,6 +1067,10 @@ components:
         conda:
           description: An environment's name or path.
           maxLength: 4000
+          type: string
+        conda_file:
+          description: The same, for an environment.yml.
+          maxLength: 262144
           type: string
         container:
           description: An Apptainer or Singularity image.
@@ -1145,6 +1181,10 @@ components:
         queue:
           description: 'Default: the cluster''s.'
           maxLength: 100
+          type: string
+        requirements:
+          description: The text of a requirements.txt; the flag takes the file. It is built once, for all jobs.
+          maxLength: 1048576
           type: string
         retry:
           $ref: '#/components/schemas/Retry'
@@ -1408,6 +1448,10 @@ components:
           description: An environment's name or path.
           maxLength: 4000
           type: string
+        conda_file:
+          description: The same, for an environment.yml.
+          maxLength: 262144
+          type: string
         container:
           description: An Apptainer or Singularity image.
           maxLength: 4000
@@ -1517,6 +1561,10 @@ components:
         queue:
           description: 'Default: the cluster''s.'
           maxLength: 100
+          type: string
+        requirements:
+          description: The text of a requirements.txt; the flag takes the file. It is built once, for all jobs.
+          maxLength: 1048576
           type: string
         retry:
           $ref: '#/components/schemas/Retry'

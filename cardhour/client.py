@@ -16,6 +16,7 @@ from cardhour.jobs.model import State
 from cardhour.transfer import copying, places, snapshotting
 from cardhour.transfer.copying import Progress
 from cardhour.transfer.requests import code_folder, each_request, without_folders
+from cardhour.transfer.requirements import with_texts
 
 Place = str | os.PathLike[str]
 
@@ -37,6 +38,7 @@ class Client(Calls):
         """With the same `key`, a rerun of your program gets the first run's job.
 
         `code` may be a folder, of which a snapshot is made, less the `exclude` patterns.
+        `requirements` and `conda_file` may be a Path.
         """
         return self.create("/v1/jobs", self.with_snapshots({**(request or {}), **fields}, exclude), key)
 
@@ -51,7 +53,9 @@ class Client(Calls):
         return self.create("/v1/batches", self.with_snapshots({**(batch or {}), **fields}, exclude), key)
 
     def preview(self, request: Mapping[str, Any] | None = None, **fields: Any) -> Json:
-        return self.call("POST", "/v1/jobs/preview", json=without_folders({**(request or {}), **fields}))
+        return self.call(
+            "POST", "/v1/jobs/preview", json=without_folders(with_texts({**(request or {}), **fields}))
+        )
 
     def snapshot(
         self,
@@ -73,6 +77,7 @@ class Client(Calls):
             return str(self.snapshot(folder, exclude, cluster, progress)["id"])
 
         def with_id(request: Json) -> Json:
+            request = with_texts(request)
             folder, cluster = code_folder(request), request.get("cluster")
             return request | {"code": snapshot_id(folder, cluster and str(cluster))} if folder else request
 

@@ -23,6 +23,7 @@ NO_REDIS = (
     "`dnf install valkey`, `brew install redis` or `conda install -c conda-forge redis-server`), "
     "or set `redis_url` to a server elsewhere."
 )
+BUILDS_AT_ONCE = 2
 USUAL_SSH_CONFIG = "~/.ssh/config"
 
 Positive = Annotated[int, Meta(gt=0)]
@@ -132,6 +133,21 @@ class Cluster(Conventions, frozen=True, kw_only=True):
     balance_command: str | None = None
     gpus: Annotated[int, Meta(ge=0, le=1024)] | None = None
     max_running: Positive = 16
+    build_on: str = "login"
+    pip_index: str | None = None
+    conda_channels: tuple[str, ...] = ()
+    conda_installer: str | None = None
+
+    @property
+    def builds_on_login_node(self) -> bool:
+        """A plain host has only one place to run anything."""
+        return self.build_on == "login" and self.scheduler != "host"
+
+    @property
+    def login_node(self) -> "Cluster":
+        """As a machine with no scheduler, which is shared with hundreds of people."""
+        own = {"scheduler": "host", "gpus": 0, "max_running": BUILDS_AT_ONCE}
+        return msgspec.structs.replace(self, **own, default_queue=None, gpus_per_node=None, watch=None)
 
     @property
     def lead(self) -> str:

@@ -50,6 +50,6 @@ def locate(path: str, name: str = "", job_id: str = "") -> tuple[Lane, Target]:
     if inside.startswith("/") or inside.partition("/")[0] == "..":
         raise Forbidden(f"{path} is outside the job's working folder. Use the cluster's files route.")
     cluster, request = app.cluster(job.cluster), app.store.texts.request(job)
-    planned = plan(request, app.store.clusters.site(job.cluster, cluster))
+    planned = plan(request, app.store.clusters.site_for(job.lane, cluster))
     folder = working_folder(request, planned, f"{cluster.root.rstrip('/')}/jobs/{job.id}")
-    return job.lane, Target(folder if inside == "." else f"{folder}/{inside}", token)
+    return job.lane.home, Target(folder if inside == "." else f"{folder}/{inside}", token)

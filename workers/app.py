@@ -140,7 +140,7 @@ def _standing_duties(worker: Worker) -> list[str]:
         duties.HOUSEKEEPING,
         duties.WEEDING,
         *map(duties.lane, worker.connections),
-        *map(duties.supplies, worker.connections),
+        *(duties.supplies(lane) for lane in worker.connections if not lane.on_login_node),
         *surveys,
     ]
 

@@ -46,6 +46,7 @@ def weed(worker: Worker, _: str, lease: Lease) -> float:
         now - UNUSED_SNAPSHOT_DAYS * DAY,
         lambda snapshot_id: store.listing.is_used(Need.CODE.named(snapshot_id)),
     )
+    store.builds.forget_packages(lambda key: store.listing.is_used(Need.ENVIRONMENT.named(key)))
     store.drop_format_1_leftovers()
     store.usage.sum_past_months()
     return now + WEED_SECONDS

@@ -16,6 +16,7 @@ from cardhour.schedulers.interface import Scheduler
 from cardhour.settings import Settings
 from cardhour.store import Store
 from cardhour.store.duties import Lease
+from cardhour.survey import Site
 from workers.connections.attempts import SharedAttempts
 from workers.connections.logins import Connection
 from workers.connections.pool import Pool
@@ -38,7 +39,9 @@ class Worker:
         self.pools: dict[str, Pool] = {}
         self.connections: dict[Lane, Connection] = {}
         for name, cluster in settings.clusters.items():
-            for lane in (Lane(name, login) for login in ("", *cluster.logins)):
+            # Also where `build_on` names a queue, since builds may be running from before it did.
+            places = (False,) if cluster.scheduler == "host" else (False, True)
+            for lane in (Lane(name, login, place) for login in ("", *cluster.logins) for place in places):
                 self.connections[lane] = Connection(settings, lane, self._count, self._pool_for(lane))
         self.leases: set[Lease] = set()
         self.unread_endings: dict[Lane, UnreadEndings] = {}
@@ -52,6 +55,9 @@ class Worker:
         connection = self.connection(lane)
         scheduler = connection.scheduler(self.store.installation)
         return scheduler if traffic is Traffic.CONTROL else scheduler.over(connection.shell_for(traffic))
+
+    def site(self, lane: Lane) -> Site:
+        return self.store.clusters.site_for(lane, self.settings.clusters[lane.cluster])
 
     @contextmanager
     def holding(self, duty: str) -> Iterator[Lease | None]:
@@ -67,7 +73,7 @@ class Worker:
 
     def _pool_for(self, lane: Lane) -> Pool:
         address = Address.of(self.settings.clusters[lane.cluster], lane.login)
-        key = address.key if address.host else lane.key  # on this machine, there is no login to spare
+        key = address.key if address.host else lane.home.key  # on this machine, there is no login to spare
         if key not in self.pools:
             self.pools[key] = Pool(self.settings, address, SharedAttempts(self.store, key, self.name))
         return self.pools[key]

@@ -3,6 +3,7 @@
 import functools
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import click
@@ -10,6 +11,7 @@ import click
 from cardhour.cli.output import Command
 from cardhour.jobs.request import Declaration, Table, Texts, declarations
 from cardhour.text import read_text
+from cardhour.transfer.requirements import with_texts
 
 
 def job_options(command: Command) -> Command:
@@ -29,7 +31,7 @@ def with_fields(declared_fields: Sequence[Declaration], command: Command) -> Com
         for declared in declared_fields:
             if given := options.pop(declared.name):
                 fields[declared.name] = _value(declared, given)
-        return command(*arguments, fields=fields, **options)
+        return command(*arguments, fields=with_texts(fields), **options)
 
     for declared in reversed(declared_fields):
         _option(declared)(run)
@@ -100,4 +102,10 @@ def _local_files(paths: Sequence[str]) -> dict[str, str]:
     return {os.path.basename(path): read_text(path) for path in paths}
 
 
-_OWN_NOTATIONS: dict[str, Command] = {"secrets": _own_variables, "files": _local_files, "retry": retry_of}
+_OWN_NOTATIONS: dict[str, Command] = {
+    "secrets": _own_variables,
+    "files": _local_files,
+    "retry": retry_of,
+    "requirements": Path,
+    "conda_file": Path,
+}

@@ -4,6 +4,7 @@ import base64
 import json
 import re
 from collections.abc import Collection
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,8 +13,11 @@ import yaml
 from cardhour.cli.fields import retry_of
 from cardhour.cli.tables import read_table
 from cardhour.errors import CardhourError
+from cardhour.jobs.declaring import FILE_NAME
 from cardhour.jobs.request import Table, Texts, declarations
 from cardhour.text import lookalike_hint, read_text
+from cardhour.transfer.requests import each_request
+from cardhour.transfer.requirements import with_texts
 
 DATA_SUFFIXES = (".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".csv", ".tsv", ".xlsx", ".xls")
 _TYPES = {name: kind for name, kind, _ in declarations()}
@@ -30,7 +34,19 @@ def read_jobs(path: Path) -> list[Entry]:
     if path.suffix.lower() not in DATA_SUFFIXES and not _is_table(path):
         return [Entry(str(path), {"script_base64": base64.b64encode(path.read_bytes()).decode()})]
     entries, tabular = _read(path, _FIELDS, strict=True)
-    return [Entry(where, _request(cells, where)) for where, cells in entries] if tabular else entries
+    if tabular:
+        entries = [Entry(where, _request(cells, where)) for where, cells in entries]
+    return [
+        Entry(where, each_request(value, partial(_with_named_files, path.parent))) for where, value in entries
+    ]
+
+
+def _with_named_files(folder: Path, request: dict[str, Any]) -> dict[str, Any]:
+    """A file of jobs may name a requirements file that lies beside it, in place of giving its text."""
+    for field in ("requirements", "conda_file"):
+        if isinstance(value := request.get(field), str) and FILE_NAME.fullmatch(value):
+            request = request | {field: folder / value}
+    return with_texts(request)
 
 
 def read_rows(path: Path, names: Collection[str]) -> list[Entry]:

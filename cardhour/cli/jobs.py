@@ -95,6 +95,9 @@ def show(client: Client, job: str, script: bool, as_json: bool) -> None:
         rows.append(("code", code["id"]))
         if code["commit"]:
             rows.append(("commit", code["commit"] + (", dirty" if code["dirty"] else ", clean")))
+    if environment := found.get("environment"):
+        packages = environment.get("packages", {})
+        rows += [("build", environment["build"]), ("packages", " ".join(map("==".join, packages.items())))]
     print_table(("", ""), [*rows, *(found.get("diagnosis") or {}).items()])
     return print_findings(found.get("findings", ()))
 

@@ -208,9 +208,13 @@ def _launch(scheduler: Scheduler, ready: Ready, native_logs: bool) -> str:
 
 def _supplies(place: Place, ready: Ready) -> str:
     job, request, _ = ready
-    if not job.code:
-        return ""
-    return f"code=({shlex.join([place.code_folder(job.owner), job.code.id, *request.files])})\n"
+    text = ""
+    if job.code:
+        text += f"code=({shlex.join([place.code_folder(job.owner), job.code.id, *request.files])})\n"
+    if job.environment:
+        folder = f"{place.environments_folder}/{job.environment}.{job.build}"
+        text += f"export CARDHOUR_ENVIRONMENT={quote(folder)}\n"
+    return text
 
 
 @cache

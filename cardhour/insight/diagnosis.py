@@ -83,6 +83,25 @@ SIGNS = (  # of several on one line, the first counts
         "Choose one that `cardhour clusters NAME --environments` lists, and give it as `conda`.",
     ),
     Sign(
+        "package-conflict",
+        r"ERROR: Cannot install|ResolutionImpossible|UnsatisfiableError|Could not solve for environment",
+        "The packages that were asked for do not go together.",
+        "Loosen their versions. A vendor's PyTorch is never replaced, so ask for no other version of it.",
+    ),
+    Sign(
+        "package-not-found",
+        r"ERROR: (Could not find a version|No matching distribution|Invalid requirement|Could not open req)"
+        r"|PackagesNotFound|ResolvePackageNotFound",
+        "The installer could not find a package.",
+        "Check its name and version. If the cluster has no internet, set `pip_index` or `conda_channels`.",
+    ),
+    Sign(
+        "channel-unreachable",
+        r"CondaHTTPError|CondaSSLError|UnavailableInvalidChannel",
+        "conda could not reach a channel.",
+        "Set the cluster's `conda_channels` to a mirror that it can reach.",
+    ),
+    Sign(
         "missing-library",
         r"cannot open shared object file|error while loading shared libraries|version `GLIBC\S* not found"
         r"|undefined symbol: ",

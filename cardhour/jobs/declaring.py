@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 MAX_SCRIPT_BYTES = 4 * 2**20
 PATH_LENGTH = 4000
 UNLIMITED = 2**30
+FILE_NAME = re.compile(r"[^\s-]\S*\.(txt|in|ya?ml)")  # of a list of packages
 
 Check = Callable[[str], object]  # raises ValueError, with advice
 
@@ -79,3 +80,9 @@ def check_file_name(name: str) -> None:
         raise ValueError("Must be a relative path inside the job's folder, such as conf/run.yaml.")
     if parts[0] in (".cardhour", "job.sh", "stdout.log", "stderr.log"):
         raise ValueError(f"Cardhour keeps '{parts[0]}' for itself. Choose another name.")
+
+
+def check_file_text(text: str) -> None:
+    """pip would take a file's name for a package's, and install whatever somebody has published under it."""
+    if FILE_NAME.fullmatch(text.strip()):
+        raise ValueError("Give the file's text, not its name. The flag takes a file, and Client a Path.")

@@ -9,6 +9,7 @@ class Kind(StrEnum):
     CHECK = "check"
     SESSION = "session"
     EXTERNAL = "external"
+    BUILD = "build"
 
 
 class Traits(NamedTuple):
@@ -16,6 +17,7 @@ class Traits(NamedTuple):
     by_hand: bool = False  # submitted outside Cardhour, so it has no folder and is only counted
     interactive: bool = False  # a person attaches to it, which counts as use
     reports: bool = False  # its output is read into the job's `report` when it ends
+    supplies: bool = False  # Cardhour made it, for the jobs that wait on it
 
 
 TRAITS = {
@@ -24,5 +26,6 @@ TRAITS = {
     Kind.SESSION: Traits(
         {"name": "session", "gpus": 1, "time_limit": "2h", "idle_timeout": "30m"}, interactive=True
     ),
+    Kind.BUILD: Traits(supplies=True),
     Kind.EXTERNAL: Traits(by_hand=True),
 }

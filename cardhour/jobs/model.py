@@ -50,18 +50,25 @@ class Lane(NamedTuple):
 
     cluster: str
     login: str = ""
+    on_login_node: bool = False  # its jobs run there, in the queue that a plain host has
 
     @property
     def key(self) -> str:
-        return lane_key(self.cluster, self.login)
+        return lane_key(*self)
+
+    @property
+    def home(self) -> "Lane":
+        """The same login's usual lane, whose folders it shares."""
+        return Lane(self.cluster, self.login)
 
     @classmethod
     def parse(cls, key: str) -> "Lane":
-        return cls(*key.split("/", 1))
+        where, _, login = key.partition("/")
+        return cls(where.removesuffix("+"), login, on_login_node=where.endswith("+"))
 
 
-def lane_key(cluster: str, login: str) -> str:
-    return f"{cluster}/{login}"
+def lane_key(cluster: str, login: str, on_login_node: bool) -> str:
+    return f"{cluster}+/{login}" if on_login_node else f"{cluster}/{login}"
 
 
 class Handle(Struct, frozen=True, array_like=True):
@@ -176,6 +183,7 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
     owner: str
     created_at: float
     login: str = ""
+    on_login_node: bool = False
     name: str | None = None
     project: str | None = None
     labels: dict[str, str] = {}
@@ -196,6 +204,8 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
     idle_timeout: int | None = None
     webhook: bool = False
     code: Code | None = None
+    environment: str | None = None  # its key
+    build: str | None = None  # the job that makes or made that
 
     needs: tuple[str, ...] = ()  # what must yet be on its cluster; see `needs.py`
     blocked: bool = False  # some prerequisite has yet to succeed
@@ -232,12 +242,13 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def lane(self) -> Lane:
-        return Lane(self.cluster, self.login)
+        return Lane(self.cluster, self.login, self.on_login_node)
 
     @property
     def uses(self) -> list[str]:
         """What must stay on its cluster for as long as the job is kept."""
-        return [Need.CODE.named(self.code.id)] if self.code else []
+        names = {Need.CODE: self.code.id if self.code else None, Need.ENVIRONMENT: self.environment}
+        return [need.named(name) for need, name in names.items() if name]
 
     @property
     def traits(self) -> Traits:
@@ -280,6 +291,7 @@ class Standing(Struct, frozen=True, array_like=True, omit_defaults=True):
     diagnosis: Diagnosis | None = None
     report: dict[str, Any] | None = None
     needs: tuple[str, ...] = ()
+    build: str | None = None
 
     @classmethod
     def of(cls, job: Job) -> "Standing":

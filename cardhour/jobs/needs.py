@@ -5,6 +5,7 @@ from enum import StrEnum
 
 class Need(StrEnum):
     CODE = "code"
+    ENVIRONMENT = "environment"
 
     def named(self, name: str) -> str:
         return f"{self}:{name}"

@@ -19,6 +19,7 @@ from cardhour.jobs.declaring import (
     Text,
     check_base64,
     check_file_name,
+    check_file_text,
     check_script_size,
     check_url,
     matching,
@@ -173,6 +174,20 @@ class JobRequest(Struct, frozen=True, kw_only=True, omit_defaults=True):
     source: Annotated[Texts, Field("Shell files to read.", _PATH, most=100, example="PATH")] = ()
     conda: Annotated[str | None, Field("An environment's name or path.", _PATH, example="NAME")] = None
     venv: Annotated[str | None, Field("A Python virtual environment.", _PATH, example="PATH")] = None
+    requirements: Annotated[
+        str | None,
+        Field(
+            "The text of a requirements.txt; the flag takes the file. It is built once, for all jobs.",
+            Text(2**20, check_file_text, many_lines=True),
+            example="FILE",
+        ),
+    ] = None
+    conda_file: Annotated[
+        str | None,
+        Field(
+            "The same, for an environment.yml.", Text(2**18, check_file_text, many_lines=True), example="FILE"
+        ),
+    ] = None
     container: Annotated[str | None, Field("An Apptainer or Singularity image.", _PATH, example="IMAGE")] = (
         None
     )
@@ -220,6 +235,10 @@ class JobRequest(Struct, frozen=True, kw_only=True, omit_defaults=True):
         if self.script_base64 is not None:
             return base64.b64decode(self.script_base64)
         return None
+
+    @property
+    def is_built_for(self) -> bool:
+        return bool(self.requirements or self.conda_file)
 
     def masked(self, output: bytes) -> bytes:
         """A job's output with its secrets starred out, at the same length."""

@@ -97,6 +97,8 @@ def build(data: dict[str, Any]) -> JobRequest:
             raise ValidationError({field: ["A script starts its own processes. Use this with `command`."]})
     if request.gpus and request.nodes and request.nodes > request.gpus:
         raise ValidationError({"gpus": [f"This is the job's total: too few for {request.nodes} nodes."]})
+    if request.container and request.is_built_for:
+        raise ValidationError({"container": ["An image has its own packages. Leave it out, or those."]})
     if request.code and request.workdir:
         raise ValidationError({"workdir": ["With `code`, a job runs in its copy of that. Leave one out."]})
     for name in request.files:

@@ -42,6 +42,10 @@ class Place(NamedTuple):
         """Its name in the folders that several installations or clusters may share."""
         return f"{self.installation}-{self.cluster}"
 
+    @property
+    def environments_folder(self) -> str:
+        return f"{self.root}/environments/{self.own_part}"
+
     def code_folder(self, owner: str) -> str:
         return f"{self.root}/code/{self.own_part}/{hashlib.sha256(owner.encode()).hexdigest()[:16]}"
 

@@ -2,24 +2,27 @@
 
 from typing import Any
 
+from msgspec.structs import replace
+
 from cardhour.jobs import billing
 from cardhour.jobs.model import Code, Job, Lane, State
-from cardhour.jobs.needs import Need
 from cardhour.jobs.request import JobRequest
 from cardhour.scripts.plan import Plan
 from cardhour.units import parse_duration
 
 
-def draft_job(request: JobRequest, plan: Plan, lane: Lane, code: Code | None, **fields: Any) -> Job:
+def draft_job(
+    request: JobRequest, plan: Plan, lane: Lane, code: Code | None, environment: str | None, **fields: Any
+) -> Job:
     """`fields` are those that the request does not decide: its id, its owner, when it was made."""
     most_cost = plan.max_cost
     may_use_gpus = plan.gpus or most_cost != 0  # whole nodes bring GPUs that were not asked for
-    needs = [Need.CODE.named(code.id)] if code else []
-    return Job(
+    job = Job(
         rev=1,
         state=State.ACCEPTED,
         cluster=lane.cluster,
         login=lane.login,
+        on_login_node=lane.on_login_node,
         name=plan.name,
         project=request.project,
         labels=request.labels,
@@ -36,6 +39,7 @@ def draft_job(request: JobRequest, plan: Plan, lane: Lane, code: Code | None, **
         webhook=bool(request.webhook),
         hold=bool(plan.first.hold if request.hold is None else request.hold),
         code=code,
-        needs=tuple(needs),
+        environment=environment,
         **fields,
     )
+    return replace(job, needs=tuple(job.uses)) if code or environment else job

@@ -10,6 +10,7 @@ from cardhour.store import backup, format1
 from cardhour.store.base import Database
 from cardhour.store.batches import Batches
 from cardhour.store.blobs import Blobs
+from cardhour.store.builds import Builds
 from cardhour.store.channels import Channels
 from cardhour.store.clusters import Clusters
 from cardhour.store.counted import Counted
@@ -53,6 +54,7 @@ class Store:
         self.logins = Logins(database)
         self.snapshots = Snapshots(database)
         self.blobs = Blobs(database, self.snapshots)
+        self.builds = Builds(database)
         self.tokens = Tokens(database)
         self.usage = Usage(database)
         self.webhooks = Webhooks(database)

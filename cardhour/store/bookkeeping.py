@@ -33,11 +33,11 @@ def book(step: Step, old: Job | None, new: Job, zone: ZoneInfo) -> None:
         if after:
             step.add(*after)
     if new.needs and not new.blocked and (old is None or old.blocked):
-        step.wake(duties.supplies(new.lane))
+        step.wake(duties.supplies(new.lane.home))
     gauges.book(step, old, new)
     if new.runs != (old.runs if old else ()):
         _book_usage(step, old, new, zone)
-    if new.handle and not (old and old.handle) and (new.handle.index or 1) == 1:
+    if new.handle and not (old and old.handle) and (new.handle.index or 1) == 1 and not new.on_login_node:
         step.put(keys.known(new.cluster), new.handle.id, str(int(new.submitted_at or 0)))
     if old is None or old.state is not new.state:
         _book_state(step, new)
@@ -97,7 +97,7 @@ def _fixed_places(job: Job) -> Iterator[tuple[str, str]]:
 
 def _places(job: Job) -> tuple[Place | None, ...]:
     """Those that change: always so many, and in this order."""
-    lane = lane_key(job.cluster, job.login)
+    lane = lane_key(job.cluster, job.login, job.on_login_node)
     return (
         (_BY_STATE, job.state + JOIN + job.id),
         (_BY_SCHEDULER_ID, job.scheduler_id + JOIN + job.id) if job.scheduler_id else None,
@@ -112,7 +112,7 @@ def _place_in_line(job: Job, lane: str) -> Place | None:
     if job.blocked:
         return place_at_gate(job)
     if job.needs:
-        return keys.needing(lane), f"{job.needs[0]}{JOIN}{job.id}"
+        return keys.needing(job.lane.home.key), f"{job.needs[0]}{JOIN}{job.id}"
     if job.setback and job.setback.until:
         return keys.resting(lane), f"{math.ceil(job.setback.until):012}{JOIN}{job.id}"
     if job.setback and job.setback.closed_queue is not None:
@@ -167,6 +167,8 @@ def _book_state(step: Step, job: Job) -> None:
     if not job.state.final:
         return
     step.tallies[keys.COUNTERS, f"finished{JOIN}{job.cluster}{JOIN}{job.state}"] += 1
+    if job.traits.supplies:
+        step.wake(duties.supplies(job.lane.home))
     if job.runs:
         _observe(step, "run", job, max(run.seconds for run in job.runs))
     if job.batch:

@@ -4,6 +4,7 @@ import time
 
 import msgspec
 
+from cardhour.jobs.model import Lane
 from cardhour.settings import Cluster
 from cardhour.store import keys, reading
 from cardhour.store.base import Database
@@ -29,6 +30,9 @@ class Clusters:
 
     def save_environments(self, name: str, found: Environments) -> None:
         self._redis.hset(keys.ENVIRONMENTS, name, msgspec.json.encode(found))
+
+    def site_for(self, lane: Lane, cluster: Cluster) -> Site:
+        return site_of(cluster.login_node, None) if lane.on_login_node else self.site(lane.cluster, cluster)
 
     def site(self, name: str, cluster: Cluster) -> Site:
         read_at, site = self._sites.get(name, (0, None))

@@ -25,7 +25,7 @@ class _Load(Struct, frozen=True):
 
     state: State
     cluster: str
-    login: str
+    lane: str
     queue: str
     owner: str
     project: str
@@ -43,7 +43,7 @@ def _load(job: Job) -> _Load:
     return _Load(
         job.state,
         job.cluster,
-        job.login,
+        lane_key(job.cluster, job.login, job.on_login_node),
         job.queue,
         job.owner,
         job.project or "",
@@ -78,7 +78,7 @@ def _gauges(load: _Load) -> Iterator[tuple[tuple[str, str], int]]:
         if load.code:
             yield (keys.CODE_WAITERS, load.code), 1
     else:
-        yield (keys.GAUGES, f"placed{JOIN}{lane_key(cluster, load.login)}"), load.own_parts
+        yield (keys.GAUGES, f"placed{JOIN}{load.lane}"), load.own_parts
     if load.is_stuck:
         yield (keys.GAUGES, f"stuck{JOIN}{cluster}"), 1
     if state.waiting:

@@ -26,7 +26,7 @@ local job = redis.call('HGET', KEYS[1], ARGV[1])
 if not job then return false end
 local readable, lane = pcall(function()
     local fields = cjson.decode(job)
-    return fields.cluster .. '/' .. (fields.login or '')
+    return fields.cluster .. (fields.on_login_node and '+/' or '/') .. (fields.login or '')
 end)
 return {job, redis.call('HGET', KEYS[2], ARGV[1]), readable and redis.call('HGET', KEYS[3], lane)}
 """

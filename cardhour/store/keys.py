@@ -34,6 +34,8 @@ ENTRIES = (
 )  # hash: snapshot → its root and its Difference from that; MessagePack in Zstandard
 WANTED = PREFIX + "wanted"  # sorted set: owner and snapshot whose bytes are kept, by until when at least
 CODE_WAITERS = PREFIX + "code-waiters"  # hash: snapshot → how many of its jobs are `accepted`
+BUILDS = PREFIX + "builds"  # hash: lane, environment → the job that is building it
+PACKAGES = PREFIX + "packages"  # hash: an environment's folder → the versions installed
 BLOBS = PREFIX + "blobs:"
 
 GAUGES = PREFIX + "gauges"  # hash: kind, labels… → what is so now

@@ -47,6 +47,12 @@ class Code(View):
     dirty: Annotated[bool | None, about("Whether the files differed from that commit.")]
 
 
+class Environment(View):
+    id: str
+    build: Annotated[str | None, about("The job that builds it, or did.")]
+    packages: Annotated[dict[str, str] | UnsetType, about("Their versions. Not in lists or events.")] = UNSET
+
+
 class Attach(View):
     command: Annotated[str, about("To run on the login node.")]
     ssh: Annotated[list[str], about("Arguments that run it from elsewhere.")]
@@ -85,6 +91,7 @@ class Job(View):
     tasks: Annotated[dict[State, int] | None, about("For an array or a heterogeneous job: counts by state.")]
     held: bool
     code: Annotated[Code | None, about("Its snapshot. Null for a viewer.")]
+    environment: Annotated[Environment | None, about("For `requirements` or `conda_file`.")]
     findings: list[Finding]
     diagnosis: Diagnosis | None
     report: Annotated[dict[str, Any] | None, about("Of an environment check.")]
@@ -110,7 +117,7 @@ def show_job(job: model.Job, token: Token, request: JobRequest | None, lane: Lan
     present_runs = list({run.part: run for run in job.attempt_runs}.values())
     with_cards = [run for run in present_runs if run.cards]
     gpu_type = with_cards[-1].cards[0].type if with_cards else job.gpu_type
-    reason_code, reason = reason_of(job, lane)
+    reason_code, reason = reason_of(job, lane, token.sees_requests)
     sees_inside = token.sees_requests
     return Job(
         id=job.id,
@@ -145,6 +152,7 @@ def show_job(job: model.Job, token: Token, request: JobRequest | None, lane: Lan
         tasks=job.tasks or None,
         held=job.state.waiting and (job.hold or job.held or job.reason_code is Reason.HELD_ON_CLUSTER),
         code=Code(job.code.id, job.code.commit, job.code.dirty) if job.code and sees_inside else None,
+        environment=Environment(job.environment, job.build) if job.environment and sees_inside else None,
         findings=show_findings(job.findings) if sees_inside else [],
         diagnosis=_show_diagnosis(job.diagnosis, with_evidence=sees_inside),
         report=job.report if sees_inside else None,

@@ -1,6 +1,7 @@
 """Why a job is as it is: what it has stored, unless something on Cardhour's side holds it up now."""
 
 from cardhour.jobs.model import NAMED_PREREQUISITES, Job, State
+from cardhour.jobs.needs import Need, kind_of
 from cardhour.jobs.reasons import Reason
 from cardhour.survey import LaneStatus
 
@@ -18,9 +19,11 @@ _USUAL_REASONS = {
 }
 
 
-def reason_of(job: Job, lane: LaneStatus | None) -> tuple[Reason, str]:
+def reason_of(job: Job, lane: LaneStatus | None, sees_inside: bool = True) -> tuple[Reason, str]:
     if not job.state.final and (obstacle := _obstacle(job, lane)):
         return obstacle
+    if job.reason_code is Reason.BUILD_FAILED and not sees_inside:  # it quotes the installer
+        return Reason.BUILD_FAILED, "Its environment was not built."
     usual_code, usual_sentence = _USUAL_REASONS[job.state]
     return job.reason_code or usual_code, job.reason or usual_sentence
 
@@ -46,6 +49,9 @@ def _obstacle(job: Job, lane: LaneStatus | None) -> tuple[Reason, str] | None:
         return Reason.LOGIN_NEEDED if lane.needs_login else Reason.CLUSTER_DOWN, f"Waiting: {lane.fault}"
     if job.setback:
         return job.setback.code, job.setback.words
+    if job.needs and kind_of(job.needs[0]) is Need.ENVIRONMENT:
+        builder = f", which job {job.build} is building" if job.build else ""
+        return Reason.BUILDING, f"Waiting for its environment{builder}."
     if job.needs:
         return Reason.SENDING_CODE, "Waiting for its code to reach the cluster."
     if lane and lane.waiting:

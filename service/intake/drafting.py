@@ -8,10 +8,13 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
 
+import msgspec
+
 from cardhour import addresses
 from cardhour.errors import Conflict, Forbidden, Invalid
 from cardhour.jobs.model import NAMED_PREREQUISITES, Job
 from cardhour.jobs.request import JobRequest
+from cardhour.scripts import builds
 from cardhour.scripts.drafts import draft_job
 from cardhour.snapshots import Snapshot
 from cardhour.store.blobs import SUBMITTING_SECONDS
@@ -19,6 +22,8 @@ from cardhour.store.tokens import Token
 from cardhour.views.previews import show_findings
 from service.context import Service
 from service.intake.clusters import ClusterChooser
+
+MOST_REMEMBERED = 100
 
 
 @dataclass
@@ -46,6 +51,7 @@ class Intake:
         self.demand = Demand(self.owner)
         self.gates: dict[tuple[str, ...], str] = {}  # by their prerequisites
         self._snapshots: dict[str, Snapshot] = {}
+        self._environments: dict[bytes, str] = {}
         self.clusters = ClusterChooser(service, self.owner)
 
     def draft(self, request: JobRequest, job_id: str, after: Sequence[str], **fields: Any) -> Job:
@@ -63,6 +69,7 @@ class Intake:
             plan,
             self.service.lane(cluster, self.owner),
             snapshot.code if snapshot else None,
+            self._environment(request, cluster, snapshot) if request.is_built_for else None,
             id=job_id,
             owner=self.owner,
             created_at=self.now,
@@ -81,6 +88,20 @@ class Intake:
                     f"The snapshot lacks {len(lacking):,} file(s), such as {min(e.path for e in lacking)}. "
                     "Upload them, or submit from the folder again."
                 )
+
+    def _environment(self, request: JobRequest, cluster: str, snapshot: Snapshot | None) -> str:
+        """The jobs of a sweep mostly have the same, so it is worked out once."""
+        asked = msgspec.json.encode([cluster, [getattr(request, name) for name in builds.BEARING_FIELDS]])
+        if asked not in self._environments:
+            if len(self._environments) > MOST_REMEMBERED:
+                self._environments.clear()
+            entries, site = snapshot.entries if snapshot else (), self.clusters.site(cluster)
+            try:
+                wanted = builds.wanted_of(request)
+            except ValueError as error:
+                raise Invalid({"conda_file": [str(error)]}) from error
+            self._environments[asked] = builds.environment_key(wanted, site, entries, self.owner)
+        return self._environments[asked]
 
     def _snapshot(self, snapshot_id: str) -> Snapshot:
         if snapshot_id not in self._snapshots:

@@ -8,6 +8,7 @@ from typing import Any
 
 from flask import Response, g
 from marshmallow import post_load
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from cardhour.errors import Conflict, Invalid
@@ -69,6 +70,8 @@ def shown(job_id: str, status: int = 200) -> Response:
         raise no_job(job_id)
     job, request, lane = found
     view = views.show_job(job, token, request, lane)
+    if view.environment and job.build:
+        view.environment.packages = service().store.builds.packages(view.environment.id, job.build) or UNSET
     if job.traits.interactive and token.sees_requests:
         view.attach = _attach(job)
     return respond(view, status, location=f"/v1/jobs/{job.id}" if status == 202 else None)
@@ -197,6 +200,8 @@ def resubmit(job_id: str, key: str | None = None) -> Response:
         raise Conflict(
             f"The job is still {job.state}. Let it end, or cancel it, so that it does not run twice."
         )
+    if job.traits.supplies:
+        raise Conflict("A build starts by itself. Resubmit a job that needs its environment.")
     request = replace(service().store.texts.request(job), after=(), hold=None)
     return accepted(key, job_id, lambda: request, job.kind, job.owner)
 

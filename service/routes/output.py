@@ -60,7 +60,7 @@ def script(job_id: str) -> Response:
     job, store = own_job(job_id), service().store
     if submitted := store.texts.script(job):
         return Response(submitted.text, content_type=PLAIN)
-    site = store.clusters.site(job.cluster, service().cluster(job.cluster))
+    site = store.clusters.site_for(job.lane, service().cluster(job.cluster))
     return Response(plan(store.texts.request(job), site).script, content_type=PLAIN)
 
 

@@ -30,15 +30,16 @@ class Connection:
 
     def __init__(self, settings: Settings, lane: Lane, observer: Observer, pool: Pool | None = None) -> None:
         self._lane, self._observer = lane, observer
-        self._cluster = settings.clusters[lane.cluster]
-        self.pool = pool or Pool(settings, Address.of(self._cluster, lane.login))
+        cluster = settings.clusters[lane.cluster]
+        self.cluster = cluster.login_node if lane.on_login_node else cluster
+        self.pool = pool or Pool(settings, Address.of(cluster, lane.login))
         self._preparing = threading.Lock()
         self._scheduler: Scheduler | None = None
 
     def __call__(self, text: str, stdin: bytes = b"", traffic: Traffic = Traffic.CONTROL) -> Output:
         began = time.monotonic()
         try:
-            output = self.pool.run(text, stdin, traffic, self._cluster.command_seconds)
+            output = self.pool.run(text, stdin, traffic, self.cluster.command_seconds)
         except Unreachable as error:
             self._observer(self._lane, text, None, time.monotonic() - began)
             if isinstance(error, LoginNeeded):
@@ -58,7 +59,7 @@ class Connection:
     def scheduler(self, installation: str) -> Scheduler:
         with self._preparing:
             if (scheduler := self._scheduler) is None:
-                cluster = self._cluster
+                cluster = self.cluster
                 place = runtime.locate(
                     self, self._lane.cluster, installation, cluster.root, cluster.scheduler
                 )
@@ -71,7 +72,7 @@ class Connection:
     def mend(self, installation: str) -> bool:
         """Put back whatever is missing of Cardhour's own files and folders. False if nothing was."""
         scheduler = self.scheduler(installation)
-        if not runtime.install(self, scheduler.place, self._cluster.scheduler):
+        if not runtime.install(self, scheduler.place, self.cluster.scheduler):
             return False
         scheduler.prepare()
         return True

@@ -35,7 +35,7 @@ class Turn:
 
     @property
     def cluster(self) -> Cluster:
-        return self.worker.settings.clusters[self.lane.cluster]
+        return self.worker.connection(self.lane).cluster
 
     @property
     def scheduler(self) -> Scheduler:
@@ -43,7 +43,7 @@ class Turn:
 
     @property
     def site(self) -> Site:
-        return self.store.clusters.site(self.lane.cluster, self.cluster)
+        return self.worker.site(self.lane)
 
     @property
     def is_configured(self) -> bool:
@@ -53,7 +53,7 @@ class Turn:
     @property
     def leads(self) -> bool:
         """Whether this is the lane that watches its cluster as a whole."""
-        return self.lane.login == self.cluster.lead
+        return self.lane == Lane(self.lane.cluster, self.cluster.lead)
 
     def change(
         self,

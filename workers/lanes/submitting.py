@@ -51,7 +51,7 @@ def _submit_rounds(turn: Turn, release: Release) -> None:
         if time.time() - began > TURN_SECONDS:
             store.duties.wake([duties.lane(turn.lane)])
             return
-        if not turn.site.queues:
+        if not (turn.site.queues or turn.lane.on_login_node):
             with suppress(Unreachable):  # the scheduler can still judge for itself
                 surveying.read_cluster(turn.worker, turn.lane.cluster)
         room = min(most_jobs, room_left(turn))

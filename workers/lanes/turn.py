@@ -52,6 +52,8 @@ def take_turn(worker: Worker, subject: str, lease: Lease) -> float | None:
 
 
 def _is_in_use(turn: Turn) -> bool:
+    if turn.lane.on_login_node:
+        return turn.store.worklists.has_followed(turn.lane) or turn.store.worklists.has_parked(turn.lane)
     return turn.leads or turn.status.up is not None or turn.store.worklists.has_needs(turn.lane)
 
 
@@ -126,7 +128,7 @@ def _save(turn: Turn, before: LaneStatus) -> None:
     step, is_down, was_down = Step(), turn.status.up is False, before.up is False
     if is_down != was_down and turn.is_configured and turn.leads:
         turn.store.lanes.announce(step, turn.lane, turn.status)
-    if turn.status.needs_login and not before.needs_login:
+    if turn.status.needs_login and not (before.needs_login or turn.lane.on_login_node):
         turn.store.lanes.announce_login_needed(step, turn.lane, turn.status, login_command(turn.lane))
     turn.save(step)
 

@@ -10,7 +10,7 @@ from cardhour.jobs.model import Lane
 from cardhour.jobs.needs import Need, kind_of
 from cardhour.schedulers.commands import CommandFailed
 from cardhour.store.duties import Lease
-from workers.supplies import code
+from workers.supplies import code, environments
 from workers.supplies.context import Supply
 from workers.worker import Worker
 
@@ -19,7 +19,10 @@ DOWN_SECONDS = 1  # between looks at whether the lane has found its cluster up a
 RETRY_SECONDS = 5
 
 # Each pauses after a piece of its work, so that a large need holds up no small one.
-_MEETING: dict[Need, Callable[[Supply], Iterator[None]]] = {Need.CODE: code.send}
+_MEETING: dict[Need, Callable[[Supply], Iterator[None]]] = {
+    Need.CODE: code.send,
+    Need.ENVIRONMENT: environments.provide,
+}
 log = structlog.get_logger()
 
 

@@ -45,6 +45,19 @@ use_conda() {
     fi
 }
 
+# One that `build.sh` has made.
+use_environment() {
+    [[ -d $1 ]] || { echo "$1 has been deleted. Submit the job again, and it is built anew." >&2; return 1; }
+    if [[ -d $1/conda-meta ]]; then
+        export PYTHONNOUSERSITE=1
+        use_conda "$1"
+        return
+    fi
+    export VIRTUAL_ENV=$1 PATH=$1/bin:$PATH
+    # A module's packages are on PYTHONPATH, and would come before newer ones that were asked for.
+    [[ -z ${PYTHONPATH-} ]] || PYTHONPATH=$(echo "$1"/lib/python*/site-packages):$PYTHONPATH
+}
+
 conda_homes() {
     local program
     program=${CONDA_EXE:-$(type -P conda)}

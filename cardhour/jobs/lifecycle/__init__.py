@@ -28,12 +28,14 @@ from cardhour.jobs.lifecycle.steering import (
     set_hold,
     settle_prerequisites,
 )
-from cardhour.jobs.lifecycle.supplying import awaits, need_delayed, need_met
+from cardhour.jobs.lifecycle.supplying import await_build, awaits, build_failed, need_delayed, need_met
 
 __all__ = [
     "Instruction",
+    "await_build",
     "awaits",
     "blame",
+    "build_failed",
     "cancel",
     "instruction_due",
     "instruction_given",

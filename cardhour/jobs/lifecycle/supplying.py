@@ -16,3 +16,17 @@ def need_met(job: Job) -> Job:
 
 def need_delayed(job: Job, code: Reason, words: str) -> Job:
     return replace(job, setback=Setback(code, words))
+
+
+def await_build(job: Job, build_id: str) -> Job:
+    return replace(job, build=build_id)
+
+
+def build_failed(job: Job, build: Job, now: float) -> Job:
+    words = f"Its environment was not built: job {build.id} is {build.state}. {build.reason}"
+    if build.state is State.SUCCEEDED:
+        words = f"Job {build.id} built its environment, which the login node does not see. Check `root`."
+    elif build.diagnosis:
+        words = f"Its environment was not built (job {build.id}): {build.diagnosis.evidence[-500:]}"
+    ending = {"state": State.FAILED, "reason_code": Reason.BUILD_FAILED, "reason": words, "ended_at": now}
+    return replace(job, **ending, build=build.id, diagnosis=build.diagnosis)

@@ -1,0 +1,41 @@
+"""Which job is building each environment, and what each build installed."""
+
+from collections.abc import Callable
+
+import msgspec
+
+from cardhour.jobs.model import Lane
+from cardhour.store import keys, reading
+from cardhour.store.base import Database
+from cardhour.store.keys import JOIN
+from cardhour.store.step import Step
+
+
+class Builds:
+    def __init__(self, database: Database) -> None:
+        self._redis = database.redis
+
+    def latest(self, lane: Lane, key: str) -> str | None:
+        """The build whose outcome has yet to be acted on."""
+        job_id: str | None = self._redis.hget(keys.BUILDS, f"{lane.key}{JOIN}{key}")
+        return job_id
+
+    def note(self, step: Step, lane: Lane, key: str, job_id: str | None) -> None:
+        if job_id:
+            step.put(keys.BUILDS, f"{lane.key}{JOIN}{key}", job_id)
+        else:
+            step.drop(keys.BUILDS, f"{lane.key}{JOIN}{key}")
+
+    def keep_packages(self, key: str, build: str, packages: dict[str, str]) -> None:
+        self._redis.hsetnx(keys.PACKAGES, f"{key}.{build}", msgspec.json.encode(packages))
+
+    def packages(self, key: str, build: str) -> dict[str, str] | None:
+        return reading.decode_or_none(
+            dict[str, str], build, self._redis.hget(keys.PACKAGES, f"{key}.{build}")
+        )
+
+    def forget_packages(self, is_used: Callable[[str], bool]) -> None:
+        """Of the environments, by key, that no job uses."""
+        for name in self._redis.hkeys(keys.PACKAGES):
+            if not is_used(name.partition(".")[0]):
+                self._redis.hdel(keys.PACKAGES, name)

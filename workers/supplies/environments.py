@@ -1,0 +1,89 @@
+"""Finding an environment on a cluster, or having one job build it for all that wait."""
+
+import time
+from collections.abc import Iterator
+
+import structlog
+from msgspec.structs import replace
+
+from cardhour.errors import Unreadable
+from cardhour.folders import environments
+from cardhour.jobs import ids, lifecycle
+from cardhour.jobs.kinds import Kind
+from cardhour.jobs.model import Job, State
+from cardhour.jobs.needs import name_of
+from cardhour.jobs.reasons import Reason
+from cardhour.scripts.builds import build_request
+from cardhour.scripts.drafts import draft_job
+from cardhour.scripts.plan import plan
+from cardhour.store.duties import LeaseLost
+from cardhour.store.step import Step
+from workers.connections.sharing import Traffic
+from workers.supplies.context import Supply
+
+APPEARING_SECONDS = 90  # a shared file system may show a compute node's work this late
+log = structlog.get_logger()
+
+
+def provide(supply: Supply) -> Iterator[None]:
+    store, key = supply.store, name_of(supply.need)
+    if not (waiting := supply.waiting(most=1)):
+        return
+    latest = store.builds.latest(supply.lane, key)
+    build = next(iter(store.jobs.many([latest] if latest else [])), None)
+    if build and not build.state.final:
+        supply.change(lambda job: lifecycle.await_build(job, build.id))
+    elif built := environments.find(supply.scheduler(Traffic.LIGHT), key):
+        store.builds.keep_packages(key, built.build, built.packages)
+        supply.change(lambda job: lifecycle.need_met(lifecycle.await_build(job, built.build)))
+        _note(supply, Step(), None)
+    elif build is None:
+        _start_build(supply, waiting[0])
+    elif build.state is not State.SUCCEEDED or time.time() > (build.observed_at or 0) + APPEARING_SECONDS:
+        now = time.time()
+        supply.change(lambda job: lifecycle.build_failed(job, build, now))
+        _note(supply, Step(), None)  # so the next job to need it tries again
+    yield from ()  # it is over in one go
+
+
+def _start_build(supply: Supply, first: Job) -> None:
+    store, now = supply.store, round(time.time(), 3)
+    cluster = supply.worker.settings.clusters[supply.lane.cluster]
+    lane = supply.lane._replace(on_login_node=cluster.builds_on_login_node)
+    try:
+        request = build_request(store.texts.request(first), cluster, supply.worker.site(supply.lane))
+    except Unreadable as error:
+        _reject(supply, [first], str(error), now)
+        return
+    planned = plan(request, supply.worker.site(lane))
+    if errors := [message for messages in planned.errors.values() for message in messages]:
+        _reject(
+            supply,
+            supply.waiting(),
+            f"Its environment cannot be built. Check `build_on`. {' '.join(errors)}",
+            now,
+        )
+        return
+    build_id, code = ids.new(now), first.code if request.code else None
+    facts = {"id": build_id, "owner": first.owner, "created_at": now, "kind": Kind.BUILD}
+    build = draft_job(request, planned, lane, code, None, **facts)
+    step = Step()
+    store.jobs.add(step, replace(build, environment=first.environment, build=build_id))
+    store.texts.keep_request(step, build_id, request)
+    _note(supply, step, build_id)
+    log.info("build started", job=build_id, first_for=first.id)
+    supply.wake(lane)
+    supply.change(lambda job: lifecycle.await_build(job, build_id))
+
+
+def _reject(supply: Supply, jobs: list[Job], words: str, now: float) -> None:
+    supply.store.jobs.change(
+        jobs, lambda job: lifecycle.reject(job, job.attempt, Reason.BUILD_FAILED, words, now), supply.lease
+    )
+
+
+def _note(supply: Supply, step: Step, build_id: str | None) -> None:
+    supply.lease.guard(step)
+    supply.store.builds.note(step, supply.lane, name_of(supply.need), build_id)
+    if supply.store.commit(step):
+        raise LeaseLost(supply.lease.duty)
