@@ -641,6 +641,12 @@ components:
             maxLength: 4000
             type: string
           type: array
+        stage:
+          description: Paths on the cluster to copy, or unpack, into $CARDHOUR_SCRATCH on every node.
+          items:
+            maxLength: 4000
+            type: string
+          type: array
         stderr:
           description: Like `stdout`, for errors.
           maxLength: 4000
@@ -1213,6 +1219,12 @@ components:
             maxLength: 4000
             type: string
           type: array
+        stage:
+          description: Paths on the cluster to copy, or unpack, into $CARDHOUR_SCRATCH on every node.
+          items:
+            maxLength: 4000
+            type: string
+          type: array
         stderr:
           description: Like `stdout`, for errors.
           maxLength: 4000
@@ -1597,6 +1609,12 @@ components:
           type: object
         source:
           description: Shell files to read.
+          items:
+            maxLength: 4000
+            type: string
+          type: array
+        stage:
+          description: Paths on the cluster to copy, or unpack, into $CARDHOUR_SCRATCH on every node.
           items:
             maxLength: 4000
             type: string

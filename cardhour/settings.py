@@ -137,6 +137,7 @@ class Cluster(Conventions, frozen=True, kw_only=True):
     pip_index: str | None = None
     conda_channels: tuple[str, ...] = ()
     conda_installer: str | None = None
+    scratch: Annotated[str, Meta(pattern=r"^[/$][^\n]*$")] = "/tmp"
 
     @property
     def builds_on_login_node(self) -> bool:

@@ -202,18 +202,21 @@ def _launch(scheduler: Scheduler, ready: Ready, native_logs: bool) -> str:
         f"sample_seconds={scheduler.cluster.sample_seconds if gpus or interactive else 0} "
         f"watch_terminals={_flag(interactive)} "
         f"forward_term={_flag(scheduler.dialect.warns_with_term(plan.settled.options))}\n"
-        f"{_supplies(scheduler.place, ready)}{_handing_on(scheduler.place)}"
+        f"{_supplies(scheduler, ready)}{_handing_on(scheduler.place)}"
     )
 
 
-def _supplies(place: Place, ready: Ready) -> str:
+def _supplies(scheduler: Scheduler, ready: Ready) -> str:
     job, request, _ = ready
-    text = ""
+    place, text = scheduler.place, ""
     if job.code:
         text += f"code=({shlex.join([place.code_folder(job.owner), job.code.id, *request.files])})\n"
     if job.environment:
         folder = f"{place.environments_folder}/{job.environment}.{job.build}"
         text += f"export CARDHOUR_ENVIRONMENT={quote(folder)}\n"
+    if request.stage:
+        paths = " ".join(shell_path(path.rstrip("/") or "/") for path in request.stage)
+        text += f"stage=({paths}) scratch={quote(scheduler.cluster.scratch)}\n"
     return text
 
 

@@ -129,6 +129,12 @@ SIGNS = (  # of several on one line, the first counts
         "Use a `launcher`, which picks a free port, in place of a fixed one.",
     ),
     Sign(
+        "scratch-full",
+        r"set-up failed at: stage: too little room",
+        "The node's own disk has too little room for `stage`.",
+        "Stage less, or set the cluster's `scratch` to a larger disk.",
+    ),
+    Sign(
         "disk-quota",
         r"Disk quota exceeded|No space left on device|超出磁盘限额|设备上没有空间",
         "The disk or its quota is full.",

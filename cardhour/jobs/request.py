@@ -167,6 +167,15 @@ class JobRequest(Struct, frozen=True, kw_only=True, omit_defaults=True):
             example="FILE",
         ),
     ] = {}
+    stage: Annotated[
+        Texts,
+        Field(
+            "Paths on the cluster to copy, or unpack, into $CARDHOUR_SCRATCH on every node.",
+            _PATH,
+            most=100,
+            example="PATH",
+        ),
+    ] = ()
 
     modules: Annotated[
         Texts, Field("Environment modules to load.", _MODULE, most=100, flags=("--module",))

@@ -86,6 +86,8 @@ def command_lines(
     if request.container:
         devices = _DEVICE_FLAGS.get(wanted.accelerator or "gpu", "") if wanted.gpus else ""
         binds = '--bind "$PWD" --bind "$CARDHOUR_JOB_DIR" --pwd "$PWD"'
+        if request.stage:
+            binds += ' --bind "$CARDHOUR_SCRATCH"'
         inside = f'"$container" exec{devices} {binds} {shell_path(_not_an_option(request.container))}'
     if not request.launcher:
         return [*lines, _continued(inside, program)]

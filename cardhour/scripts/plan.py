@@ -90,6 +90,8 @@ def plan(request: JobRequest, site: Site) -> Plan:
         )
         findings.error("bad-value", None, message, "code")
 
+    _refuse_stage_clash(request.stage, findings)
+
     setup, wrapper = body.setup_lines(request, site), ""
     if data is None:
         command = body.command_lines(request, first, target, site, findings)
@@ -132,6 +134,16 @@ def _lint_command(request: JobRequest, command: list[str], wanted: Resources, fi
     if isinstance(request.command, str):
         for line in _unnumbered(request.command):
             lint_characters(line, findings)
+
+
+def _refuse_stage_clash(paths: Sequence[str], findings: Findings) -> None:
+    first_called: dict[str, str] = {}
+    for path in paths:
+        name = path.rstrip("/").rpartition("/")[2]
+        first = first_called.setdefault(name, path)
+        if first != path:
+            message = f"{first} and {path} would both be called '{name}'. Stage a link of another name."
+            findings.error("bad-value", None, message, "stage")
 
 
 def _unnumbered(command: str) -> list[Line]:

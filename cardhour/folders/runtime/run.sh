@@ -1,7 +1,8 @@
 # shellcheck shell=bash source=/dev/null disable=SC2154
 # Runs a job's script, and records its start and end in its folder.
 # The script that reads this file sets: attempt program workdir stdin stdout stderr activity_file
-# sample_seconds watch_terminals forward_term; perhaps the array code; and unpack.sh sets packed.
+# sample_seconds watch_terminals forward_term; perhaps the arrays code and stage, with scratch.
+# unpack.sh sets packed.
 source "$CARDHOUR_RUNTIME/hooks.sh"
 identify_job
 if [[ -n ${packed-} ]]; then
@@ -80,6 +81,10 @@ if [[ -n $stdin ]]; then
     [[ -r $path ]] || give_up "stdin $path: it cannot be read"
     exec <"$path"
 fi
+if [[ -n ${stage-} ]]; then
+    source "$CARDHOUR_RUNTIME/staging.sh"
+    start_staging
+fi
 chmod u+x "$CARDHOUR_JOB_DIR/job.sh" "$CARDHOUR_JOB_DIR/$program"
 
 sampler=''
@@ -133,6 +138,7 @@ if ((status > 128 && status < 160)) && [[ -s $notice || $(kill -l "$status") == 
 fi
 [[ $notice == /dev/null ]] || rm -f "$notice"
 [[ -z $sampler ]] || kill "$sampler" 2>/dev/null
+[[ -z ${stage-} ]] || end_staging
 record end "$((signal ? 0 : status)) $signal $ended"
 if ((signal)); then
     ulimit -c 0

@@ -16,6 +16,8 @@ submitted_from() { :; }
 
 first_host() { echo 127.0.0.1; }
 
+count_hosts() { echo 1; }
+
 identify_rank() { :; }
 
 each_host() { NODE_RANK=0 "$@"; }
@@ -23,3 +25,5 @@ each_host() { NODE_RANK=0 "$@"; }
 gpus_on_host() { echo "$CARDHOUR_GPUS"; }
 
 sample_other_hosts() { :; }
+
+stage_other_hosts() { :; }

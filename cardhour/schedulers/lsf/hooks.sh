@@ -20,6 +20,8 @@ job_hosts() { xargs -n 2 <<<"$LSB_MCPU_HOSTS" | awk '!seen[$1]++ { print $1 }'; 
 
 first_host() { job_hosts | head -n 1; }
 
+count_hosts() { job_hosts | wc -l; }
+
 identify_rank() { :; }
 
 # Run a command on the hosts from the Nth on. It travels in a file, so that no shell reads it twice.
@@ -30,7 +32,7 @@ on_hosts() {
         if ((node >= from)); then
             file=$(mktemp "$CARDHOUR_JOB_DIR/.cardhour/launch.XXXXXX") || return
             printf 'cd %q && NODE_RANK=%d exec%s\n' "$PWD" "$node" "$(printf ' %q' "$@")" >"$file"
-            blaunch -no-shell "$host" bash "$file" &
+            blaunch -no-shell "$host" bash "$file" <"${hosts_input:-/dev/null}" &
         fi
         node=$((node + 1))
     done
@@ -42,3 +44,5 @@ each_host() (on_hosts 0 "$@")
 gpus_on_host() { echo $((CARDHOUR_GPUS / $(job_hosts | wc -l))); }
 
 sample_other_hosts() { on_hosts 1 "$@"; }
+
+stage_other_hosts() { hosts_input=/dev/stdin on_hosts 1 "$@"; }

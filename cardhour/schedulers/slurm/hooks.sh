@@ -46,6 +46,8 @@ submitted_from() { export SLURM_SUBMIT_DIR=$1; }
 
 first_host() { scontrol show hostnames "$SLURM_JOB_NODELIST" | head -n 1; }
 
+count_hosts() { echo "${SLURM_JOB_NUM_NODES:-1}"; }
+
 identify_rank() {
     export NODE_RANK=${NODE_RANK:-$SLURM_NODEID}
     rank=${SLURM_PROCID-} local_rank=${SLURM_LOCALID-}
@@ -67,14 +69,27 @@ other_nodes() {
     done
 }
 
+forget_jobs_shape() {
+    # These would give a step the shape of the whole job.
+    unset "${!SLURM_GPU@}" "${!SLURM_NTASKS@}" "${!SLURM_TRES@}" SLURM_{NPROCS,CPUS_PER_TASK,CPUS_PER_GPU,CLUSTERS}
+    unset SLURM_MEM_PER_{CPU,GPU,NODE}
+}
+
+stage_other_hosts() {
+    local others=$(($(count_hosts) - 1))
+    ((others)) || return 0
+    forget_jobs_shape
+    # Before 20.11, steps overlap anyway, and srun has no such option.
+    SLURM_OVERLAP=1 srun --gres=none --mem=0 --quiet --mpi=none --job-name=cardhour-stage --export=ALL --wait=0 \
+        --kill-on-bad-exit=0 --exclude="$SLURMD_NODENAME" --nodes="$others" --ntasks="$others" "$@"
+}
+
 sample_other_hosts() {
     # Before 22.05, even an overlapping step keeps its GPUs and memory from the job's own steps.
     local version nodes gres count
     ((${SLURM_JOB_NUM_NODES:-1} > 1)) || return 0
     version=$(srun --version) && version=${version##* } && ((${version%%.*} >= 22)) || return 0
-    # These would give a step the shape of the whole job.
-    unset "${!SLURM_GPU@}" "${!SLURM_NTASKS@}" "${!SLURM_TRES@}" SLURM_{NPROCS,CPUS_PER_TASK,CPUS_PER_GPU,CLUSTERS}
-    unset SLURM_MEM_PER_{CPU,GPU,NODE}
+    forget_jobs_shape
     trap 'kill $(jobs -p)' TERM
     while read -r nodes gres; do
         count=$(tr , '\n' <<<"$nodes" | wc -l)
