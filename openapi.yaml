@@ -1259,6 +1259,38 @@ components:
           maxLength: 4000
           type: string
       type: object
+    Leftover:
+      additionalProperties: false
+      properties:
+        bytes:
+          description: Null if it took too long to measure.
+          nullable: true
+          type: integer
+        kind:
+          description: snapshot, environment, pack or upload.
+          type: string
+        name:
+          type: string
+      required:
+      - bytes
+      - kind
+      - name
+      type: object
+    LeftoverPage:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: '#/components/schemas/Leftover'
+          type: array
+        next:
+          description: The `cursor` of the next page.
+          nullable: true
+          type: string
+      required:
+      - items
+      - next
+      type: object
     Login:
       additionalProperties: false
       properties:
@@ -2082,6 +2114,34 @@ components:
       - complete
       - path
       - received
+      type: object
+    UploadFolder:
+      additionalProperties: false
+      properties:
+        name:
+          type: string
+        needed:
+          description: False if the key has made its job already. Send nothing then.
+          type: boolean
+        path:
+          type: string
+      required:
+      - name
+      - needed
+      - path
+      type: object
+    UploadRequest:
+      properties:
+        folder:
+          description: What it is called here.
+          maxLength: 240
+          type: string
+        key:
+          description: The key that its job will have, before it is percent-encoded.
+          maxLength: 2000
+          type: string
+      required:
+      - folder
       type: object
     Usage:
       additionalProperties: false
@@ -3163,6 +3223,72 @@ paths:
       schema:
         minLength: 1
         type: string
+  /v1/clusters/{name}/leftovers:
+    delete:
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/LeftoverPage'
+          description: OK
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '414':
+          $ref: '#/components/responses/414'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Remove those. Results stay
+      tags:
+      - uploads
+    get:
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/LeftoverPage'
+          description: OK
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '414':
+          $ref: '#/components/responses/414'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: List the snapshots, environments, packs and uploads that no kept job needs
+      tags:
+      - uploads
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        minLength: 1
+        type: string
   /v1/clusters/{name}/login:
     parameters:
     - in: path
@@ -3375,6 +3501,119 @@ paths:
       schema:
         minLength: 1
         type: string
+  /v1/clusters/{name}/uploads:
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/UploadRequest'
+        required: true
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/UploadFolder'
+          description: OK
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '414':
+          $ref: '#/components/responses/414'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Get a folder of your own, to fill through the files routes and give as `workdir`
+      tags:
+      - uploads
+  /v1/clusters/{name}/uploads/{upload_name}:
+    delete:
+      responses:
+        '204':
+          description: No Content
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '414':
+          $ref: '#/components/responses/414'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Take back what was sent for a job that was never made
+      tags:
+      - uploads
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    - in: path
+      name: upload_name
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    put:
+      responses:
+        '204':
+          description: No Content
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '414':
+          $ref: '#/components/responses/414'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Say that all of it has been sent, so that results can be told from it
+      tags:
+      - uploads
   /v1/events:
     get:
       description: 'With `Accept: text/event-stream`, the answer is a stream of server-sent events that stays open.'
@@ -5420,6 +5659,8 @@ tags:
   name: bundles
 - description: ''
   name: snapshots
+- description: ''
+  name: uploads
 - description: ''
   name: usage
 - description: ''

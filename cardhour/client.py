@@ -150,6 +150,11 @@ class Client(Calls):
             side.delete(recursive)
         return [side.path for side in found]
 
+    def clean(self, cluster: str | None = None, remove: bool = False) -> list[Json]:
+        """The snapshots, environments, packs and uploads that no kept job needs; never results."""
+        route = f"{places.cluster_route(places.only_cluster(self, cluster))}/leftovers"
+        return list(self.call("DELETE" if remove else "GET", route)["items"])
+
     def usage(self, by: Sequence[str] = (), **filters: Any) -> Json:
         return self.get("/v1/usage", by=",".join(by) or None, **filters)
 

@@ -15,7 +15,7 @@ from cardhour.folders.records import GpuSample
 from cardhour.jobs.model import Lane
 from cardhour.store.tokens import Token
 from cardhour.trees import Entry
-from cardhour.views.files import File
+from cardhour.views.files import File, Leftover
 from cardhour.views.logins import Login
 
 R = TypeVar("R")
@@ -169,6 +169,23 @@ class ReadLayer(Question[bytes], frozen=True):
     offset: int
 
 
+class HasUpload(Question[bool], frozen=True):
+    name: str
+
+
+class NoteUpload(Question[None], frozen=True):
+    name: str
+
+
+class DiscardUpload(Question[None], frozen=True):
+    name: str
+
+
+class Clean(Question[list[Leftover]], frozen=True):
+    token: Token
+    removing: bool
+
+
 class BeginLogin(Question[Login], frozen=True):
     pass
 
@@ -193,6 +210,10 @@ AnyQuestion = (
     | DeleteFile
     | ListLayers
     | ReadLayer
+    | HasUpload
+    | NoteUpload
+    | DiscardUpload
+    | Clean
     | BeginLogin
     | AnswerPrompts
 )

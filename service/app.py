@@ -30,6 +30,7 @@ from service.routes import (
     sessions,
     snapshots,
     tokens,
+    uploads,
     usage,
     webhooks,
 )
@@ -47,6 +48,7 @@ _DESCRIBED = (
     files,
     bundles,
     snapshots,
+    uploads,
     usage,
     tokens,
     health,

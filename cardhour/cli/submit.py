@@ -1,10 +1,9 @@
 """`cardhour submit` and `cardhour check`."""
 
 import base64
-import hashlib
 import json
-import secrets
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,15 +18,13 @@ from cardhour.cli.job_files import DATA_SUFFIXES, Entry, read_jobs, read_rows
 from cardhour.cli.output import config_option, json_option, print_findings, print_json, say, with_client
 from cardhour.client import Client
 from cardhour.errors import CardhourError, Invalid
+from cardhour.jobs.needs import UPLOADS_FOLDER
 from cardhour.schedulers import DIALECTS, PEOPLES_PREFIXES
 from cardhour.scripts.placeholders import PLACEHOLDER
-from cardhour.transfer.copying import Copied, mirror
-from cardhour.transfer.local import Local
-from cardhour.transfer.places import cluster_route, only_cluster
-from cardhour.transfer.remote import Remote
+from cardhour.transfer.places import only_cluster
 from cardhour.transfer.requests import without_folders
+from cardhour.transfer.uploading import Uploading
 
-NOT_CODE = frozenset({".git", ".venv", "__pycache__", ".ipynb_checkpoints", ".DS_Store"})
 _SCRIPT_SUFFIXES = (
     ".sh",
     ".bash",
@@ -76,12 +73,13 @@ def submit(
     Options outrank what the files say.
     """
     entries = _entries(work, uploading=bool(bulk["upload"] or "code" in fields))
+    uploading = None
     if bulk["upload"]:
         if "workdir" in fields:
             raise click.UsageError("--upload makes the workdir. Leave one of the two out.")
         fields["cluster"] = only_cluster(client, fields.get("cluster") or entries[0].value.get("cluster"))
-        fields["workdir"] = f"~/cardhour-uploads/{bulk['upload'].resolve().name}-{_upload_name(key)}"
-    body, places = _body(entries, fields, bulk)
+        fields["workdir"] = f"{UPLOADS_FOLDER}/{bulk['upload'].resolve().name}"
+    body, places = _body(entries, dict(fields), bulk)
     route = "/v1/jobs" if places is None else "/v1/batches"
     try:
         if dry_run or bulk["upload"]:
@@ -89,12 +87,9 @@ def submit(
             if dry_run:
                 return _print_preview(preview, as_json)
             if preview.get("verdict") != "refused":
-                there = Remote(client, f"{cluster_route(fields['cluster'])}/files", fields["workdir"])
-                with transfer.progress_bar() as progress:
-                    mirror(Local(bulk["upload"], NOT_CODE), there, progress, Copied())
-        with transfer.progress_bar() as progress:
-            body = client.with_snapshots(body, bulk["exclude"], progress)
-        accepted = client.create(route, body, key)
+                uploading = Uploading(client, fields["cluster"], bulk["upload"], key)
+                body, _ = _body(entries, fields | {"workdir": uploading.path}, bulk)
+        accepted = _create(client, route, body, key, uploading, bulk["exclude"])
     except ApiError as error:
         raise _located(error, places or []) from error
     if not as_json:
@@ -109,9 +104,27 @@ def submit(
     return None
 
 
-def _upload_name(key: str | None) -> str:
-    """Each submission has its own copy, so a later one changes nothing under a queued job."""
-    return hashlib.sha256(key.encode()).hexdigest()[:10] if key else secrets.token_hex(5)
+def _create(
+    client: Client,
+    route: str,
+    body: Json,
+    key: str | None,
+    uploading: Uploading | None,
+    exclude: Sequence[str],
+) -> Json:
+    may_have_jobs = False
+    try:
+        with transfer.progress_bar() as progress:
+            if uploading:
+                transfer.say_left_out(uploading.send(progress).left_out)
+            body = client.with_snapshots(body, exclude, progress)
+        may_have_jobs = True
+        return client.create(route, body, key)
+    except BaseException as error:
+        is_refusal = isinstance(error, ApiError) and error.status < 500
+        if uploading and (is_refusal or not may_have_jobs):
+            uploading.take_back()
+        raise
 
 
 def _entries(work: tuple[str, ...], uploading: bool) -> list[Entry]:

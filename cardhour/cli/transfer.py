@@ -1,4 +1,4 @@
-"""`cardhour cp`, `ls`, `rm` and `code`."""
+"""`cardhour cp`, `ls`, `rm`, `code` and `clean`."""
 
 import sys
 from collections.abc import Iterator
@@ -107,4 +107,25 @@ def code(client: Client, job: str, folder: str, as_json: bool) -> None:
     )
 
 
-COMMANDS = (cp, ls, rm, code)
+@click.command()
+@click.argument("clusters", nargs=-1, metavar="[CLUSTER...]")
+@click.option("--remove", "--yes", "-y", "removing", is_flag=True, help="Remove them. Results always stay.")
+@with_client
+def clean(client: Client, clusters: tuple[str, ...], removing: bool, as_json: bool) -> None:
+    """Show the snapshots, environments, packs and uploads that no kept job needs."""
+    names = clusters or [cluster["name"] for cluster in client.items("/v1/clusters")]
+    items = [{"cluster": name, **item} for name in names for item in client.clean(name, removing)]
+    if as_json:
+        return print_json({"items": items, "removed": removing})
+    if not items:
+        return say("There is nothing to remove.")
+    rows = (
+        (item["cluster"], item["kind"], item["name"], "?" if item["bytes"] is None else f"{item['bytes']:,}")
+        for item in items
+    )
+    print_table(("CLUSTER", "KIND", "NAME", "BYTES"), rows)
+    total = sum(item["bytes"] or 0 for item in items)
+    return say(f"Removed {total:,} bytes." if removing else f"--remove would free {total:,} bytes.")
+
+
+COMMANDS = (cp, ls, rm, code, clean)

@@ -206,6 +206,7 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
     code: Code | None = None
     environment: str | None = None  # its key
     build: str | None = None  # the job that makes or made that
+    upload: str | None = None  # the one that it runs in
 
     needs: tuple[str, ...] = ()  # what must yet be on its cluster; see `needs.py`
     blocked: bool = False  # some prerequisite has yet to succeed
@@ -247,7 +248,11 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def uses(self) -> list[str]:
         """What must stay on its cluster for as long as the job is kept."""
-        names = {Need.CODE: self.code.id if self.code else None, Need.ENVIRONMENT: self.environment}
+        names = {
+            Need.CODE: self.code.id if self.code else None,
+            Need.ENVIRONMENT: self.environment,
+            Need.UPLOAD: self.upload,
+        }
         return [need.named(name) for need, name in names.items() if name]
 
     @property

@@ -2,13 +2,23 @@
 
 from enum import StrEnum
 
+UPLOADS_FOLDER = "~/cardhour-uploads"
+
 
 class Need(StrEnum):
     CODE = "code"
     ENVIRONMENT = "environment"
+    UPLOAD = "upload"  # the client sends it, so no job waits for one
 
     def named(self, name: str) -> str:
         return f"{self}:{name}"
+
+
+def upload_name(workdir: str | None) -> str | None:
+    """Of the upload that a working folder is, or is in."""
+    if workdir and workdir.startswith(f"{UPLOADS_FOLDER}/"):
+        return workdir.removeprefix(f"{UPLOADS_FOLDER}/").partition("/")[0] or None
+    return None
 
 
 def kind_of(need: str) -> Need:

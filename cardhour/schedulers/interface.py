@@ -46,8 +46,17 @@ class Place(NamedTuple):
     def environments_folder(self) -> str:
         return f"{self.root}/environments/{self.own_part}"
 
+    @property
+    def uploads_folder(self) -> str:
+        """Has a list for each upload of what was sent."""
+        return f"{self.root}/uploads/{self.own_part}"
+
+    @property
+    def all_code_folder(self) -> str:
+        return f"{self.root}/code/{self.own_part}"
+
     def code_folder(self, owner: str) -> str:
-        return f"{self.root}/code/{self.own_part}/{hashlib.sha256(owner.encode()).hexdigest()[:16]}"
+        return f"{self.all_code_folder}/{hashlib.sha256(owner.encode()).hexdigest()[:16]}"
 
     @property
     def check(self) -> str:

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from cardhour.jobs import billing
 from cardhour.jobs.model import Code, Job, Lane, State
+from cardhour.jobs.needs import upload_name
 from cardhour.jobs.request import JobRequest
 from cardhour.scripts.plan import Plan
 from cardhour.units import parse_duration
@@ -42,4 +43,6 @@ def draft_job(
         environment=environment,
         **fields,
     )
-    return replace(job, needs=tuple(job.uses)) if code or environment else job
+    if code or environment or request.workdir:
+        return replace(job, needs=tuple(job.uses), upload=upload_name(request.workdir))
+    return job

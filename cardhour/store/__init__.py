@@ -28,6 +28,7 @@ from cardhour.store.snapshots import Snapshots
 from cardhour.store.step import Step
 from cardhour.store.texts import Texts
 from cardhour.store.tokens import Tokens
+from cardhour.store.uploads import Uploads
 from cardhour.store.usage import Usage
 from cardhour.store.webhooks import Webhooks
 from cardhour.store.worklists import Worklists
@@ -56,6 +57,7 @@ class Store:
         self.blobs = Blobs(database, self.snapshots)
         self.builds = Builds(database)
         self.tokens = Tokens(database)
+        self.uploads = Uploads(database)
         self.usage = Usage(database)
         self.webhooks = Webhooks(database)
         self.worklists = Worklists(database, self.jobs)

@@ -34,9 +34,9 @@ class Blobs:
             pipe.zadd(keys.WANTED, {f"{snapshot.owner}{keys.JOIN}{snapshot.id}": time.time() + seconds})
             pipe.hincrby(keys.blobs(snapshot.owner), _VERSION, 1).execute()
 
-    def is_wanted(self, owner: str) -> bool:
-        """Whether any snapshot of theirs may yet have to be sent to a cluster."""
-        return any(whose == owner for whose, _, _ in self._wanted())
+    def sending_owners(self) -> set[str]:
+        """Those with a snapshot that may yet have to be sent to a cluster."""
+        return {owner for owner, _, _ in self._wanted()}
 
     def size(self, owner: str) -> int:
         return int(self._raw.hget(keys.blobs(owner), _SIZE) or 0)

@@ -36,6 +36,7 @@ WANTED = PREFIX + "wanted"  # sorted set: owner and snapshot whose bytes are kep
 CODE_WAITERS = PREFIX + "code-waiters"  # hash: snapshot → how many of its jobs are `accepted`
 BUILDS = PREFIX + "builds"  # hash: lane, environment → the job that is building it
 PACKAGES = PREFIX + "packages"  # hash: an environment's folder → the versions installed
+UPLOADS = PREFIX + "uploads"  # hash: a folder's name → Upload
 BLOBS = PREFIX + "blobs:"
 
 GAUGES = PREFIX + "gauges"  # hash: kind, labels… → what is so now

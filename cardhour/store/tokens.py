@@ -35,6 +35,10 @@ class Token(Struct, frozen=True, omit_defaults=True):
     def sees_requests(self) -> bool:
         return self.role is not Role.VIEWER
 
+    @property
+    def sees_everything(self) -> bool:
+        return self.role is Role.ADMIN and self.projects is None
+
     def sees(self, owner: str, project: str | None) -> bool:
         return (self.role is not Role.USER or owner == self.user) and self.allows(project)
 

@@ -19,3 +19,15 @@ class Upload(View):
     path: str
     received: int
     complete: bool
+
+
+class UploadFolder(View):
+    name: str
+    path: str
+    needed: Annotated[bool, about("False if the key has made its job already. Send nothing then.")]
+
+
+class Leftover(View):
+    kind: Annotated[str, about("snapshot, environment, pack or upload.")]
+    name: str
+    bytes: Annotated[int | None, about("Null if it took too long to measure.")]

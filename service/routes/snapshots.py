@@ -18,7 +18,6 @@ from cardhour.jobs.model import Lane
 from cardhour.questions import ListLayers
 from cardhour.snapshots import Difference, Snapshot
 from cardhour.store.blobs import UNUSED_SECONDS
-from cardhour.store.tokens import Role
 from cardhour.trees import FILE, Entry, Filled
 from cardhour.views import snapshots as views
 from cardhour.views.shapes import Page
@@ -53,8 +52,7 @@ class SnapshotRequestSchema(Strict):
 
 def _own(snapshot_id: str) -> Snapshot:
     token, found = actor(), service().store.snapshots.get(snapshot_id)
-    may_see_any = token.role is Role.ADMIN and token.projects is None
-    if found is None or not (found.owner == token.user or may_see_any):
+    if found is None or not (found.owner == token.user or token.sees_everything):
         raise NotFound(f"There is no snapshot {snapshot_id}.")
     return found
 

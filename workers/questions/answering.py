@@ -7,7 +7,7 @@ import structlog
 
 from cardhour import messages, questions
 from cardhour.errors import CardhourError, NotFound, Unreachable
-from cardhour.folders import layers, logs, records
+from cardhour.folders import layers, logs, records, uploads
 from cardhour.folders.logs import LogPiece
 from cardhour.jobs.model import Job, Lane
 from cardhour.questions import Answer, AnyQuestion, Envelope, Failure, Result, Target
@@ -16,6 +16,7 @@ from workers.connections.attempts import Elsewhere
 from workers.connections.sharing import Traffic
 from workers.questions import logging_in
 from workers.questions.bundles import Bundles
+from workers.questions.cleaning import Cleaning
 from workers.questions.files import Files
 from workers.questions.paths import Paths
 from workers.worker import Slots, Worker
@@ -87,6 +88,16 @@ def _result(worker: Worker, lane: Lane, question: AnyQuestion, data: bytes) -> R
             return question.result(
                 layers.read(scheduler, question.owner, question.layer, question.offset, most)
             )
+        case questions.HasUpload():
+            return question.result(uploads.exists(worker.scheduler(lane, Traffic.LIGHT), question.name))
+        case questions.NoteUpload():
+            uploads.note_sent(worker.scheduler(lane, Traffic.PIECE), question.name)
+            return question.result(None)
+        case questions.DiscardUpload():
+            uploads.discard(worker.scheduler(lane, Traffic.PIECE), question.name)
+            return question.result(None)
+        case questions.Clean():
+            return question.result(Cleaning(worker, lane, question.token, question.removing).run())
         case questions.BeginLogin():
             return question.result(logging_in.begin(worker, lane))
         case questions.AnswerPrompts():

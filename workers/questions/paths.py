@@ -7,12 +7,12 @@ from functools import cache
 
 from cardhour.errors import CardhourError, Conflict, Forbidden, NotFound
 from cardhour.jobs.model import Lane
+from cardhour.jobs.needs import UPLOADS_FOLDER
 from cardhour.questions import Target
 from cardhour.schedulers.commands import Shell, last_words
 from cardhour.schedulers.interface import Scheduler
 from cardhour.scripts.body import shell_path
 from cardhour.store import Store
-from cardhour.store.tokens import Role
 
 
 class Paths:
@@ -25,11 +25,20 @@ class Paths:
         self._store, self._shell, self._lane, self._token = store, scheduler.shell, lane, target.token
         self._named_roots, self.shown = scheduler.cluster.file_roots, target.path
         self._sees_job = cache(lambda job_id: bool(self.visible_jobs([job_id])))
+        self._upload = cache(store.uploads.get)
         whole = target.path if target.path.startswith(("/", "~")) else f"~/{target.path}"
         folder, name = posixpath.split(whole.rstrip("/"))
         follow = follow or not folder or name in (".", "..")
-        paths = (whole if follow else folder, "~/.ssh", scheduler.place.root, *self._named_roots)
-        found, self._keys, self._own, *self._roots = self._real(" ".join(map(shell_path, paths)))
+        paths = (
+            whole if follow else folder,
+            "~/.ssh",
+            UPLOADS_FOLDER,
+            scheduler.place.root,
+            *self._named_roots,
+        )
+        found, self._keys, self.uploads_folder, self._own, *self._roots = self._real(
+            " ".join(map(shell_path, paths))
+        )
         self._real_path = found if follow else posixpath.join(found, name)
         self.jobs_folder = f"{self._own}/jobs"
 
@@ -61,6 +70,8 @@ class Paths:
             raise Forbidden("SSH keys are out of reach of this API.")
         if changing and any(_within(kept, real) for kept in (self._keys, self.jobs_folder, *self._roots)):
             raise Forbidden(f"{shown} is, or holds, a folder that must stay. Name something inside it.")
+        if _within(real, self.uploads_folder) and not self._token.sees_everything:
+            self._judge_upload(real, shown, changing)
         if _within(real, self._own) and real != self._own:
             area, *inside = real.removeprefix(f"{self._own}/").split("/")
             if inside and area == "jobs" and not self._sees_job(inside[0]):
@@ -68,10 +79,17 @@ class Paths:
             if area != "jobs" or inside[1:2] == [".cardhour"]:
                 raise Forbidden(f"{shown} is Cardhour's own, and may hold secrets.")
 
+    def _judge_upload(self, real: str, shown: str, changing: bool) -> None:
+        if changing and real == self.uploads_folder and not self._lane.login:
+            raise Forbidden(f"{shown} holds everybody's uploads. Name something inside it.")
+        upload = self._upload(real.removeprefix(f"{self.uploads_folder}/").partition("/")[0])
+        if upload and upload.owner != self._token.user:
+            raise NotFound(f"{shown} does not exist.")
+
     def visible_jobs(self, job_ids: Collection[str]) -> set[str]:
         """Nobody knows whose an expired job was, so its folder is only for those who may see any there."""
         token = self._token
-        if token.projects is None and token.role is Role.ADMIN:
+        if token.sees_everything:
             return set(job_ids)
         jobs = self._store.jobs.many(list(job_ids))
         visible = {job.id for job in jobs if token.sees(job.owner, job.project)}

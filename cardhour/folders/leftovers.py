@@ -1,0 +1,59 @@
+"""Finding, measuring and removing what Cardhour made under its root. Paths start from there."""
+
+import posixpath
+from collections.abc import Sequence
+from shlex import quote
+
+from cardhour.schedulers.interface import Scheduler
+
+PATIENCE_SECONDS = 8  # an environment is 100,000 files, which may take a shared file system minutes
+
+
+def within_root(scheduler: Scheduler, folder: str) -> str:
+    return posixpath.relpath(folder, scheduler.place.root)
+
+
+def layer_lists(scheduler: Scheduler) -> dict[str, list[str]]:
+    """For each snapshot's list, the paths of its layers, less their endings."""
+    folder = quote(within_root(scheduler, scheduler.place.all_code_folder))
+    text = f"[[ ! -d {folder} ]] || find {folder} -name '*.layers' -exec grep -H . {{}} +"
+    lists: dict[str, list[str]] = {}
+    for line in _run(scheduler, text).splitlines():
+        file, _, layer = line.rpartition(":")
+        lists.setdefault(file, []).append(f"{posixpath.dirname(file)}/{layer}")
+    return lists
+
+
+def listing(scheduler: Scheduler, folder: str, depth: int) -> dict[str, str]:
+    """Each path at that depth, and where it points if it is a link."""
+    inside = quote(within_root(scheduler, folder))
+    text = f"[[ ! -d {inside} ]] || find {inside} -mindepth {depth} -maxdepth {depth} -printf '%p\\t%l\\n'"
+    return dict(line.split("\t", 1) for line in _run(scheduler, text).splitlines() if "\t" in line)
+
+
+def sizes(scheduler: Scheduler, paths: Sequence[str]) -> dict[str, int]:
+    """Of as many as can be measured soon."""
+    text = f"timeout {PATIENCE_SECONDS} du -sb --files0-from=- 2>/dev/null; :"
+    lines = (line.partition("\t") for line in _run(scheduler, text, paths).splitlines())
+    return {path: int(size) for size, _, path in lines}
+
+
+def link(scheduler: Scheduler, path: str, target: str) -> None:
+    _run(scheduler, f"ln -sfnT -- {quote(target)} {quote(path)}")
+
+
+def remove(scheduler: Scheduler, paths: Sequence[str]) -> None:
+    """They lose their names at once. Deleting them may go on after this returns."""
+    text = f"""mkdir -p trash && bin=$(mktemp -d trash/XXXXXX) || exit
+        while IFS= read -r -d '' path; do
+            [[ -d $path && ! -L $path ]] && mv -- "$path" "$bin" || printf '%s\\0' "$path"
+        done | xargs -0 rm -f -- || exit
+        nohup rm -rf trash/* &>/dev/null </dev/null &
+        timeout {PATIENCE_SECONDS} tail --pid=$! -s 0.02 -f /dev/null; :"""
+    if paths:
+        _run(scheduler, text, paths)
+
+
+def _run(scheduler: Scheduler, text: str, paths: Sequence[str] = ()) -> str:
+    listed = "".join(f"{path}\0" for path in paths).encode()
+    return scheduler.shell(f"cd {quote(scheduler.place.root)} || exit\n{text}", listed).checked("Cleaning")
