@@ -57,7 +57,7 @@ def _option(declared: Declaration) -> Any:
     return click.option(
         declared.name,
         *_flags(declared),
-        is_flag=declared.type is bool,
+        is_flag=declared.type is bool or None,  # False would make the value optional, and `-x` no value
         multiple=declared.type in (Texts, Table),
         metavar=_example(declared),
         help=declared.field.about,

@@ -141,3 +141,8 @@ def test_the_manuals_python_settings_and_links(desk):
     manual = (TOP / "docs/settings.md").read_text()
     tables = (settings.Server, settings.Limits, settings.Webhooks, settings.Notice, settings.Cluster)
     assert [name for table in tables for name in table.__struct_fields__ if f"`{name}`" not in manual] == []
+
+
+@pytest.mark.parametrize("option", [["--option=--nice=5"], ["--option", "--nice=5"]])
+def test_a_flags_value_may_begin_with_a_dash(desk, option):
+    assert "#SBATCH --nice=5" in desk.cli("check", TOP / "examples/script.sh", *option).stdout
