@@ -52,9 +52,16 @@ def _testbed(*options):
 
 
 @pytest.fixture(scope="session")
-def bed():
-    """One testbed for each test process, so a test may break it, as long as it mends it."""
+def _own_bed():
     yield from _testbed()
+
+
+@pytest.fixture(scope="module")
+def bed(_own_bed):
+    """One testbed for each test process, so a test may break it, as long as it mends it."""
+    yield _own_bed
+    for user in ("alice", "bob"):
+        _own_bed.admin("scancel", f"--user={user}")
 
 
 @pytest.fixture(scope="module")
@@ -70,8 +77,9 @@ def annexed_bed():
 
 
 @pytest.fixture(scope="session")
-def lsf_state(bed):
+def lsf_state(_own_bed):
     """Puts the LSF stand-ins on the testbed's login host, and gives their state folder."""
+    bed = _own_bed
     program = Path(shutil.copy(lsf.__file__, bed.dir / "lsf.py"))
     program.chmod(0o755)
     for command in lsf.COMMANDS:

@@ -98,8 +98,8 @@ def _clean(cluster: str, removing: bool) -> Response:
 
 
 def _own(cluster: str, upload_name: str) -> Upload:
-    upload = service().store.uploads.get(upload_name)
-    if upload is None or (upload.owner, upload.lane.cluster) != (actor().user, cluster):
+    token, upload = actor(), service().store.uploads.get(upload_name)
+    if upload is None or (upload.owner, upload.lane.cluster) != (token.user, cluster):
         raise NotFound(f"There is no upload {upload_name}.")
     return upload
 

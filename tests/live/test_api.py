@@ -11,6 +11,7 @@ import pytest
 import yaml
 
 from cardhour.store import keys
+from cardhour.trees import Entry, write_bundle
 from tests.rig import until
 from tests.rig.service import ADMIN
 
@@ -128,11 +129,18 @@ def anas_things(desk):
         "webhook_id": hook["id"],
         "delivery_id": "x",
         "token_id": "x",
+        "login_id": "x",
+        "upload_name": "x",
+        "snapshot_id": "x",
     }
 
 
 BODIES = {
     "/v1/tokens": {"user": "x"},
+    "/v1/clusters/{name}/uploads": {"folder": "x"},
+    "/v1/clusters/{name}/login/{login_id}": {"answers": []},
+    "/v1/clusters/{name}/files/bundle": {"paths": ["x"]},
+    "/v1/jobs/{job_id}/files/bundle": {"paths": ["x"]},
     "/v1/webhooks": {"url": "http://127.0.0.1/"},
     "/v1/projects/{name}": {"budget_card_hours": 1},
 }
@@ -143,29 +151,29 @@ BODIES |= dict.fromkeys(("/v1/batches", "/v1/batches/preview"), {"jobs": [{"comm
 @pytest.mark.parametrize(("method", "path"), OPERATIONS)
 def test_every_route_with_no_token_a_viewers_and_another_users(desk, anas_things, method, path):
     def call(client):
-        params = (
-            {"path": f"{desk.folder}/root/jobs/{anas_things['job_id']}/stdout.log"}
-            if path.endswith("files")
-            else {}
-        )
-        return client.request(
-            method, path.format(name="desk", **anas_things), json=BODIES.get(path, {}), params=params
-        )
+        asked = {"json": BODIES.get(path, {})}
+        if method == "put" and path.endswith("bundle"):
+            asked = {"content": b"".join(write_bundle([(Entry("x", size=1), [b"x"])]))}
+        if "/files" in path and "snapshots" not in path:
+            asked["params"] = {"path": f"{desk.folder}/root/jobs/{anas_things['job_id']}/stdout.log"}
+        return client.request(method, path.format(name="desk", **anas_things), **asked)
 
     for token in ("", "wrong"):
         stranger = httpx.Client(base_url=desk.url, headers={"Authorization": f"Bearer {token}".strip()})
         assert call(stranger).status_code == (200 if path in ("/healthz", "/readyz") else 401)
     viewer = call(desk.as_user("vi", "viewer"))
-    hidden = method != "get" or re.search("logs|script|progress|gpus|files|webhooks|tokens", path)
+    hidden = method != "get" or re.search(
+        "logs|script|progress|gpus|files|snapshots/{|code|leftovers|webhooks|tokens", path
+    )
     assert (viewer.status_code, "private-text" in viewer.text) == (403 if hidden else 200, False)
     other = call(desk.as_user("ben"))
     if other.status_code == 202:
         desk.http.post(f"/v1/jobs/{other.json()['id']}/cancel")
     if path == "/v1/webhooks" and method == "post":
         desk.http.delete(other.headers["Location"])
-    if re.search("tokens|metrics", path) or (method, path) == ("put", "/v1/projects/{name}"):
+    if re.search("tokens|metrics|login", path) or (method, path) == ("put", "/v1/projects/{name}"):
         assert other.status_code == 403
-    elif re.search("_id}|files", path):
+    elif re.search("_id}|_name}|files", path):
         assert other.status_code == 404
     else:
         assert other.is_success and not any(

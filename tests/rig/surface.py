@@ -15,6 +15,8 @@ def flags(command, path):
     for position, parameter in enumerate(command.params):
         if isinstance(parameter, click.Argument):
             yield f"argument {path} {position} count={parameter.nargs}"
+            if parameter.nargs == -1:  # any number includes one
+                yield f"argument {path} {position} count=1"
             continue
         for flag in parameter.opts:
             yield f"flag {path} {flag} switch={parameter.is_flag} repeats={parameter.multiple}"
