@@ -26,7 +26,7 @@ from service.problems import broken_off_on_fault, problem
 from service.routing import Blueprint
 
 routes = Blueprint("files", __name__, url_prefix="/v1")
-PIECE_BYTES = 2 * 2**20
+PIECE_BYTES = 6 * 2**20
 _BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 _UPLOAD = matching("[A-Za-z0-9]{1,64}", "Use up to 64 letters and digits.")
 

@@ -67,7 +67,11 @@ class KnownHosts(paramiko.MissingHostKeyPolicy):
         class Choosy(paramiko.Transport):
             preferred_keys = tuple(wanted)
 
-        return Choosy(sock, **options)
+        transport = Choosy(sock, **options)
+        security = transport.get_security_options()
+        # GCM needs no second pass in Python over each packet.
+        security.ciphers = sorted(security.ciphers, key=lambda name: "gcm" not in name)
+        return transport
 
     def missing_host_key(self, client: paramiko.SSHClient, hostname: str, key: paramiko.PKey) -> None:
         revoked = key.get_base64() in self._revoked
