@@ -40,7 +40,7 @@ drill: tools
 	$(BIN)/python -m tests.drill $(JOBS) $(SEEDS)
 
 benchmark: tools
-	@tools/install-missing wrk
+	@tools/install-missing wrk rsync
 	$(BIN)/python -m benchmarks
 
 dashboards: .venv/developing
