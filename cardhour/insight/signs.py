@@ -1,0 +1,152 @@
+"""The lines that give away why a job failed, each with what to do."""
+
+from typing import NamedTuple
+
+
+class Sign(NamedTuple):
+    code: str
+    pattern: str
+    message: str
+    advice: str
+
+
+SIGNS = (  # of several on one line, the first counts
+    Sign(
+        "gpu-out-of-memory",
+        r"(CUDA|HIP|NPU|XPU)( error:)? out of memory|(cuda|torch)\.OutOfMemoryError|CUDA_ERROR_OUT_OF_MEMORY"
+        r"|hipErrorOutOfMemory|CUBLAS_STATUS_ALLOC_FAILED"
+        r"|OOM when allocating|RESOURCE_EXHAUSTED: Out of memory"
+        r"|[Cc]uda failure.{0,10}out of memory",
+        "A GPU ran out of memory.",
+        "Use a smaller batch, mixed precision or gradient checkpointing, or a card with more memory.",
+    ),
+    Sign(
+        "host-out-of-memory",
+        r"oom[-_]kill|Out Of Memory|^MemoryError|std::bad_alloc|Cannot allocate memory|can't allocate memory"
+        r"|TERM_MEMLIMIT|Exceeded job memory limit|_ArrayMemoryError|is killed by signal: Killed",
+        "The job used more of the node's memory than it had.",
+        "Ask for more `memory`, or use fewer data-loading workers.",
+    ),
+    Sign(
+        "time-limit",
+        r"DUE TO TIME LIMIT|TERM_RUNLIMIT",
+        "The job reached its time limit.",
+        "Raise `time_limit`, or save checkpoints and continue with `retry` on `timed_out`.",
+    ),
+    Sign(
+        "node-failure",
+        r"DUE TO NODE FAILURE|uncorrectable ECC error|GPU has fallen off the bus",
+        "A node failed under the job.",
+        "This is no fault of the job. Submit it again, or give it `retry` on `node_failure`.",
+    ),
+    Sign(
+        "driver-too-old",
+        r"driver version is insufficient|NVIDIA driver on your system is too old|cudaErrorInsufficientDriver"
+        r"|PTX was compiled with an unsupported toolchain",
+        "The node's driver is too old for this CUDA toolkit.",
+        "Install a build for an older CUDA. `cardhour doctor --gpu` shows the newest that the driver takes.",
+    ),
+    Sign(
+        "wrong-torch-build",
+        r"Torch not compiled with CUDA|no kernel image is available"
+        r"|hipErrorNoBinaryForGpu|invalid device function"
+        r"|is not compatible with the current PyTorch|doesn't have NCCL built in",
+        "This PyTorch was not built for these cards.",
+        "Install the build for them: CUDA of the right version for NVIDIA, the vendor's DTK wheel for a DCU.",
+    ),
+    Sign(
+        "no-gpu-visible",
+        r"No (CUDA|HIP) GPUs are available|no (CUDA|ROCm)-capable device"
+        r"|Found no NVIDIA driver|No devices were found"
+        r"|CUDA_ERROR_NO_DEVICE|invalid device ordinal|NVIDIA-SMI has failed|no GPUs found"
+        r"|but torch\.cuda\.is_available\(\) is False",
+        "The job could not see the GPU that it wanted.",
+        "Ask for enough `gpus`, and do not set CUDA_VISIBLE_DEVICES yourself.",
+    ),
+    Sign(
+        "missing-module",
+        r"Unable to locate a modulefile|module\(s\) are unknown"
+        r"|set-up failed at: module|module: command not found",
+        "A module could not be loaded.",
+        "Choose one that `cardhour clusters NAME --environments` lists.",
+    ),
+    Sign(
+        "missing-conda-env",
+        r"EnvironmentNameNotFound|Could not find conda environment|EnvironmentLocationNotFound"
+        r"|Not a conda environment|set-up failed at: conda|conda init' before|conda was not found",
+        "The conda environment could not be activated.",
+        "Choose one that `cardhour clusters NAME --environments` lists, and give it as `conda`.",
+    ),
+    Sign(
+        "package-conflict",
+        r"ERROR: Cannot install|ResolutionImpossible|UnsatisfiableError|Could not solve for environment",
+        "The packages that were asked for do not go together.",
+        "Loosen their versions. A vendor's PyTorch is never replaced, so ask for no other version of it.",
+    ),
+    Sign(
+        "package-not-found",
+        r"ERROR: (Could not find a version|No matching distribution|Invalid requirement|Could not open req)"
+        r"|PackagesNotFound|ResolvePackageNotFound",
+        "The installer could not find a package.",
+        "Check its name and version. If the cluster has no internet, set `pip_index` or `conda_channels`.",
+    ),
+    Sign(
+        "channel-unreachable",
+        r"CondaHTTPError|CondaSSLError|UnavailableInvalidChannel",
+        "conda could not reach a channel.",
+        "Set the cluster's `conda_channels` to a mirror that it can reach.",
+    ),
+    Sign(
+        "missing-library",
+        r"cannot open shared object file|error while loading shared libraries|version `GLIBC\S* not found"
+        r"|undefined symbol: ",
+        "A shared library is missing, or of the wrong version.",
+        "Load the module that provides it, or add its folder to LD_LIBRARY_PATH.",
+    ),
+    Sign(
+        "missing-python-package",
+        r"No module named ",
+        "Python could not find a package.",
+        "Install it in the job's environment, and check that `conda` or `venv` names that environment.",
+    ),
+    Sign(
+        "command-not-found",
+        r": (command )?not found$|: Command not found"
+        r"|execve\(\).{0,300}No such file|未找到命令|bad interpreter"
+        r"|env: .{1,200}No such file",
+        "A command does not exist on the node.",
+        "Check its spelling, and set up the module or environment that provides it.",
+    ),
+    Sign(
+        "port-in-use",
+        r"[Aa]ddress already in use|EADDRINUSE",
+        "A port was taken, probably by another job on the node.",
+        "Use a `launcher`, which picks a free port, in place of a fixed one.",
+    ),
+    Sign(
+        "scratch-full",
+        r"set-up failed at: stage: too little room",
+        "The node's own disk has too little room for `stage`.",
+        "Stage less, or set the cluster's `scratch` to a larger disk.",
+    ),
+    Sign(
+        "disk-quota",
+        r"Disk quota exceeded|No space left on device|超出磁盘限额|设备上没有空间",
+        "The disk or its quota is full.",
+        "Delete old checkpoints and caches, or write to a larger file system.",
+    ),
+    Sign(
+        "nccl",
+        r"[NR]CCL (error|communicator was aborted)"
+        r"|nccl(System|Internal|Remote|UnhandledCuda)Error|ncclInvalidUsage"
+        r"|Watchdog caught collective operation timeout|DistNetworkError: The client socket has timed out",
+        "The ranks could not talk to each other.",
+        "Set NCCL_SOCKET_IFNAME and NCCL_IB_HCA as the site advises; NCCL_DEBUG=INFO tells more.",
+    ),
+    Sign(
+        "setup-failed",
+        r"^cardhour: set-up failed at",
+        "A step of the job's set-up failed.",
+        "Mend the path or the step that the line names.",
+    ),
+)
