@@ -27,7 +27,7 @@ def until_released(service, post):
 
     def work():
         post()
-        while redis.exists(keys.ready("c/"), keys.instructions("c/")):
+        while redis.exists(keys.needing("c/"), keys.ready("c/"), keys.instructions("c/")):
             time.sleep(0.003)
 
     return timed(work)
