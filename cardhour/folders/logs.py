@@ -9,6 +9,11 @@ from typing import NamedTuple
 from cardhour.schedulers.interface import Scheduler
 
 TAIL_BYTES = 48 * 1024  # of each stream, read to find why a job failed
+# The first rank to run out of memory may be far back, behind what the others went on to print.
+_EARLIER = (
+    f'tail -c 8M "$1" | head -c -{TAIL_BYTES} | '
+    "grep -aE -m 1 'OutOfMemoryError:|RuntimeError: (CUDA|HIP) out of memory' | cut -c -1000"
+)
 
 
 class Log(NamedTuple):
@@ -38,7 +43,8 @@ def tails(scheduler: Scheduler, tasks: Mapping[str, str], most_bytes: int) -> di
         return {}
     lines = [
         "sent=0; end() { packed=",
-        f'[[ -f $1 && -s $1 ]] && packed=$(tail -c {TAIL_BYTES} "$1" | gzip -1 | base64 -w 0)',
+        "[[ -f $1 && -s $1 ]] &&",
+        f'packed=$({{ {_EARLIER}; tail -c {TAIL_BYTES} "$1"; }} | gzip -1 | base64 -w 0)',
         'sent=$((sent + ${#packed})); echo "$packed"; }',
     ]
     for job_id, task in tasks.items():

@@ -5,7 +5,7 @@ import re
 from cardhour.insight.signs import SIGNS, Sign
 from cardhour.jobs.model import Cause, Diagnosis
 
-UNKNOWN = "unknown"
+UNKNOWN, PROGRAM_ERROR, NODE_FAILURE = "unknown", "program-error", "node-failure"
 
 
 _BY_CODE = {sign.code: sign for sign in SIGNS}
@@ -21,6 +21,9 @@ _SURVIVED = re.compile(
 )
 _EXCEPTION = re.compile(r"^(?:\[\w+\]: ?)?(?:\w+\.)*\w*(?:Error|Exception)\b(?::|$)")
 _ECHO = re.compile("ChildFailedError|SignalException|CalledProcessError")  # a launcher passing a failure on
+_FRAME = re.compile(r'File "([^"]+)", line \d+')
+_LIBRARY = re.compile(r"-packages/|/lib/python|^<")
+_LOST_PEER = re.compile("Connection (reset|closed) by peer|^$")
 _WORK = re.compile(r"(?i)\b(epoch|step|iter\w*)\b\W{0,3}\d|\bloss\b\W{0,3}\d|\d+%\|")
 
 
@@ -35,20 +38,40 @@ def diagnose(cause: Cause | None, stdout: str, stderr: str, accelerator: str = "
         return Diagnosis(
             sign.code, sign.message, next(shown, f"The scheduler reports: {cause}."), sign.advice
         )
-    for lines in streams:
-        line, found = _first_cause(lines)
-        if found:
-            if accelerator == "dcu" and re.search(r"NVIDIA driver|No CUDA GPUs|libcuda|libcublas", line):
-                found = _BY_CODE["wrong-torch-build"]
-            return Diagnosis(found.code, found.message, line, found.advice)
-        if line:
-            break
-    last = streams[0] or streams[1]
-    end = last.index(line) + 1 if line in last else len(last)
-    evidence = "\n".join(last[max(0, end - 8) : end])[-2000:]
+    line, found = _cause_in(streams)
+    if found and accelerator == "dcu" and re.search(r"NVIDIA driver|No CUDA GPUs|libcuda|libcublas", line):
+        found = _BY_CODE["wrong-torch-build"]
+    if found:
+        return Diagnosis(found.code, found.message, line, found.advice)
+    if line:
+        return _program_error(next(lines for lines in streams if line in lines), line)
+    evidence = "\n".join((streams[0] or streams[1])[-8:])[-2000:]
     return Diagnosis(
         UNKNOWN, "The log shows no known cause.", evidence, "Read these lines, then the whole log."
     )
+
+
+def _cause_in(streams: list[list[str]]) -> tuple[str, Sign | None]:
+    causes = (_first_cause(lines) for lines in streams)
+    line, found = next((cause for cause in causes if cause[0]), ("", None))
+    is_consequence = found is _BY_CODE["nccl"] or (not found and _LOST_PEER.search(line))
+    if is_consequence:  # the other ranks may have gone on for long, and may write to the other stream
+        for earlier in (one for lines in streams for one in lines):
+            sign = _sign(earlier) if _EXCEPTION.match(earlier) or "-9" in earlier else None
+            if sign and sign.code.endswith("out-of-memory"):
+                return earlier, sign
+    return line, found
+
+
+def _program_error(lines: list[str], exception: str) -> Diagnosis:
+    """The place is the innermost frame that is no library's, of the traceback just before it."""
+    end = lines.index(exception)
+    starts = [index for index in range(end) if "Traceback (most recent" in lines[index]]
+    frames = [found for line in lines[max(starts, default=0) : end] if (found := _FRAME.search(line))]
+    own = [frame for frame in frames if not _LIBRARY.search(frame[1])] or frames
+    place = f"{own[-1][0]}\n" if own else ""
+    advice = "The fault is in the program or its input. Mend it there, and submit again."
+    return Diagnosis(PROGRAM_ERROR, "The program raised an exception.", place + exception, advice)
 
 
 def _first_cause(lines: list[str]) -> tuple[str, Sign | None]:

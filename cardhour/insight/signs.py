@@ -21,9 +21,18 @@ SIGNS = (  # of several on one line, the first counts
         "Use a smaller batch, mixed precision or gradient checkpointing, or a card with more memory.",
     ),
     Sign(
+        "shared-memory",
+        r"is killed by signal: Bus error|insufficient shared memory|out of shared memory"
+        r"|unable to (write to file </torch_|allocate shared memory)|/dev/shm.*No space left",
+        "The node's shared memory, /dev/shm, is full. Data loaders pass their batches through it.",
+        "Use fewer loading workers or a smaller prefetch_factor, or ask for more `memory`.",
+    ),
+    Sign(
         "host-out-of-memory",
         r"oom[-_]kill|Out Of Memory|^MemoryError|std::bad_alloc|Cannot allocate memory|can't allocate memory"
-        r"|TERM_MEMLIMIT|Exceeded job memory limit|_ArrayMemoryError|is killed by signal: Killed",
+        r"|TERM_MEMLIMIT|Exceeded job memory limit|_ArrayMemoryError|is killed by signal: Killed"
+        r"|failed \(exitcode: -9\)|exitcode +: -9\b|Signal 9 \(SIGKILL\) received|return code = -9\b"
+        r"|terminated with signal SIGKILL",
         "The job used more of the node's memory than it had.",
         "Ask for more `memory`, or use fewer data-loading workers.",
     ),
@@ -31,11 +40,18 @@ SIGNS = (  # of several on one line, the first counts
         "time-limit",
         r"DUE TO TIME LIMIT|TERM_RUNLIMIT",
         "The job reached its time limit.",
-        "Raise `time_limit`, or save checkpoints and continue with `retry` on `timed_out`.",
+        "Raise `time_limit`, or save checkpoints and go on in pieces with `run_for`.",
+    ),
+    Sign(
+        "stalled",
+        r"^cardhour: stalled",
+        "Its logs were silent for `stall_timeout`, so it was ended.",
+        "Look for a rank that skipped a collective call, or a hung loader. Or give it `retry` on `stalled`.",
     ),
     Sign(
         "node-failure",
-        r"DUE TO NODE FAILURE|uncorrectable ECC error|GPU has fallen off the bus",
+        r"DUE TO NODE FAILURE|uncorrectable (ECC|NVLink) error|CUDA_ERROR_ECC_UNCORRECTABLE"
+        r"|GPU has fallen off the bus",
         "A node failed under the job.",
         "This is no fault of the job. Submit it again, or give it `retry` on `node_failure`.",
     ),
@@ -97,6 +113,43 @@ SIGNS = (  # of several on one line, the first counts
         "Set the cluster's `conda_channels` to a mirror that it can reach.",
     ),
     Sign(
+        "no-internet",
+        r"(URLError|gaierror|ConnectionError|ConnectError|MaxRetryError|URL fetch failure)"
+        r".*(Name or service not known|name resolution|Network is unreachable|Failed to resolve|timed out)"
+        r"|couldn't connect to 'https://|LocalEntryNotFoundError|Couldn't reach '.*' on the Hub"
+        r"|Could not resolve host|unable to resolve host address|CommError: Run initialization has timed out",
+        "The job tried to reach the internet, which compute nodes mostly cannot.",
+        "Download it beforehand with `cardhour cp`, and set HF_HUB_OFFLINE=1 or WANDB_MODE=offline in `env`.",
+    ),
+    Sign(
+        "gpu-assert",
+        r"device-side assert triggered|CUDA_ERROR_ASSERT|block: \[.*thread: \[.*Assertion `.*failed",
+        "A GPU kernel met a value out of range: mostly a label or token id beyond the model's size.",
+        "Check the largest label and id. With CUDA_LAUNCH_BLOCKING=1, the traceback shows the place.",
+    ),
+    Sign(
+        "bad-checkpoint",
+        r"PytorchStreamReader failed|UnpicklingError: (invalid load key|pickle data was truncated)"
+        r"|SafetensorError: Error while deserializing|unexpected EOF, expected \d+ more bytes|DataLossError"
+        r"|Unable to (synchronously )?open file \((truncated file|file signature not found)",
+        "A checkpoint is damaged, probably because its writer was ended halfway.",
+        "Go back to the one before. Save under another name and rename, and give the job a `warning`.",
+    ),
+    Sign(
+        "too-many-open-files",
+        r"Too many open files|received 0 items of ancdata",
+        "The job ran out of file descriptors.",
+        "Begin the command with `ulimit -n $(ulimit -Hn);`, or use fewer loading workers.",
+    ),
+    Sign(
+        "bad-arguments",
+        r": error: (unrecognized arguments|the following arguments are required|argument |ambiguous option)"
+        r"|^Error: (No such option|Missing option)|FATAL Flags parsing error"
+        r"|not used by the HfArgumentParser",
+        "The program did not accept its arguments.",
+        "Compare the command with its --help. Under `torchrun`, read LOCAL_RANK from the environment.",
+    ),
+    Sign(
         "missing-library",
         r"cannot open shared object file|error while loading shared libraries|version `GLIBC\S* not found"
         r"|undefined symbol: ",
@@ -142,6 +195,19 @@ SIGNS = (  # of several on one line, the first counts
         r"|Watchdog caught collective operation timeout|DistNetworkError: The client socket has timed out",
         "The ranks could not talk to each other.",
         "Set NCCL_SOCKET_IFNAME and NCCL_IB_HCA as the site advises; NCCL_DEBUG=INFO tells more.",
+    ),
+    Sign(
+        "missing-file",
+        r"can't open file '.*No such file|FileNotFoundError|NotFoundError: .*No such file",
+        "A file that the job wanted is not on the cluster.",
+        "Send code with `--code`, and data with `cardhour cp`. A relative path starts in the working folder.",
+    ),
+    Sign(
+        "permission-denied",
+        r"PermissionError|PermissionDeniedError|OSError: .*Read-only file system"
+        r"|^(?!cardhour).*\.sh: line \d+: .*: Permission denied$",
+        "The cluster's login may not use a file or a folder.",
+        "Write under the working folder or your home, and ask the data's owner for access.",
     ),
     Sign(
         "setup-failed",

@@ -53,6 +53,25 @@ SURVIVED = (
             "port-in-use",
         ),
         ("torch.distributed.DistNetworkError: The client socket has timed out after 60000ms", "nccl"),
+        ("RuntimeError: DataLoader worker (pid 7) is killed by signal: Bus error.", "shared-memory"),
+        (
+            "RuntimeError: unable to write to file </torch_7_1_0>: No space left on device (28)",
+            "shared-memory",
+        ),
+        ("urllib.error.URLError: <urlopen error [Errno -2] Name or service not known>", "no-internet"),
+        ("OSError: We couldn't connect to 'https://huggingface.co' to load this file", "no-internet"),
+        ("python3: can't open file 'train.py': [Errno 2] No such file or directory", "missing-file"),
+        ("FileNotFoundError: [Errno 2] No such file or directory: 'data/a.csv'", "missing-file"),
+        ("PermissionError: [Errno 13] Permission denied: '/datasets'", "permission-denied"),
+        ("train.py: error: unrecognized arguments: --local-rank=0", "bad-arguments"),
+        ("RuntimeError: PytorchStreamReader failed reading zip archive", "bad-checkpoint"),
+        ("safetensors_rust.SafetensorError: Error while deserializing header", "bad-checkpoint"),
+        ("RuntimeError: CUDA error: device-side assert triggered", "gpu-assert"),
+        ("RuntimeError: received 0 items of ancdata", "too-many-open-files"),
+        (
+            "E1225 api.py:874] failed (exitcode: -9) local_rank: 1 (pid: 7) of binary: python",
+            "host-out-of-memory",
+        ),
         ("OSError: [Errno 122] Disk quota exceeded", "disk-quota"),
     ],
 )
@@ -71,9 +90,25 @@ def test_the_first_cause_is_named_not_what_followed_or_was_survived(line, code):
         "ValueError: bad shape" + LAUNCHER,
     ],
 )
-def test_with_no_known_cause_the_last_lines_are_shown(log):
+def test_an_exception_with_no_known_sign_is_the_programs(log):
     found = diagnose(Cause.FAILED, "", log)
-    assert found.code == "unknown" and found.evidence.endswith("ValueError: bad shape")
+    assert found.code == "program-error" and found.evidence.endswith("ValueError: bad shape")
+
+
+def test_a_programs_error_has_its_own_file_and_line_and_anything_else_the_last_lines():
+    frames = '  File "train.py", line 31, in f\n  File "/env/site-packages/x.py", line 2, in g\n'
+    found = diagnose(Cause.FAILED, "", f"Traceback (most recent call last):\n{frames}KeyError: 'lr'")
+    assert found.evidence == "File \"train.py\", line 31\nKeyError: 'lr'"
+    found = diagnose(Cause.FAILED, "", "one\ntwo")
+    assert (found.code, found.evidence) == ("unknown", "one\ntwo")
+
+
+def test_a_rank_out_of_memory_is_the_cause_long_after():
+    line = "[rank2]: torch.OutOfMemoryError: CUDA out of memory."
+    work = "".join(f"step {number} loss 0.5\n" for number in range(500))
+    timeout = "[rank0]:[E1225] Watchdog caught collective operation timeout"
+    for stdout, stderr in (("", f"{line}\n{work}{timeout}{LAUNCHER}"), (f"{line}\n{work}", timeout)):
+        assert diagnose(Cause.FAILED, stdout, stderr).evidence == line
 
 
 def test_the_schedulers_cause_outranks_the_log_and_a_dcu_changes_the_reading():
