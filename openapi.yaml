@@ -1194,6 +1194,10 @@ components:
           type: string
         retry:
           $ref: '#/components/schemas/Retry'
+        run_for:
+          description: The whole time that it may run, in pieces of `time_limit`.
+          maxLength: 2000
+          type: string
         scheduler_options:
           description: Read like a script's directives.
           items:
@@ -1225,6 +1229,10 @@ components:
             maxLength: 4000
             type: string
           type: array
+        stall_timeout:
+          description: End the attempt once its logs have been silent this long.
+          maxLength: 2000
+          type: string
         stderr:
           description: Like `stdout`, for errors.
           maxLength: 4000
@@ -1249,6 +1257,10 @@ components:
         venv:
           description: A Python virtual environment.
           maxLength: 4000
+          type: string
+        warning:
+          description: The signal, and how long before each piece's end the program gets it.
+          maxLength: 100
           type: string
         webhook:
           description: Told when the job ends.
@@ -1612,6 +1624,10 @@ components:
           type: string
         retry:
           $ref: '#/components/schemas/Retry'
+        run_for:
+          description: The whole time that it may run, in pieces of `time_limit`.
+          maxLength: 2000
+          type: string
         scheduler:
           description: In place of `cluster`.
           enum:
@@ -1651,6 +1667,10 @@ components:
             maxLength: 4000
             type: string
           type: array
+        stall_timeout:
+          description: End the attempt once its logs have been silent this long.
+          maxLength: 2000
+          type: string
         stderr:
           description: Like `stdout`, for errors.
           maxLength: 4000
@@ -1675,6 +1695,10 @@ components:
         venv:
           description: A Python virtual environment.
           maxLength: 4000
+          type: string
+        warning:
+          description: The signal, and how long before each piece's end the program gets it.
+          maxLength: 100
           type: string
         webhook:
           description: Told when the job ends.
@@ -1875,6 +1899,7 @@ components:
             - preempted
             - timed_out
             - failed
+            - stalled
             maxLength: 200
             type: string
           type: array
@@ -4486,6 +4511,14 @@ paths:
         schema:
           maximum: 1000000
           minimum: 0
+          type: integer
+      - description: 'Default: the latest. A requeue by the scheduler goes on in the same log.'
+        in: query
+        name: attempt
+        required: false
+        schema:
+          maximum: 1000000
+          minimum: 1
           type: integer
       - description: Go on until the job ends.
         in: query

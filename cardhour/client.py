@@ -116,7 +116,7 @@ class Client(Calls):
         return b"".join(self.log_pieces(job_id, **options)).decode(errors="replace")
 
     def log_pieces(self, job_id: str, **options: Any) -> Iterator[bytes]:
-        """Takes `stream`, `offset`, `tail`, `task` and `follow`. After a break it goes on where it was."""
+        """Takes `stream`, `offset`, `tail`, `task`, `attempt` and `follow`. After a break it goes on."""
         while True:
             with self.streaming("GET", f"/v1/jobs/{quote(job_id, '')}/logs", params=options) as response:
                 options |= {"offset": int(response.headers.get("Cardhour-Offset", 0)), "tail": None}

@@ -10,6 +10,7 @@ LONGEST_SECONDS = 366 * 86400
 _CLOCK = re.compile(r"(?:(\d{1,4})-)?(\d{1,5}):([0-5]\d):([0-5]\d)", re.ASCII)
 _LETTERS = re.compile(r"(?:(\d{1,9})d)?(?:(\d{1,9})h)?(?:(\d{1,9})m)?(?:(\d{1,9})s)?", re.ASCII)
 _SIZE = re.compile(r"(\d{1,12}(?:\.\d{1,6})?) ?([KMGT])(?:I?B)?", re.ASCII)
+_WARNING_SIGNALS = ("USR1", "USR2", "TERM", "INT", "HUP", "ALRM", "URG", "XCPU")
 _MEGABYTES = {"K": 1 / 1024, "M": 1, "G": 1024, "T": 1024**2}
 
 
@@ -35,6 +36,15 @@ def parse_duration(text: str) -> int:
     if not 0 < total <= LONGEST_SECONDS:
         raise ValueError(f"'{text}' must be between one second and 366 days.")
     return total
+
+
+def parse_warning(text: str) -> tuple[str, int]:
+    """The signal and the seconds in `USR1@5m`. Raises ValueError with advice."""
+    name, at, before = text.partition("@")
+    signal = name.strip().upper().removeprefix("SIG")
+    if not at or signal not in _WARNING_SIGNALS:
+        raise ValueError(f"Write it like USR1@5m, with one of {', '.join(_WARNING_SIGNALS)}.")
+    return signal, parse_duration(before)
 
 
 def format_duration(seconds: int) -> str:

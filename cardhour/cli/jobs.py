@@ -108,6 +108,7 @@ def show(client: Client, job: str, script: bool, as_json: bool) -> None:
 @click.option("--stderr", is_flag=True, help="Read its errors, not its output.")
 @click.option("--tail", "-n", type=int, metavar="LINES")
 @click.option("--task", type=int, help="An array's index.")
+@click.option("--attempt", type=int, help="An earlier one, or an earlier piece.")
 @with_client
 def logs(client: Client, job: str, stderr: bool, as_json: bool, **options: Any) -> None:
     """Print a job's log."""

@@ -129,6 +129,10 @@ class Dialect(ABC):
         """The directives and the body that do what a pasted command line does."""
         return options, rest
 
+    def avoiding(self, options: Sequence[Option], hosts: Sequence[str]) -> tuple[Option, ...]:
+        """The same, kept off these hosts."""
+        return tuple(options)
+
     def warns_with_term(self, options: Sequence[Option]) -> bool:
         """Whether these ask for TERM, sent to the batch shell alone, as a warning of the time limit."""
         return False

@@ -16,6 +16,7 @@ from cardhour.schedulers.interface import Place, Scheduler
 from cardhour.schedulers.marks import Mark
 from cardhour.scripts.body import shell_path
 from cardhour.scripts.plan import Plan
+from cardhour.units import parse_warning
 
 # The login's umask narrows these.
 PLAIN, EXECUTABLE, PRIVATE = 0o666, 0o766, 0o600
@@ -89,12 +90,19 @@ def of_single(scheduler: Scheduler, ready: Ready, mark: Mark) -> Contents:
     if native_logs:
         preparations += [f"(cd {workdir} && mkdir -p -- {quote(name)})" for name in log_folders if name]
     if job.attempt > 1:
-        old = f'"${{log%.log}}.attempt-{job.attempt - 1}.txt"'
-        preparations.append(
-            f'for log in {quote(folder)}/std{{out,err}}*.log; do [[ ! -s $log ]] || mv "$log" {old}; done'
-        )
+        preparations.append(_keeping_logs(folder, job.attempt - 1))
     start_in = workdir if request.workdir else quote(folder)
     return Contents(folder, [*_job_files(ready), script], f"{folder}/{script.name}", start_in, preparations)
+
+
+def _keeping_logs(folder: str, attempt: int) -> str:
+    """The default logs are moved aside. One elsewhere is copied, since the next attempt may empty it."""
+    return (
+        f"(cd {quote(folder)} && for link in .cardhour/std{{out,err}}*; do name=${{link##*/}}; "
+        f"old=$name.attempt-{attempt}.txt; [[ -s $link && ! -e $old ]] || continue; "
+        'if [[ $link -ef $name.log ]]; then mv "$name.log" "$old"; else cp -L "$link" "$old"; fi || exit; '
+        "done)"
+    )
 
 
 def of_pack(scheduler: Scheduler, members: Sequence[Ready], name: str, mark: Mark) -> Contents:
@@ -202,8 +210,19 @@ def _launch(scheduler: Scheduler, ready: Ready, native_logs: bool) -> str:
         f"sample_seconds={scheduler.cluster.sample_seconds if gpus or interactive else 0} "
         f"watch_terminals={_flag(interactive)} "
         f"forward_term={_flag(scheduler.dialect.warns_with_term(plan.settled.options))}\n"
-        f"{_supplies(scheduler, ready)}{_handing_on(scheduler.place)}"
+        f"{_watching(ready)}{_supplies(scheduler, ready)}{_handing_on(scheduler.place)}"
     )
+
+
+def _watching(ready: Ready) -> str:
+    job, request, _ = ready
+    text = "" if request.command is None else "is_command=1\n"
+    if request.warning and job.time_limit:
+        signal, seconds = parse_warning(request.warning)
+        text += f"watched=1 time_limit={job.time_limit} warning_signal={signal} warning_seconds={seconds}\n"
+    if job.stall_timeout:
+        text += f"watched=1 stall_seconds={job.stall_timeout}\n"
+    return text
 
 
 def _supplies(scheduler: Scheduler, ready: Ready) -> str:

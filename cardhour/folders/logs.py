@@ -20,6 +20,7 @@ class Log(NamedTuple):
     job: str
     stream: str  # stdout or stderr
     task: str = ""  # an array's index
+    attempt: int = 0  # an earlier one, whose logs have been set aside
 
 
 class LogPiece(NamedTuple):
@@ -82,4 +83,6 @@ def read(
 
 def _path(scheduler: Scheduler, log: Log) -> str:
     name = f"{log.stream}.{log.task}" if log.task else log.stream
+    if log.attempt:
+        return quote(f"{scheduler.place.folder(log.job)}/{name}.attempt-{log.attempt}.txt")
     return quote(f"{scheduler.place.folder(log.job)}/.cardhour/{name}")

@@ -13,6 +13,7 @@ _COMPILED = [(re.compile(sign.pattern), sign) for sign in SIGNS]
 _BY_CAUSE = {
     Cause.TIMED_OUT: "time-limit",
     Cause.NODE_FAILURE: "node-failure",
+    Cause.STALLED: "stalled",
     Cause.OUT_OF_MEMORY: "host-out-of-memory",
 }
 _SET_UP = ("missing-module", "missing-conda-env")

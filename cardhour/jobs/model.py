@@ -43,6 +43,7 @@ class Cause(StrEnum):
     TIMED_OUT = "timed_out"
     FAILED = "failed"
     OUT_OF_MEMORY = "out_of_memory"
+    STALLED = "stalled"
 
 
 class Lane(NamedTuple):
@@ -149,6 +150,13 @@ class Retry(Struct, frozen=True):
     on: tuple[str, ...] = (Cause.NODE_FAILURE, Cause.PREEMPTED)
 
 
+class LongRun(Struct, frozen=True, array_like=True):
+    seconds: int  # in all
+    piece_seconds: int
+    piece_cost: int  # the most
+    warning: int  # how long before a piece's end; 0 for none
+
+
 class Code(Struct, frozen=True, array_like=True):
     """A snapshot, and where git says that it came from."""
 
@@ -202,6 +210,8 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
     gate: str | None = None  # which has them all
     retry: Retry | None = None
     idle_timeout: int | None = None
+    stall_timeout: int | None = None
+    long_run: LongRun | None = None
     webhook: bool = False
     code: Code | None = None
     environment: str | None = None  # its key
@@ -217,6 +227,8 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
     setback: Setback | None = None
 
     attempt: int = 1
+    continued: int = 0  # so many of its attempts were further pieces, and use up no `retry`
+    avoid: tuple[str, ...] = ()  # hosts that have failed under it
     site: str | None = None  # only in format 1: the digest of the site that its script was written for
     handle: Handle | None = None
     pack_size: int = 0

@@ -18,6 +18,7 @@ class Reason(StrEnum):
     CLUSTER_DOWN = "cluster_down"
     LOGIN_NEEDED = "login_needed"
     RETRYING = "retrying"
+    CONTINUING = "continuing"
     HELD = "held"
 
     # With the scheduler
@@ -40,6 +41,8 @@ class Reason(StrEnum):
     CANCELLED = "cancelled"
     CANCELLED_ON_CLUSTER = "cancelled_on_cluster"
     PREREQUISITE_FAILED = "prerequisite_failed"
+    STALLED = "stalled"
+    OVER_BUDGET = "over_budget"
     IDLE = "idle"
     FOLDER_MISSING = "folder_missing"
     BUILD_FAILED = "build_failed"

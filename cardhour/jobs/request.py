@@ -25,7 +25,7 @@ from cardhour.jobs.declaring import (
     matching,
 )
 from cardhour.jobs.model import Retry
-from cardhour.units import parse_duration, parse_megabytes
+from cardhour.units import parse_duration, parse_megabytes, parse_warning
 
 SNAPSHOT_ID = "[0-9a-f]{32}"
 WORKING_FOLDER = "work"  # inside the folder of a job that has `code`
@@ -117,6 +117,33 @@ class JobRequest(Struct, frozen=True, kw_only=True, omit_defaults=True):
         str | None,
         Field(
             "90s, 45m, 2h30m, 3d, HH:MM:SS or D-HH:MM:SS.", _DURATION, flags=("--time", "-t"), example="2h30m"
+        ),
+    ] = None
+    run_for: Annotated[
+        str | None,
+        Field(
+            "The whole time that it may run, in pieces of `time_limit`.",
+            _DURATION,
+            example="7d",
+            own_work=True,
+        ),
+    ] = None
+    warning: Annotated[
+        str | None,
+        Field(
+            "The signal, and how long before each piece's end the program gets it.",
+            Text(100, parse_warning),
+            example="USR1@5m",
+            own_work=True,
+        ),
+    ] = None
+    stall_timeout: Annotated[
+        str | None,
+        Field(
+            "End the attempt once its logs have been silent this long.",
+            _DURATION,
+            example="30m",
+            own_work=True,
         ),
     ] = None
     queue: Annotated[

@@ -18,8 +18,8 @@ _BODIES = [declared.name for declared in DECLARATIONS if declared.field.is_body]
 class RetrySchema(own.Strict):
     times = own.Count(0, 100, "Further attempts, at most.", required=True)
     on = own.Several(
-        own.choice("node_failure", "preempted", "timed_out", "failed"),
-        4,
+        own.choice("node_failure", "preempted", "timed_out", "failed", "stalled"),
+        5,
         "Default: node_failure and preempted.",
     )
 

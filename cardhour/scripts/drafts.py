@@ -16,7 +16,7 @@ def draft_job(
     request: JobRequest, plan: Plan, lane: Lane, code: Code | None, environment: str | None, **fields: Any
 ) -> Job:
     """`fields` are those that the request does not decide: its id, its owner, when it was made."""
-    most_cost = plan.max_cost
+    most_cost = plan.reserved
     may_use_gpus = plan.gpus or most_cost != 0  # whole nodes bring GPUs that were not asked for
     job = Job(
         rev=1,
@@ -37,6 +37,8 @@ def draft_job(
         max_cost=min(most_cost or 0, billing.MOST_RESERVED),
         retry=request.retry,
         idle_timeout=parse_duration(request.idle_timeout) if request.idle_timeout else None,
+        stall_timeout=parse_duration(request.stall_timeout) if request.stall_timeout else None,
+        long_run=plan.long_run,
         webhook=bool(request.webhook),
         hold=bool(plan.first.hold if request.hold is None else request.hold),
         code=code,

@@ -8,7 +8,8 @@ from msgspec import Struct
 from cardhour.directives.dialect import Dialect, Option, Resources, parts_of
 from cardhour.directives.findings import Findings, quoted
 from cardhour.jobs import arrays
-from cardhour.jobs.model import Finding
+from cardhour.jobs.billing import MOST_RESERVED
+from cardhour.jobs.model import Finding, LongRun
 from cardhour.jobs.request import JobRequest
 from cardhour.schedulers import DIALECTS
 from cardhour.scripts import body
@@ -18,7 +19,7 @@ from cardhour.scripts.reading import Reading, outside_here_documents, read_scrip
 from cardhour.scripts.repair import DEFAULT_SHEBANG
 from cardhour.scripts.settle import Settled, settle
 from cardhour.survey import Site, unsurveyed_site
-from cardhour.units import parse_duration, parse_megabytes
+from cardhour.units import parse_duration, parse_megabytes, parse_warning
 
 
 class Plan(Struct, frozen=True, kw_only=True):
@@ -29,6 +30,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     setup: str = ""  # runs before a user's own script, which stays as it is
     name: str | None
     attempts: int
+    long_run: LongRun | None = None
 
     @property
     def first(self) -> Resources:
@@ -66,7 +68,14 @@ class Plan(Struct, frozen=True, kw_only=True):
     def max_cost(self) -> int | None:
         if self.settled.cost is None:
             return None
+        if self.long_run:
+            return self.settled.cost * self.long_run.seconds // self.long_run.piece_seconds
         return self.settled.cost * (self.array_tasks or 1) * self.attempts
+
+    @property
+    def reserved(self) -> int | None:
+        """What a budget must have room for now."""
+        return self.settled.cost if self.long_run else self.max_cost
 
 
 def plan(request: JobRequest, site: Site) -> Plan:
@@ -91,6 +100,7 @@ def plan(request: JobRequest, site: Site) -> Plan:
         findings.error("bad-value", None, message, "code")
 
     _refuse_stage_clash(request.stage, findings)
+    long_run = _long_run(request, settled, findings)
 
     setup, wrapper = body.setup_lines(request, site), ""
     if data is None:
@@ -111,6 +121,7 @@ def plan(request: JobRequest, site: Site) -> Plan:
         script=script + "\n",
         setup=wrapper,
         name=request.name or first.name,
+        long_run=long_run,
         attempts=1 + (request.retry.times if request.retry else 0),
     )
 
@@ -134,6 +145,27 @@ def _lint_command(request: JobRequest, command: list[str], wanted: Resources, fi
     if isinstance(request.command, str):
         for line in _unnumbered(request.command):
             lint_characters(line, findings)
+
+
+def _long_run(request: JobRequest, settled: Settled, findings: Findings) -> LongRun | None:
+    """With only a `warning`, it is a run of one piece, which has not succeeded if it stops when warned."""
+    if not (request.run_for or request.warning):
+        return None
+    field, piece = "run_for" if request.run_for else "warning", settled.parts[0].seconds or 0
+    whole = parse_duration(request.run_for) if request.run_for else piece
+    warning = parse_warning(request.warning)[1] if request.warning else 0
+    if settled.parts[0].array or len(settled.parts) > 1:
+        fault = "The parts of one job cannot go on in pieces. Make them jobs of a batch."
+    elif not piece:
+        fault = "Give `time_limit` too: the length of one piece."
+    elif warning >= piece:
+        field, fault = "warning", "It must come less than `time_limit` before the end."
+    elif whole < piece:
+        fault = "This is the whole time, so it cannot be less than `time_limit`."
+    else:
+        return LongRun(whole, piece, min(settled.cost or 0, MOST_RESERVED), warning)
+    findings.error("bad-value", None, fault, field)
+    return None
 
 
 def _refuse_stage_clash(paths: Sequence[str], findings: Findings) -> None:

@@ -32,7 +32,7 @@ def book(step: Step, old: Job | None, new: Job, zone: ZoneInfo) -> None:
             step.remove(*before)
         if after:
             step.add(*after)
-    if new.needs and not new.blocked and (old is None or old.blocked):
+    if new.needs and not new.blocked and (old is None or old.blocked or not old.needs):
         step.wake(duties.supplies(new.lane.home))
     gauges.book(step, old, new)
     if new.runs != (old.runs if old else ()):

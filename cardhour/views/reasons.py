@@ -52,7 +52,7 @@ def _obstacle(job: Job, lane: LaneStatus | None) -> tuple[Reason, str] | None:
     if job.needs and kind_of(job.needs[0]) is Need.ENVIRONMENT:
         builder = f", which job {job.build} is building" if job.build else ""
         return Reason.BUILDING, f"Waiting for its environment{builder}."
-    if job.needs:
+    if job.needs and kind_of(job.needs[0]) is Need.CODE:
         return Reason.SENDING_CODE, "Waiting for its code to reach the cluster."
     if lane and lane.waiting:
         return lane.waiting_code or Reason.NOT_YET_SUBMITTED, lane.waiting

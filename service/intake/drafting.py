@@ -16,6 +16,7 @@ from cardhour.jobs.model import NAMED_PREREQUISITES, Job
 from cardhour.jobs.request import JobRequest
 from cardhour.scripts import builds
 from cardhour.scripts.drafts import draft_job
+from cardhour.scripts.plan import Plan
 from cardhour.snapshots import Snapshot
 from cardhour.store.blobs import SUBMITTING_SECONDS
 from cardhour.store.tokens import Token
@@ -32,13 +33,15 @@ class Demand:
 
     owner: str
     jobs: int = 0
-    costs: Counter[str] = field(default_factory=Counter)  # the most, by project; "" for none
+    most: int = 0  # that they could cost in the end
+    costs: Counter[str] = field(default_factory=Counter)  # reserved, by project; "" for none
     unbounded: set[str] = field(default_factory=set)  # projects with a job whose cost has no known bound
 
-    def add(self, project: str, most_cost: int | None) -> None:
+    def add(self, project: str, plan: Plan) -> None:
         self.jobs += 1
-        self.costs[project] += most_cost or 0
-        if most_cost is None:
+        self.costs[project] += plan.reserved or 0
+        self.most += plan.max_cost or 0
+        if plan.max_cost is None:
             self.unbounded.add(project)
 
 
@@ -62,7 +65,7 @@ class Intake:
         cluster, plan = self.clusters.choose(request)
         if errors := plan.errors:
             raise Invalid(errors, findings=show_findings(plan.findings))
-        self.demand.add(request.project or "", plan.max_cost)
+        self.demand.add(request.project or "", plan)
         snapshot = self._snapshot(request.code) if request.code else None
         return draft_job(
             request,

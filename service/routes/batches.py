@@ -66,7 +66,7 @@ def preview(asked: dict[str, Any]) -> Response:
     intake = Intake(service(), actor())
     batch, jobs, _ = read_batch(intake, asked)
     findings = list(dict.fromkeys(finding for job in jobs for finding in job.findings))[:50]
-    most = None if intake.demand.unbounded else billing.card_hours(intake.demand.costs.total())
+    most = None if intake.demand.unbounded else billing.card_hours(intake.demand.most)
     return respond(views.BatchPreview(batch.size, most, show_findings(findings)))
 
 

@@ -1,5 +1,6 @@
 """Looking into a job: its script, logs, progress and GPU use."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import msgspec
@@ -35,6 +36,7 @@ class LogQuery(TaskQuery):
     stream = choice("stdout", "stderr", load_default="stdout")
     offset = Count(0, 2**60, "Start at this byte.", load_default=0)
     tail = Count(0, 10**6, "Start so many lines before the end.")
+    attempt = Count(1, 10**6, "Default: the latest. A requeue by the scheduler goes on in the same log.")
     follow = Flag("Go on until the job ends.", load_default=False)
 
 
@@ -53,6 +55,18 @@ def _task(job: Job, task: int | None) -> str:
     return str(task)
 
 
+def _set_aside(job: Job, attempt: int | None) -> int:
+    """The submission under whose number that attempt's log has been set aside, or 0 for the present log."""
+    if attempt is None:
+        return 0
+    starts = Counter(run.attempt for run in job.runs if run.part == job.runs[0].part)
+    last = job.attempt if job.scheduler_id else job.attempt - 1
+    submissions = [number for number in range(1, last + 1) for _ in range(starts[number] or 1)] or [last]
+    if attempt > len(submissions):
+        raise Invalid({"attempt": [f"The job has had {len(submissions)}."]})
+    return 0 if submissions[attempt - 1] == last else submissions[attempt - 1]
+
+
 @routes.route("/script")
 @routes.response(200, **_TEXT)
 def script(job_id: str) -> Response:
@@ -68,7 +82,13 @@ def script(job_id: str) -> Response:
 @routes.arguments(LogQuery, location="query", as_kwargs=True)
 @routes.response(200, **_TEXT)
 def logs(
-    job_id: str, stream: str, offset: int, follow: bool, tail: int | None = None, task: int | None = None
+    job_id: str,
+    stream: str,
+    offset: int,
+    follow: bool,
+    tail: int | None = None,
+    task: int | None = None,
+    attempt: int | None = None,
 ) -> Response:
     """Read a log
 
@@ -78,8 +98,11 @@ def logs(
     app, job = service(), own_job(job_id)
     if tail is not None and offset:
         raise Invalid({"tail": ["Give `tail` or `offset`, not both."]})
-    log, piece = Log(job.id, stream, _task(job, task)), LogPiece(b"", start=offset, size=0)
-    kept = None if offset else _kept_tail(job, log, any_task=task is None)
+    log, piece = (
+        Log(job.id, stream, _task(job, task), _set_aside(job, attempt)),
+        LogPiece(b"", start=offset, size=0),
+    )
+    kept = None if offset or log.attempt else _kept_tail(job, log, any_task=task is None)
     if job.submitted_at:
         if kept is not None and app.store.lanes.status(job.lane).up is False:
             return _from_kept_tail(kept, tail)
@@ -90,7 +113,7 @@ def logs(
             if kept is None:
                 raise
             return _from_kept_tail(kept, tail)
-    follow, user = follow and not job.state.final, caller().user
+    follow, user = follow and not (job.state.final or log.attempt), caller().user
     if follow:
         app.listener.check_room(user)
     client = request.environ.get("gunicorn.socket")

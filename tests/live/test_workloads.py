@@ -106,3 +106,17 @@ def test_a_real_container(site, bed, shared):
         **asked,
     )
     assert printed == "inside\nbound\nabc 0\n"
+
+
+def test_three_pieces_on_two_nodes_end_with_the_weights_of_an_unbroken_run(site, bed):
+    def train(seconds_per_step, **fields):
+        files = {"train.py": (EXAMPLES / "checkpointing.py").read_text()}
+        shape = {"launcher": "torchrun", "gpus": 2, "nodes": 2, "conda": "torch", "time_limit": "10m"}
+        job_id = site.submit(f"python train.py 130 {seconds_per_step}", files=files, **shape, **fields)
+        return site.ended(job_id, seconds=600)
+
+    unbroken, in_pieces = train(0), train(0.5, run_for="1h", warning="USR1@9m30s")
+    assert in_pieces["attempts"] >= 3
+    assert in_pieces["results"] == unbroken["results"] and unbroken["results"]["step"] == 130
+    rows = until(lambda: bed.accounting("--name", in_pieces["id"], "-S", "now-1day"))
+    assert in_pieces["gpu_seconds"] == sum(seconds for _, _, seconds in rows)

@@ -12,7 +12,7 @@ from cardhour.folders.handover import Submission
 from cardhour.jobs import lifecycle
 from cardhour.jobs.model import Job, State
 from cardhour.jobs.reasons import Reason
-from cardhour.scripts.plan import plan
+from cardhour.scripts.attempts import plan_attempt
 from cardhour.store import duties
 from workers.lanes import parking
 from workers.lanes.context import Turn
@@ -103,7 +103,7 @@ def _planned(turn: Turn, ids: list[str]) -> Iterator[Ready]:
             if job.id not in requests:
                 continue
             try:
-                ready = Ready(job, requests[job.id], plan(requests[job.id], site))
+                ready = Ready(job, requests[job.id], plan_attempt(job, requests[job.id], site))
             except Exception:  # a fault of ours with one job must not stop the others
                 log.exception("job not planned", job=job.id)
                 objections[job.id] = "Cardhour could not write its script. The worker's log has the details."

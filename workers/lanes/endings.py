@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from cardhour.folders import disk, logs
 from cardhour.insight.checks import read_check
-from cardhour.insight.diagnosis import UNKNOWN, diagnose
+from cardhour.insight.diagnosis import NODE_FAILURE, UNKNOWN, diagnose
 from cardhour.jobs import lifecycle
 from cardhour.jobs.model import Cause, Diagnosis, Job, Run, State, Tail
 from cardhour.jobs.reasons import Reason
@@ -44,7 +44,7 @@ def store_observations(turn: Turn, jobs: Sequence[Job], observe: Observe) -> Non
         except Exception:  # a fault of ours with one job must not stop the others' polls
             log.exception("job not observed", job=job.id)
             continue
-        if not job.state.final and _needs_logs(observed):
+        if not job.state.final and _needs_logs(job, observed):
             unread.append(job)
         elif observed != job:
             plain.append(job)
@@ -70,10 +70,18 @@ def read_some_logs(turn: Turn) -> None:
         del turn.worker.unread_endings[turn.lane]
 
 
-def _needs_logs(job: Job) -> bool:
+def _needs_logs(before: Job, job: Job) -> bool:
     if job.external:
         return False
-    return job.state in _FAILURES or (job.traits.reports and job.state.final)
+    return (
+        job.state in _FAILURES or _is_retried_failure(before, job) or (job.traits.reports and job.state.final)
+    )
+
+
+def _is_retried_failure(before: Job, job: Job) -> bool:
+    """Its log may blame a node, which the next attempt should avoid."""
+    last = job.runs[-1] if job.runs else None
+    return bool(last and last.attempt == before.attempt < job.attempt and last.cause is Cause.FAILED)
 
 
 def _store(turn: Turn, jobs: Sequence[Job], observe: Observe, tails: dict[str, Tail]) -> None:
@@ -83,7 +91,12 @@ def _store(turn: Turn, jobs: Sequence[Job], observe: Observe, tails: dict[str, T
 
     def explained(job: Job) -> Job:
         reading = readings[job.id]
-        job = replace(observe(job), report=reading.report, diagnosis=reading.diagnosis)
+        before, job, tail = job, observe(job), tails[job.id]
+        if job.state is not State.SUCCEEDED and _blames_node(tail):
+            job = lifecycle.node_failed(before, job, tail.stderr)
+        if not job.state.final:
+            return job
+        job = replace(job, report=reading.report, diagnosis=reading.diagnosis)
         if job.id not in by_disk:
             return job
         code = (
@@ -94,10 +107,14 @@ def _store(turn: Turn, jobs: Sequence[Job], observe: Observe, tails: dict[str, T
         return lifecycle.blame(job, code, by_disk[job.id])
 
     def keep_tail(step: Step, job: Job) -> None:
-        if tail := readings[job.id].tail:
+        if job.state.final and (tail := readings[job.id].tail):
             turn.store.texts.keep_tail(step, job.id, tail)
 
     turn.change(jobs, explained, also=keep_tail)
+
+
+def _blames_node(tail: Tail) -> bool:
+    return diagnose(None, tail.stdout, tail.stderr).code == NODE_FAILURE
 
 
 def _failed_in_silence(reading: _Reading) -> bool:

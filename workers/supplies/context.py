@@ -10,6 +10,7 @@ from cardhour.jobs.reasons import Reason
 from cardhour.schedulers.interface import Scheduler
 from cardhour.store import Store, duties
 from cardhour.store.duties import Lease
+from cardhour.store.jobs import Also
 from workers.connections.sharing import Traffic
 from workers.worker import Worker
 
@@ -31,10 +32,13 @@ class Supply:
     def waiting(self, most: int = -1) -> list[Job]:
         return self.store.worklists.needing(self.lane, self.need, most)
 
-    def change(self, decide: Callable[[Job], Job]) -> None:
+    def change(self, decide: Callable[[Job], Job], also: Also | None = None) -> None:
         """Each job that still waits."""
         jobs = self.store.jobs.change(
-            self.waiting(), lambda job: decide(job) if lifecycle.awaits(job, self.need) else job, self.lease
+            self.waiting(),
+            lambda job: decide(job) if lifecycle.awaits(job, self.need) else job,
+            self.lease,
+            also,
         )
         for lane in {job.lane for job in jobs if not job.needs}:
             self.wake(lane)

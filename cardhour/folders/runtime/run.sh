@@ -2,8 +2,10 @@
 # Runs a job's script, and records its start and end in its folder.
 # The script that reads this file sets: attempt program workdir stdin stdout stderr activity_file
 # sample_seconds watch_terminals forward_term; perhaps the arrays code and stage, with scratch.
+# For `watch.sh` it may set watched, and what that reads. is_command is set unless the script is the user's.
 # unpack.sh sets packed.
 source "$CARDHOUR_RUNTIME/hooks.sh"
+SECONDS=0
 identify_job
 if [[ -n ${packed-} ]]; then
     index='' job_id=$task_id
@@ -63,6 +65,14 @@ give_up_unlogged() {  # before its own logs are open
 
 again=''
 [[ -e $own/record.$attempt$suffix ]] && again=1
+if [[ -n $again ]] || ((attempt > 1)); then
+    for ((earlier = 1; earlier <= attempt; earlier++)); do  # the scheduler's own requeues count too
+        starts=$(grep -cs ^start "$own/record.$earlier$suffix") || continue
+        CARDHOUR_ATTEMPT=$((CARDHOUR_ATTEMPT + starts - (earlier < attempt)))
+    done
+fi
+export CARDHOUR_METRICS=$own/metrics$suffix
+mark=CARDHOUR_RUN=$CARDHOUR_JOB_ID.$CARDHOUR_ATTEMPT$suffix
 record start "$job_id ${HOSTNAME%%.*}"
 if [[ -n ${code-} ]]; then
     source "$CARDHOUR_RUNTIME/code.sh"
@@ -87,6 +97,7 @@ if [[ -n ${stage-} ]]; then
 fi
 chmod u+x "$CARDHOUR_JOB_DIR/job.sh" "$CARDHOUR_JOB_DIR/$program"
 
+source "$CARDHOUR_RUNTIME/watch.sh"
 sampler=''
 if ((sample_seconds)); then
     bash "$CARDHOUR_RUNTIME/sample.sh" "$sample_seconds" first "${watch_terminals:+$terminal_sign}" &>/dev/null </dev/null &
@@ -100,7 +111,11 @@ child='' received='' ended=0
 pass_on() {
     received=$1 interrupted=1
     [[ $1 == TERM && -z $forward_term ]] && ended=1 && return
-    kill "-$1" "$child" 2>/dev/null
+    if [[ -n ${is_command-} && $1 == USR? ]]; then  # the shell around a command would die of it
+        warn_everywhere "$1" &
+    else
+        kill "-$1" "$child" 2>/dev/null
+    fi
 }
 for signal in HUP INT QUIT USR1 USR2 ALRM TERM URG XCPU; do
     # shellcheck disable=SC2064
@@ -120,7 +135,8 @@ for name in "SIGINT", "SIGQUIT", "SIGPIPE", "SIGXFSZ": signal.signal(getattr(sig
 os.execv(sys.argv[1], sys.argv[1:])')
     fi
 fi
-(trap - INT QUIT && exec "${restore[@]}" "$CARDHOUR_JOB_DIR/$program") <&0 &
+[[ -z ${watched-} ]] || start_watching
+(trap - INT QUIT && export "${mark?}" && exec "${restore[@]}" "$CARDHOUR_JOB_DIR/$program") <&0 &
 child=$!
 notice=$own/notice$suffix
 : 2>/dev/null >"$notice" || notice=/dev/null
@@ -138,6 +154,7 @@ if ((status > 128 && status < 160)) && [[ -s $notice || $(kill -l "$status") == 
 fi
 [[ $notice == /dev/null ]] || rm -f "$notice"
 [[ -z $sampler ]] || kill "$sampler" 2>/dev/null
+[[ -z ${watched-} ]] || end_watching
 [[ -z ${stage-} ]] || end_staging
 record end "$((signal ? 0 : status)) $signal $ended"
 if ((signal)); then

@@ -36,7 +36,7 @@ run_keepers() {
     source "$CARDHOUR_RUNTIME/steps.sh"
     trap '' HUP USR1 USR2 ALRM URG XCPU
     "$@" <&0 &
-    { stage_other_hosts "$@" || echo 'the other nodes could not be reached'; } <&0 &
+    { on_other_hosts "$@" || echo 'the other nodes could not be reached'; } <&0 &
     trap '' TERM INT
     cat >/dev/null
     wait

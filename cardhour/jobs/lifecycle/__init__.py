@@ -1,13 +1,14 @@
 """A job's next state, from its present one and what happened. No I/O, no clock.
 
 `steering` is what people and Cardhour decide, and `setbacks` what happens when that fails.
-`supplying` is the wait for code or an environment.
+`supplying` is the wait for code or an environment. `pieces` is how a long run goes on.
 `observing`, `runs`, `ending` and `idling` follow from what a poll saw.
 """
 
-from cardhour.jobs.lifecycle.ending import blame
+from cardhour.jobs.lifecycle.ending import blame, node_failed
 from cardhour.jobs.lifecycle.idling import is_sampled, observe_gpu_use
 from cardhour.jobs.lifecycle.observing import needs_history, needs_records, observe, runs_again
+from cardhour.jobs.lifecycle.pieces import funded, over_budget, piece_cost
 from cardhour.jobs.lifecycle.setbacks import (
     instruction_refused,
     no_room_for_array,
@@ -37,6 +38,7 @@ __all__ = [
     "blame",
     "build_failed",
     "cancel",
+    "funded",
     "instruction_due",
     "instruction_given",
     "instruction_refused",
@@ -46,8 +48,11 @@ __all__ = [
     "needs_history",
     "needs_records",
     "no_room_for_array",
+    "node_failed",
     "observe",
     "observe_gpu_use",
+    "over_budget",
+    "piece_cost",
     "place",
     "queue_closed",
     "queue_reopened",

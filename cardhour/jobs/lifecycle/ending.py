@@ -1,19 +1,25 @@
 """The end of an attempt: why it ended, and whether another follows."""
 
+import re
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from cardhour.jobs.model import Cause, Diagnosis, Job, State
+from cardhour.jobs.lifecycle import pieces
+from cardhour.jobs.model import Cause, Diagnosis, Job, Run, State
 from cardhour.jobs.reasons import Reason
-from cardhour.jobs.sighting import Sighting
+from cardhour.jobs.sighting import Sighting, expand_hosts
+from cardhour.units import format_duration
 
 _BY_CAUSE = {
     Cause.NODE_FAILURE: (Reason.NODE_FAILURE, "A node failed under it."),
     Cause.PREEMPTED: (Reason.PREEMPTED, "It was preempted by a job of higher priority."),
     Cause.TIMED_OUT: (Reason.TIME_LIMIT, "It reached its time limit."),
     Cause.OUT_OF_MEMORY: (Reason.OUT_OF_MEMORY, "It used more memory than it asked for."),
+    Cause.STALLED: (Reason.STALLED, "Its logs were silent for `stall_timeout`."),
 }
+_STATE_BY_CAUSE = {Cause.TIMED_OUT: State.TIMED_OUT, Cause.STALLED: State.FAILED}
+_FAILURES = (State.FAILED, State.TIMED_OUT)
 _LOST = "The scheduler no longer knows the job, and its folder holds no record of its end."
 
 
@@ -29,13 +35,50 @@ def end_attempt(job: Job, state: State, lead: Sighting | None, ended_at: float, 
     runs = tuple(run if run.state.final else replace(run, state=state) for run in job.runs)
     job = replace(job, runs=runs, observed_at=now, gpu_use=None, held=False, missing_since=None, setback=None)
     how = _exit_of(job, state, lead)
+    if state is State.FAILED and (cause := pieces.cause_by_code(job, how.code)):
+        how = _Exit(cause=cause)
+        state = _STATE_BY_CAUSE[cause]
+        runs = tuple(
+            replace(run, state=state, cause=cause) if _is_blamed(job, run) else run for run in job.runs
+        )
+        job = replace(job, runs=runs)
+        if job.cancel:
+            state = State.CANCELLED
+    return _conclude(job, state, how, ended_at)
+
+
+def node_failed(before: Job, after: Job, log: str) -> Job:
+    """The log of a failed attempt blames the hardware. `after` is how the job stood without knowing that."""
+    hosts = [host for run in after.runs if run.attempt == before.attempt for host in expand_hosts(run.hosts)]
+    named = [host for host in hosts if re.search(rf"\b{re.escape(host)}\b", log)]
+    job = replace(after, avoid=tuple(dict.fromkeys([*after.avoid, *(named or hosts)])))
+    if not job.state.final:
+        return job
+    how = _Exit(job.exit_code, job.signal, Cause.NODE_FAILURE)
+    again = _conclude(
+        replace(job, exit_code=None, signal=None, ended_at=None), job.state, how, job.ended_at or 0
+    )
+    return after if again.state.final else again
+
+
+def _is_blamed(job: Job, run: Run) -> bool:
+    return run.attempt == job.attempt and pieces.cause_by_code(job, run.exit_code) is not None
+
+
+def _conclude(job: Job, state: State, how: _Exit, ended_at: float) -> Job:
     code, reason = _explain(job, state, how)
     if job.parts > 1 and job.tasks and state is not State.SUCCEEDED:
         reason = f"{job.tasks.get(State.SUCCEEDED, 0)} of {job.parts} parts succeeded. {reason}"
     if job.is_being_replaced and state is State.CANCELLED and not job.attempt_runs:
         return _next_attempt(replace(job, cancel=None, cancel_code=None, cancel_sent_at=None), reason)
+    if state in _FAILURES and not job.cancel and pieces.goes_on(job, how.cause):
+        words = f"Going on after piece {job.attempt}. {reason}"
+        job = replace(_next_attempt(job, reason), reason_code=Reason.CONTINUING, reason=words)
+        return replace(job, continued=job.continued + 1)
     if _is_retried(job, state, how.cause):
         return _next_attempt(job, reason)
+    if job.long_run and state is State.TIMED_OUT:
+        reason = f"It was not done when its {format_duration(job.long_run.seconds)} were spent."
     return replace(
         job,
         state=state,
@@ -78,9 +121,9 @@ def _explain(job: Job, state: State, how: _Exit) -> tuple[Reason | None, str]:
 
 
 def _is_retried(job: Job, state: State, cause: Cause | None) -> bool:
-    if not job.retry or job.cancel or job.attempt > job.retry.times:
+    if not job.retry or job.cancel or job.attempt - job.continued > job.retry.times:
         return False
-    if state not in (State.FAILED, State.TIMED_OUT):
+    if state not in _FAILURES or (job.long_run and not pieces.has_time_left(job)):
         return False
     if cause in (None, Cause.OUT_OF_MEMORY):
         cause = Cause.FAILED
@@ -89,7 +132,7 @@ def _is_retried(job: Job, state: State, cause: Cause | None) -> bool:
 
 def _next_attempt(job: Job, reason: str) -> Job:
     return replace(
-        job,
+        pieces.next_piece(job),
         state=State.ACCEPTED,
         attempt=job.attempt + 1,
         reason_code=Reason.RETRYING,

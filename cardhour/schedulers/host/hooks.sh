@@ -16,6 +16,8 @@ submitted_from() { :; }
 
 first_host() { echo 127.0.0.1; }
 
+seconds_left() { false; }
+
 count_hosts() { echo 1; }
 
 identify_rank() { :; }
@@ -26,4 +28,4 @@ gpus_on_host() { echo "$CARDHOUR_GPUS"; }
 
 sample_other_hosts() { :; }
 
-stage_other_hosts() { :; }
+on_other_hosts() { :; }

@@ -48,6 +48,9 @@ class LsfDialect(Dialect):
     def as_array(self, options: Sequence[Option], name: str, array: str) -> tuple[Option, ...]:
         return self.named(options, name, array)
 
+    def avoiding(self, options: Sequence[Option], hosts: Sequence[str]) -> tuple[Option, ...]:
+        return Option("R", "select[" + " && ".join(f"hname!='{host}'" for host in hosts) + "]"), *options
+
     def together(self, fields: set[str]) -> set[str]:
         fields = fields | _SHAPE | {"megabytes"} if fields & (_SHAPE | {"megabytes"}) else fields
         return fields | {"name"} if "array" in fields else fields

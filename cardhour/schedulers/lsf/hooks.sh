@@ -20,6 +20,8 @@ job_hosts() { xargs -n 2 <<<"$LSB_MCPU_HOSTS" | awk '!seen[$1]++ { print $1 }'; 
 
 first_host() { job_hosts | head -n 1; }
 
+seconds_left() { false; }
+
 count_hosts() { job_hosts | wc -l; }
 
 identify_rank() { :; }
@@ -45,4 +47,4 @@ gpus_on_host() { echo $((CARDHOUR_GPUS / $(job_hosts | wc -l))); }
 
 sample_other_hosts() { on_hosts 1 "$@"; }
 
-stage_other_hosts() { hosts_input=/dev/stdin on_hosts 1 "$@"; }
+on_other_hosts() { hosts_input=/dev/stdin on_hosts 1 "$@"; }

@@ -133,6 +133,11 @@ class SlurmDialect(Dialect):
         words = [f"--{o.name}" if o.value is None else f"--{o.name}={o.value}" for o in step]
         return batch, rest and f"{shlex.join(['srun', *words])} {rest}"
 
+    def avoiding(self, options: Sequence[Option], hosts: Sequence[str]) -> tuple[Option, ...]:
+        own = [option.value for option in options if option.name == "exclude" and option.value]
+        others = [option for option in options if option.name != "exclude"]
+        return Option("exclude", ",".join([*own[-1:], *hosts])), *others
+
     def warns_with_term(self, options: Sequence[Option]) -> bool:
         signals = (option.value or "" for option in options if option.name == "signal")
         return any(re.match("R?B:(SIG)?(TERM|15)", value) for value in signals)

@@ -46,6 +46,12 @@ submitted_from() { export SLURM_SUBMIT_DIR=$1; }
 
 first_host() { scontrol show hostnames "$SLURM_JOB_NODELIST" | head -n 1; }
 
+seconds_left() {
+    local end
+    end=$(SLURM_TIME_FORMAT=%s squeue --noheader --jobs="$SLURM_JOB_ID" --format=%e | head -n 1)
+    [[ $end =~ ^[0-9]+$ ]] && echo $((end - $(date +%s)))
+}
+
 count_hosts() { echo "${SLURM_JOB_NUM_NODES:-1}"; }
 
 identify_rank() {
@@ -75,12 +81,12 @@ forget_jobs_shape() {
     unset SLURM_MEM_PER_{CPU,GPU,NODE}
 }
 
-stage_other_hosts() {
+on_other_hosts() {
     local others=$(($(count_hosts) - 1))
     ((others)) || return 0
     forget_jobs_shape
     # Before 20.11, steps overlap anyway, and srun has no such option.
-    SLURM_OVERLAP=1 srun --gres=none --mem=0 --quiet --mpi=none --job-name=cardhour-stage --export=ALL --wait=0 \
+    SLURM_OVERLAP=1 srun --gres=none --mem=0 --quiet --mpi=none --job-name=cardhour --export=ALL --wait=0 \
         --kill-on-bad-exit=0 --exclude="$SLURMD_NODENAME" --nodes="$others" --ntasks="$others" "$@"
 }
 

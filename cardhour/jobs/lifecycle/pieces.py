@@ -1,0 +1,64 @@
+"""A long run: one job that goes on in pieces, each an attempt, until it is done or `run_for` is spent."""
+
+from msgspec.structs import replace
+
+from cardhour.jobs import billing
+from cardhour.jobs.model import Cause, Job, State
+from cardhour.jobs.needs import Need
+from cardhour.jobs.reasons import Reason
+from cardhour.jobs.sighting import SAME_MOMENT_SECONDS
+
+# `runtime/watch.sh` puts these in place of the program's own exit code. Every scheduler keeps that.
+WARNED_CODE, STALLED_CODE = 85, 86
+MOST_PIECES = 1000
+_INTERRUPTIONS = (Cause.TIMED_OUT, Cause.PREEMPTED, Cause.NODE_FAILURE)
+
+
+def cause_by_code(job: Job, exit_code: int | None) -> Cause | None:
+    """What a failure really was, if the job's watcher had a hand in it."""
+    if job.stall_timeout and exit_code == STALLED_CODE:
+        return Cause.STALLED
+    if job.long_run and job.long_run.warning and exit_code == WARNED_CODE and job.attempt_runs:
+        earliest = (job.time_limit or 0) - job.long_run.warning - SAME_MOMENT_SECONDS
+        return Cause.TIMED_OUT if job.attempt_runs[-1].seconds >= earliest else None
+    return None
+
+
+def goes_on(job: Job, cause: Cause | None) -> bool:
+    return cause in _INTERRUPTIONS and has_time_left(job) and job.attempt < MOST_PIECES
+
+
+def has_time_left(job: Job) -> bool:
+    """A piece that would be warned as it starts is of no use."""
+    return job.long_run is not None and _seconds_left(job) > job.long_run.warning
+
+
+def next_piece(job: Job) -> Job:
+    """Nothing is reserved for it until its project's budget has been asked."""
+    if job.long_run is None:
+        return job
+    limit = min(job.long_run.piece_seconds, _seconds_left(job))
+    job = replace(job, time_limit=limit, max_cost=billing.cost(job.runs))
+    return replace(job, needs=(Need.BUDGET.named(job.id),)) if job.project else funded(job)
+
+
+def piece_cost(job: Job) -> int:
+    if job.long_run is None:
+        return 0
+    return job.long_run.piece_cost * (job.time_limit or 0) // job.long_run.piece_seconds
+
+
+def funded(job: Job) -> Job:
+    return replace(job, needs=(), max_cost=billing.cost(job.runs) + piece_cost(job))
+
+
+def over_budget(job: Job, balance: int, now: float) -> Job:
+    cost, left = billing.card_hours(piece_cost(job)), billing.card_hours(balance)
+    reason = (
+        f"Its next piece could cost {cost:g} card-hours, and the budget of '{job.project}' has {left:g} left."
+    )
+    return replace(job, state=State.CANCELLED, reason_code=Reason.OVER_BUDGET, reason=reason, ended_at=now)
+
+
+def _seconds_left(job: Job) -> int:
+    return job.long_run.seconds - sum(run.seconds for run in job.runs) if job.long_run else 0
