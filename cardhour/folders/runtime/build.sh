@@ -47,7 +47,8 @@ find_conda() {
     while IFS= read -r home; do
         [[ -x $home/bin/conda ]] && conda=$home/bin/conda && return
     done < <(conda_homes "$root/conda")
-    conda=$(type -P conda mamba micromamba | head -n 1) && [[ -n $conda ]] && return
+    conda=$(type -P conda) && return
+    [[ -z $installer ]] && conda=$(type -P mamba micromamba | head -n 1) && [[ -n $conda ]] && return
     [[ -n $installer ]] || failed 'conda: there is none here, and the cluster has no conda_installer'
     [[ $installer != \~/* ]] || installer=$HOME/${installer#*/}
     home=$root/conda.$CARDHOUR_JOB_ID  # another build may be installing one too
