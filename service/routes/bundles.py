@@ -17,6 +17,7 @@ from service.routing import Blueprint
 
 routes = Blueprint("bundles", __name__, url_prefix="/v1")
 BUNDLE = {trees.BUNDLE_TYPE: {"schema": {"type": "string", "format": "binary"}}}
+SENT_BUNDLE = BUNDLE | {"application/octet-stream": BUNDLE[trees.BUNDLE_TYPE]}
 MOST_BUNDLE_BYTES = 4 * trees.BUNDLE_BYTES
 
 
@@ -55,7 +56,7 @@ def read_bundle(path: str, paths: tuple[str, ...], **whose: str) -> Response:
 
 @on_both(routes, "/bundle", "PUT")
 @routes.arguments(Located, location="query", as_kwargs=True)
-@routes.doc(requestBody={"content": BUNDLE})
+@routes.doc(requestBody={"content": SENT_BUNDLE})
 @routes.response(204)
 def write_bundle(path: str, **whose: str) -> Response:
     """Upload small files and folders together

@@ -26,7 +26,7 @@ from service.access import actor, own_job
 from service.context import respond, service
 from service.paging import page_of
 from service.problems import broken_off_on_fault
-from service.routes.bundles import BUNDLE
+from service.routes.bundles import BUNDLE, SENT_BUNDLE
 from service.routing import Blueprint
 
 routes = Blueprint("snapshots", __name__, url_prefix="/v1")
@@ -160,7 +160,7 @@ def list_entries(snapshot_id: str, limit: int, cursor: str | None = None) -> Res
 
 
 @routes.route("/snapshots/<snapshot_id>/files", methods=["PUT"])
-@routes.doc(requestBody={"content": BUNDLE})
+@routes.doc(requestBody={"content": SENT_BUNDLE})
 @routes.response(204)
 def upload(snapshot_id: str) -> Response:
     """Upload some of a snapshot's files, as a bundle"""
