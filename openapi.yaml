@@ -356,6 +356,50 @@ components:
       - name
       - path
       type: object
+    Curve:
+      additionalProperties: false
+      properties:
+        name:
+          type: string
+        points:
+          items:
+            $ref: '#/components/schemas/CurvePoint'
+          type: array
+      required:
+      - name
+      - points
+      type: object
+    CurvePage:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: '#/components/schemas/Curve'
+          type: array
+        next:
+          description: The `cursor` of the next page.
+          nullable: true
+          type: string
+      required:
+      - items
+      - next
+      type: object
+    CurvePoint:
+      additionalProperties: false
+      properties:
+        step:
+          description: The latest that the job had named.
+          nullable: true
+          type: number
+        value:
+          description: A number, or "nan", "inf" or "-inf".
+          oneOf:
+          - type: number
+          - type: string
+      required:
+      - step
+      - value
+      type: object
     Delivery:
       additionalProperties: false
       properties:
@@ -916,6 +960,10 @@ components:
           type: string
         owner:
           type: string
+        params:
+          additionalProperties: {}
+          description: Its sweep's parameters. Empty where `request` is null.
+          type: object
         project:
           nullable: true
           type: string
@@ -936,6 +984,10 @@ components:
           additionalProperties: {}
           description: With secrets hidden. Null for a viewer, or with `request=false`.
           nullable: true
+          type: object
+        results:
+          additionalProperties: {}
+          description: The latest value of each metric.
           type: object
         runs:
           description: Its first 100 allocations.
@@ -1001,12 +1053,14 @@ components:
       - name
       - observed_at
       - owner
+      - params
       - project
       - queue
       - reason
       - reason_code
       - report
       - request
+      - results
       - runs
       - scheduler_id
       - scheduler_state
@@ -1166,6 +1220,12 @@ components:
           maximum: 16384
           minimum: 1
           type: integer
+        outputs:
+          description: 'Globs under the working folder: the files that the job is for.'
+          items:
+            maxLength: 1000
+            type: string
+          type: array
         partition:
           description: Another name for `queue`.
           maxLength: 100
@@ -1596,6 +1656,12 @@ components:
           maximum: 16384
           minimum: 1
           type: integer
+        outputs:
+          description: 'Globs under the working folder: the files that the job is for.'
+          items:
+            maxLength: 1000
+            type: string
+          type: array
         partition:
           description: Another name for `queue`.
           maxLength: 100
@@ -1888,6 +1954,55 @@ components:
       - items
       - next
       - surveyed_at
+      type: object
+    Result:
+      additionalProperties: false
+      properties:
+        id:
+          type: string
+        name:
+          nullable: true
+          type: string
+        params:
+          additionalProperties: {}
+          type: object
+        results:
+          additionalProperties: {}
+          type: object
+        state:
+          enum:
+          - accepted
+          - pending
+          - running
+          - suspended
+          - succeeded
+          - failed
+          - timed_out
+          - cancelled
+          - rejected
+          - lost
+          type: string
+      required:
+      - id
+      - name
+      - params
+      - results
+      - state
+      type: object
+    ResultPage:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: '#/components/schemas/Result'
+          type: array
+        next:
+          description: The `cursor` of the next page.
+          nullable: true
+          type: string
+      required:
+      - items
+      - next
       type: object
     Retry:
       properties:
@@ -2666,6 +2781,62 @@ paths:
       summary: Cancel all of a batch's jobs that have not ended
       tags:
       - batches
+  /v1/batches/{batch_id}/results:
+    get:
+      parameters:
+      - description: A metric or a parameter; with `-` before it, descending. Jobs that lack it come last.
+        in: query
+        name: sort
+        required: false
+        schema:
+          maxLength: 200
+          type: string
+      - in: query
+        name: format
+        required: false
+        schema:
+          default: json
+          enum:
+          - json
+          - csv
+          maxLength: 200
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ResultPage'
+            text/csv:
+              schema:
+                type: string
+          description: OK
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '414':
+          $ref: '#/components/responses/414'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Each job's parameters and latest metrics, also while the batch runs
+      tags:
+      - results
+    parameters:
+    - in: path
+      name: batch_id
+      required: true
+      schema:
+        minLength: 1
+        type: string
   /v1/batches/{batch_id}/retry:
     parameters:
     - in: path
@@ -3166,6 +3337,10 @@ paths:
           type: string
       requestBody:
         content:
+          application/octet-stream:
+            schema:
+              format: binary
+              type: string
           application/vnd.cardhour.bundle+zstd:
             schema:
               format: binary
@@ -4314,6 +4489,10 @@ paths:
           type: string
       requestBody:
         content:
+          application/octet-stream:
+            schema:
+              format: binary
+              type: string
           application/vnd.cardhour.bundle+zstd:
             schema:
               format: binary
@@ -4553,6 +4732,41 @@ paths:
       summary: Read a log
       tags:
       - output
+    parameters:
+    - in: path
+      name: job_id
+      required: true
+      schema:
+        minLength: 1
+        type: string
+  /v1/jobs/{job_id}/metrics:
+    get:
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/CurvePage'
+          description: OK
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '414':
+          $ref: '#/components/responses/414'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Each metric's curve over the whole run, thinned
+      tags:
+      - results
     parameters:
     - in: path
       name: job_id
@@ -5059,6 +5273,10 @@ paths:
     put:
       requestBody:
         content:
+          application/octet-stream:
+            schema:
+              format: binary
+              type: string
           application/vnd.cardhour.bundle+zstd:
             schema:
               format: binary
@@ -5674,6 +5892,8 @@ tags:
   name: jobs
 - description: ''
   name: output
+- description: ''
+  name: results
 - description: ''
   name: sessions
 - description: ''

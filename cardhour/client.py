@@ -13,7 +13,7 @@ import httpx
 from cardhour.calls import Calls, Json
 from cardhour.errors import CardhourError
 from cardhour.jobs.model import State
-from cardhour.transfer import copying, places, snapshotting
+from cardhour.transfer import copying, fetching, places, snapshotting
 from cardhour.transfer.copying import Progress
 from cardhour.transfer.requests import code_folder, each_request, without_folders
 from cardhour.transfer.requirements import with_texts
@@ -127,6 +127,16 @@ class Client(Calls):
                     return
                 except httpx.TransportError:
                     time.sleep(0.5)
+
+    def results(self, batch_id: str, sort: str | None = None) -> list[Json]:
+        """Each job's `params` and `results`. `sort` names one of them; with `-` before it, descending."""
+        return list(self.get(f"/v1/batches/{quote(batch_id, '')}/results", sort=sort)["items"])
+
+    def fetch(self, job_or_batch: str, folder: Place, progress: Progress | None = None) -> Json:
+        """Bring a job's outputs into a folder; for a batch, into a subfolder for each job."""
+        if jobs := list(self.jobs(batch=job_or_batch, limit=1000)):
+            return fetching.fetch_batch(self, jobs, os.fspath(folder), progress or Progress())
+        return fetching.fetch_job(self, self.job(job_or_batch), os.fspath(folder), progress or Progress())
 
     def cp(self, sources: Place | Sequence[Place], target: Place, progress: Progress | None = None) -> Json:
         """Each is a local path, `CLUSTER:PATH` or `JOB:PATH`. Sources may be globs."""

@@ -27,6 +27,7 @@ from service.routes import (
     logins,
     output,
     pages,
+    results,
     sessions,
     snapshots,
     tokens,
@@ -39,6 +40,7 @@ DISCARD_SECONDS = 10
 _DESCRIBED = (
     jobs,
     output,
+    results,
     sessions,
     batches,
     events,

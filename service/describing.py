@@ -29,7 +29,10 @@ def _field(kind: inspect.Type, **options: Any) -> fields.Field[Any]:
     if isinstance(kind, inspect.Metadata):
         return _field(kind.type, **options, metadata=kind.extra_json_schema)
     if isinstance(kind, inspect.UnionType):
-        (inner,) = (member for member in kind.types if not isinstance(member, inspect.NoneType))
+        inner, *others = (member for member in kind.types if not isinstance(member, inspect.NoneType))
+        if others:
+            about = options.pop("metadata", None) or {}
+            return fields.Raw(**options, metadata=about | {"oneOf": [{"type": "number"}, {"type": "string"}]})
         return _field(inner, **options, allow_none=True)
     if isinstance(kind, inspect.ListType):
         return fields.List(_field(kind.item_type), **options)

@@ -40,6 +40,10 @@ def _counts(thing: Json) -> dict[str, int]:
     return counts
 
 
+def _pairs(values: Json) -> str:
+    return " ".join(f"{name}={value}" for name, value in values.items())
+
+
 def _summary(thing: Json) -> str:
     if "counts" in thing:
         return f"{thing['id']} " + ", ".join(f"{count:,} {state}" for state, count in thing["counts"].items())
@@ -61,7 +65,9 @@ def _summary(thing: Json) -> str:
 @with_client
 def list_jobs(client: Client, limit: int, as_json: bool, **filters: Any) -> None:
     """List jobs, newest first."""
-    found = list(islice(client.jobs(limit=min(limit, 1000), request=as_json, **filters), limit))
+    found = list(islice(client.jobs(limit=min(limit, 1000), **filters), limit))
+    for job in found if not as_json else ():
+        job["name"] = job["name"] or _pairs(job["params"])
     columns = ("id", "state", "name", "owner", "cluster", "gpus", "card_hours", "reason")
     rows = ([job[name] for name in columns] for job in found)
     if as_json:
@@ -91,6 +97,7 @@ def show(client: Client, job: str, script: bool, as_json: bool) -> None:
         return value
 
     rows = [(name, plain(found[name])) for name in _SHOWN.split() if found.get(name) not in (None, [], "")]
+    rows += [(name, _pairs(found[name])) for name in ("params", "results") if found.get(name)]
     if code := found.get("code"):
         rows.append(("code", code["id"]))
         if code["commit"]:

@@ -93,7 +93,8 @@ def submit(
     except ApiError as error:
         raise _located(error, places or []) from error
     if not as_json:
-        print_findings(accepted.get("findings", ()), err=True)
+        first = client.job(accepted["job_ids"][0]) if "job_ids" in accepted else accepted
+        print_findings(first["findings"], err=True)
         say(accepted["id"])
         if places is not None:
             say(f"A batch of {accepted['size']:,} jobs.", err=True)

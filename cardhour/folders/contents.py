@@ -220,6 +220,8 @@ def _watching(ready: Ready) -> str:
     if request.warning and job.time_limit:
         signal, seconds = parse_warning(request.warning)
         text += f"watched=1 time_limit={job.time_limit} warning_signal={signal} warning_seconds={seconds}\n"
+    if job.outputs:
+        text += "has_outputs=1\n"
     if job.stall_timeout:
         text += f"watched=1 stall_seconds={job.stall_timeout}\n"
     return text

@@ -82,6 +82,11 @@ def check_file_name(name: str) -> None:
         raise ValueError(f"Cardhour keeps '{parts[0]}' for itself. Choose another name.")
 
 
+def check_inner_glob(pattern: str) -> None:
+    if pattern.startswith(("/", "~")) or ".." in pattern.split("/"):
+        raise ValueError("Must be inside the working folder, such as checkpoints/*.pt.")
+
+
 def check_file_text(text: str) -> None:
     """pip would take a file's name for a package's, and install whatever somebody has published under it."""
     if FILE_NAME.fullmatch(text.strip()):

@@ -5,6 +5,8 @@ range of ids and needs no index of its own.
 """
 
 import secrets
+from collections import Counter
+from collections.abc import Mapping
 
 _DIGITS = "0123456789abcdefghjkmnpqrstvwxyz"
 _PAIRS = [a + b for a in _DIGITS for b in _DIGITS]
@@ -36,3 +38,13 @@ def member(batch: str, position: int) -> str:
 
 def members(batch: str, size: int) -> list[str]:
     return [member(batch, position) for position in range(size)]
+
+
+def folder_names(names: Mapping[str, str | None]) -> dict[str, str]:
+    """By id, each job's name. It is the id where that is missing, shared, or no name for a folder."""
+    counts = Counter(name.lower() for name in names.values() if name)
+
+    def is_fit(name: str) -> bool:
+        return counts[name.lower()] == 1 and "/" not in name and name[0] != "." and len(name.encode()) < 256
+
+    return {job_id: name if name and is_fit(name) else job_id for job_id, name in names.items()}

@@ -17,11 +17,12 @@ class Traits(NamedTuple):
     by_hand: bool = False  # submitted outside Cardhour, so it has no folder and is only counted
     interactive: bool = False  # a person attaches to it, which counts as use
     reports: bool = False  # its output is read into the job's `report` when it ends
+    has_results: bool = False  # metrics are read from what it writes
     supplies: bool = False  # Cardhour made it, for the jobs that wait on it
 
 
 TRAITS = {
-    Kind.JOB: Traits(),
+    Kind.JOB: Traits(has_results=True),
     Kind.CHECK: Traits({"name": "environment check", "gpus": 1, "time_limit": "5m"}, reports=True),
     Kind.SESSION: Traits(
         {"name": "session", "gpus": 1, "time_limit": "2h", "idle_timeout": "30m"}, interactive=True

@@ -212,6 +212,7 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
     idle_timeout: int | None = None
     stall_timeout: int | None = None
     long_run: LongRun | None = None
+    outputs: tuple[str, ...] = ()
     webhook: bool = False
     code: Code | None = None
     environment: str | None = None  # its key
@@ -252,6 +253,7 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
     gpu_use: GpuUse | None = None
     diagnosis: Diagnosis | None = None
     report: dict[str, Any] | None = None
+    results: dict[str, int | float | str] = {}
 
     @property
     def lane(self) -> Lane:
@@ -309,6 +311,7 @@ class Standing(Struct, frozen=True, array_like=True, omit_defaults=True):
     report: dict[str, Any] | None = None
     needs: tuple[str, ...] = ()
     build: str | None = None
+    results: dict[str, int | float | str] = {}
 
     @classmethod
     def of(cls, job: Job) -> "Standing":

@@ -20,6 +20,7 @@ from cardhour.jobs.declaring import (
     check_base64,
     check_file_name,
     check_file_text,
+    check_inner_glob,
     check_script_size,
     check_url,
     matching,
@@ -249,6 +250,17 @@ class JobRequest(Struct, frozen=True, kw_only=True, omit_defaults=True):
         None
     )
 
+    outputs: Annotated[
+        Texts,
+        Field(
+            "Globs under the working folder: the files that the job is for.",
+            Text(1000, check_inner_glob),
+            most=100,
+            flags=("--output",),
+            example="GLOB",
+            own_work=True,
+        ),
+    ] = ()
     after: Annotated[Texts, Field("Jobs that must succeed first.", most=1000, example="JOB")] = ()
     retry: Annotated[
         Retry | None,

@@ -39,6 +39,7 @@ def draft_job(
         idle_timeout=parse_duration(request.idle_timeout) if request.idle_timeout else None,
         stall_timeout=parse_duration(request.stall_timeout) if request.stall_timeout else None,
         long_run=plan.long_run,
+        outputs=request.outputs,
         webhook=bool(request.webhook),
         hold=bool(plan.first.hold if request.hold is None else request.hold),
         code=code,

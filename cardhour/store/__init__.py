@@ -14,6 +14,7 @@ from cardhour.store.builds import Builds
 from cardhour.store.channels import Channels
 from cardhour.store.clusters import Clusters
 from cardhour.store.counted import Counted
+from cardhour.store.curves import CollectedCurves
 from cardhour.store.duties import Duties
 from cardhour.store.events import Events
 from cardhour.store.gates import Gates
@@ -44,6 +45,7 @@ class Store:
         self.channels = Channels(database)
         self.clusters = Clusters(database)
         self.counted = Counted(database)
+        self.curves = CollectedCurves(database)
         self.duties = Duties(database)
         self.events = Events(database)
         self.gates = Gates(database)

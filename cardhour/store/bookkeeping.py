@@ -72,7 +72,7 @@ def shared_values(batch: Batch) -> list[tuple[str, str]]:
 
 def forget(step: Step, job: Job) -> None:
     """Remove a finished job. What it added to usage and counters stays."""
-    for key in (keys.JOBS, keys.REQUESTS, keys.SCRIPTS, keys.TAILS, keys.GATES):
+    for key in (keys.JOBS, keys.REQUESTS, keys.SCRIPTS, keys.TAILS, keys.CURVES, keys.GATES):
         step.drop(key, job.id)
     for key, member in filter(None, (*_places(job), *_fixed_places(job))):
         step.remove(key, member)

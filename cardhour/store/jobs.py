@@ -10,13 +10,12 @@ from msgspec.structs import replace
 from cardhour.errors import Unreadable
 from cardhour.jobs import lifecycle
 from cardhour.jobs.model import Batch, Job, State
-from cardhour.jobs.request import JobRequest
 from cardhour.store import bookkeeping, duties, format1, keys, reading
 from cardhour.store.base import Database
 from cardhour.store.duties import Lease, LeaseLost
 from cardhour.store.keys import JOIN
 from cardhour.store.step import Guard, Step
-from cardhour.store.texts import Texts
+from cardhour.store.texts import Member, Texts
 from cardhour.survey import LaneStatus
 
 CHUNK = 500  # jobs in one step: Redis serves nobody else meanwhile
@@ -37,7 +36,7 @@ Also = Callable[[Step, Job], None]
 
 class Whole(NamedTuple):
     job: Job
-    request: JobRequest | None
+    member: Member | None
     lane: LaneStatus | None
 
 
@@ -72,10 +71,10 @@ class Jobs:
         if not found:
             return None
         stored_job, stored_request, stored_lane = found
-        job, request = _decode(job_id, stored_job), None
+        job, member = _decode(job_id, stored_job), None
         with suppress(Unreadable):
-            request = self._texts.decode_member(job, stored_request).request
-        return Whole(job, request, reading.decode_or_none(LaneStatus, job.lane.key, stored_lane))
+            member = self._texts.decode_member(job, stored_request)
+        return Whole(job, member, reading.decode_or_none(LaneStatus, job.lane.key, stored_lane))
 
     def require_unused_id(self, step: Step, job_id: str) -> None:
         step.revisions[job_id] = "0"

@@ -17,6 +17,7 @@ JOBS = PREFIX + "jobs"  # hash: id → Job
 REQUESTS = PREFIX + "requests"  # hash: id → JobRequest; in a batch, a Member as a difference
 SCRIPTS = PREFIX + "scripts"  # hash: id → Script; in a batch, as a difference
 BASES = PREFIX + "bases"  # hash: batch → the text that its differences are from
+CURVES = PREFIX + "curves"  # hash: id → Collected; MessagePack in Zstandard in Base64
 TAILS = PREFIX + "tails"  # hash: id → the end of a failed job's logs
 SITES = PREFIX + "sites"  # hash: digest → Site; only format 1 wrote it
 GATES = PREFIX + "gates"  # hash: gate → all its prerequisites

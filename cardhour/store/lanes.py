@@ -28,6 +28,7 @@ class Polling(Struct, omit_defaults=True):
     cancelling: bool = False
     credit_at: float = 0  # early polls draw on a credit that is whole again at this time
     has_unread_endings: bool = False  # the worker that polled has yet to read their logs
+    collected_to: str = ""  # the last running job whose metrics were read, if that was not all
 
 
 class ClosedQueue(Struct):

@@ -50,15 +50,27 @@ def matches(calls: Calls, word: str | os.PathLike[str]) -> list[Side]:
     side = place(calls, word)
     if not _GLOB.search(side.path) or side.describe():
         return [side]
+    found = expand(side)
+    if not found:
+        raise CardhourError(f"Nothing matches {os.fspath(word)}.")
+    return found
+
+
+def expand(side: Side) -> list[Side]:
+    """What a path, taken as a glob, matches. `**` stands for any depth of folders."""
+    if not _GLOB.search(side.path):
+        return [side] if side.describe() else []
     names = side.path.split("/")
     first = next(number for number, name in enumerate(names) if _GLOB.search(name))
     start = "/".join(names[:first]) or ("/" if first else ".")
     found = [side.at(start)]
     for pattern in filter(None, names[first:]):
         folders = [one for one in found if (entry := one.describe()) and entry.type == DIRECTORY]
-        found = [one.inside(name) for one in folders for name in one.children() if _fits(name, pattern)]
-    if not found:
-        raise CardhourError(f"Nothing matches {os.fspath(word)}.")
+        if pattern == "**":
+            inner = [one.inside(e.path) for one in folders for e in one.entries() if e.type == DIRECTORY]
+            found = [*folders, *inner]
+        else:
+            found = [one.inside(name) for one in folders for name in one.children() if _fits(name, pattern)]
     return found
 
 

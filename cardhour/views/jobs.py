@@ -10,14 +10,15 @@ from cardhour.jobs import billing, model
 from cardhour.jobs.kinds import Kind
 from cardhour.jobs.model import State
 from cardhour.jobs.reasons import Reason
-from cardhour.jobs.request import JobRequest
 from cardhour.jobs.sighting import expand_hosts
 from cardhour.store import Store
+from cardhour.store.texts import Member
 from cardhour.store.tokens import Token
 from cardhour.survey import LaneStatus
 from cardhour.units import rfc3339
 from cardhour.views.previews import Finding, show_findings
 from cardhour.views.reasons import reason_of
+from cardhour.views.results import Value
 from cardhour.views.shapes import Time, View, about
 
 MOST_RUNS = 100
@@ -92,6 +93,8 @@ class Job(View):
     held: bool
     code: Annotated[Code | None, about("Its snapshot. Null for a viewer.")]
     environment: Annotated[Environment | None, about("For `requirements` or `conda_file`.")]
+    params: Annotated[dict[str, str], about("Its sweep's parameters. Empty where `request` is null.")]
+    results: Annotated[dict[str, Value], about("The latest value of each metric.")]
     findings: list[Finding]
     diagnosis: Diagnosis | None
     report: Annotated[dict[str, Any] | None, about("Of an environment check.")]
@@ -109,10 +112,10 @@ def show_jobs(
     statuses = {lane: store.lanes.status(lane) for lane in lanes}
     members = store.texts.each_member(jobs) if with_request and token.sees_requests else repeat(None)
     for job, member in zip(jobs, members, strict=False):
-        yield show_job(job, token, member.request if member else None, statuses.get(job.lane))
+        yield show_job(job, token, member, statuses.get(job.lane))
 
 
-def show_job(job: model.Job, token: Token, request: JobRequest | None, lane: LaneStatus | None) -> Job:
+def show_job(job: model.Job, token: Token, member: Member | None, lane: LaneStatus | None) -> Job:
     """A token that may not see requests is shown nothing from the script or the logs either."""
     present_runs = list({run.part: run for run in job.attempt_runs}.values())
     with_cards = [run for run in present_runs if run.cards]
@@ -153,10 +156,12 @@ def show_job(job: model.Job, token: Token, request: JobRequest | None, lane: Lan
         held=job.state.waiting and (job.hold or job.held or job.reason_code is Reason.HELD_ON_CLUSTER),
         code=Code(job.code.id, job.code.commit, job.code.dirty) if job.code and sees_inside else None,
         environment=Environment(job.environment, job.build) if job.environment and sees_inside else None,
+        params=member.parameters if member and sees_inside else {},
+        results=job.results if sees_inside else {},
         findings=show_findings(job.findings) if sees_inside else [],
         diagnosis=_show_diagnosis(job.diagnosis, with_evidence=sees_inside),
         report=job.report if sees_inside else None,
-        request=request.shown() if request and sees_inside and not job.external else None,
+        request=member.request.shown() if member and sees_inside and not job.external else None,
     )
 
 

@@ -14,7 +14,7 @@ from cardhour.errors import Invalid, TooLarge, did_you_mean
 from cardhour.jobs import ids
 from cardhour.jobs.declaring import check_url
 from cardhour.jobs.fields import Count, Flag, Line, Strict, Text
-from cardhour.jobs.model import Batch, Job
+from cardhour.jobs.model import Batch, Finding, Job
 from cardhour.jobs.reasons import Reason
 from cardhour.jobs.request import JobRequest
 from cardhour.jobs.schema import JobRequestSchema
@@ -90,7 +90,7 @@ def draft_batch(
         request, job_id = members[position].request, ids.member(batch.id, position)
         return intake.draft(request, job_id, after[position], batch=batch.id, reason_code=code, reason=reason)
 
-    jobs = _each(source, range(batch.size), draft)
+    jobs = _with_clashes_noted(_each(source, range(batch.size), draft), members)
     shared_labels = {
         name: value
         for name, value in jobs[0].labels.items()
@@ -99,6 +99,21 @@ def draft_batch(
     clusters = tuple({job.cluster for job in jobs})
     batch = replace(batch, projects=tuple(intake.demand.costs), clusters=clusters, labels=shared_labels)
     return Draft(batch, jobs, members)
+
+
+def _with_clashes_noted(jobs: list[Job], members: Sequence[Member]) -> list[Job]:
+    """Jobs that share a `workdir` and an output would write over each other, unless one waits."""
+    writers: dict[tuple[str, str, str], list[int]] = {}
+    for position, (job, member) in enumerate(zip(jobs, members, strict=True)):
+        for pattern in job.outputs if member.request.workdir and not job.blocked else ():
+            writers.setdefault((job.cluster, member.request.workdir or "", pattern), []).append(position)
+    for (_, workdir, pattern), positions in writers.items():
+        advice = "Put a {{parameter}} in its name, or use `code`."
+        message = f"{len(positions):,} jobs would write {pattern} in {workdir}. {advice}"
+        for position in positions if len(positions) > 1 else ():
+            findings = (*jobs[position].findings, Finding("same-output", "warning", None, message))
+            jobs[position] = replace(jobs[position], findings=findings)
+    return jobs
 
 
 def _plain(value: T) -> T:

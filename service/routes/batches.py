@@ -28,7 +28,7 @@ from service.routing import Blueprint
 routes = Blueprint("batches", __name__, url_prefix="/v1/batches")
 
 
-def _visible(batch_id: str) -> Batch:
+def visible_batch(batch_id: str) -> Batch:
     batch = service().store.batches.get(batch_id)
     if batch is None or not caller().sees_batch(batch):
         raise NotFound(f"There is no batch {batch_id}.")
@@ -42,7 +42,7 @@ def _shown(batch: Batch, status: int = 200) -> Response:
     return respond(view, status, location=f"/v1/batches/{batch.id}" if status == 202 else None)
 
 
-def _jobs(batch: Batch) -> list[Job]:
+def jobs_of(batch: Batch) -> list[Job]:
     service().store.batches.unroll(batch.id)
     return service().store.jobs.many(ids.members(batch.id, batch.size))
 
@@ -55,7 +55,7 @@ def submit(asked: dict[str, Any], key: str | None = None) -> Response:
     """Submit a batch: all of it is stored, or none"""
     once, intake = Once(service(), actor().user, key, "batch", body()), Intake(service(), caller())
     batch_id = once.earlier() or accept_batch(intake, read_batch(intake, asked), once)
-    return _shown(_visible(batch_id), 202)
+    return _shown(visible_batch(batch_id), 202)
 
 
 @routes.route("/preview", methods=["POST"])
@@ -87,7 +87,7 @@ def list_batches(limit: int, cursor: str | None = None) -> Response:
 @routes.response(200, views.Batch)
 def get_batch(batch_id: str, wait: float) -> Response:
     """Read a batch"""
-    batch, batches = _visible(batch_id), service().store.batches
+    batch, batches = visible_batch(batch_id), service().store.batches
     if wait:
         service().listener.until(
             batch_id, caller().user, wait, lambda: batches.totals(batch_id), lambda totals: not totals.live
@@ -99,9 +99,9 @@ def get_batch(batch_id: str, wait: float) -> Response:
 @routes.response(200, views.Batch)
 def cancel(batch_id: str) -> Response:
     """Cancel all of a batch's jobs that have not ended"""
-    reason, batch, now = f"Its batch was cancelled by {actor().user}.", _visible(batch_id), time.time()
+    reason, batch, now = f"Its batch was cancelled by {actor().user}.", visible_batch(batch_id), time.time()
     # Those that wait here go first, or they would flow into the room that the others leave.
-    jobs = sorted(_jobs(batch), key=lambda job: job.state is not State.ACCEPTED)
+    jobs = sorted(jobs_of(batch), key=lambda job: job.state is not State.ACCEPTED)
     service().store.jobs.change(jobs, lambda job: lifecycle.cancel(job, Reason.CANCELLED, reason, now))
     return _shown(batch)
 
@@ -114,13 +114,13 @@ def retry(batch_id: str) -> Response:
     These are the failed, timed-out, rejected and lost jobs, and those cancelled for want of one of them.
     Asking again returns the same new batch; retry that one for a further round.
     """
-    token, old, store = actor(), _visible(batch_id), service().store
+    token, old, store = actor(), visible_batch(batch_id), service().store
     once = Once(service(), old.owner, f"retry of {old.id}")
     if earlier := once.earlier():
-        return _shown(_visible(earlier), 202)
+        return _shown(visible_batch(earlier), 202)
     if store.batches.totals(old.id).live:
         raise Conflict("The batch has not finished. Wait for it, or resubmit single jobs.")
-    failed = [job for job in _jobs(old) if _failed(job)]
+    failed = [job for job in jobs_of(old) if _failed(job)]
     members = store.texts.members(failed)
     failed = [job for job in failed if job.id in members]
     if not failed:
@@ -132,7 +132,7 @@ def retry(batch_id: str) -> Response:
     renamed = {job.id: ids.member(batch.id, position) for position, job in enumerate(failed)}
     after = [[renamed.get(job_id, job_id) for job_id in store.gates.prerequisites(job)] for job in failed]
     draft = draft_batch(intake, batch, "jobs", [members[job.id] for job in failed], after)
-    return _shown(_visible(accept_batch(intake, draft, once)), 202)
+    return _shown(visible_batch(accept_batch(intake, draft, once)), 202)
 
 
 def _failed(job: Job) -> bool:

@@ -68,8 +68,8 @@ def shown(job_id: str, status: int = 200) -> Response:
     found, token = service().store.jobs.whole(job_id), caller()
     if not (found and token.sees(found[0].owner, found[0].project)):
         raise no_job(job_id)
-    job, request, lane = found
-    view = views.show_job(job, token, request, lane)
+    job, member, lane = found
+    view = views.show_job(job, token, member, lane)
     if view.environment and job.build:
         view.environment.packages = service().store.builds.packages(view.environment.id, job.build) or UNSET
     if job.traits.interactive and token.sees_requests:

@@ -1,8 +1,5 @@
 """Usage reports, and projects' budgets."""
 
-import csv
-import io
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from datetime import date, datetime, timedelta
@@ -25,10 +22,10 @@ from service.access import administrator, caller
 from service.context import respond, service
 from service.paging import page_of
 from service.routing import Blueprint
+from service.tables import as_csv
 
 routes = Blueprint("usage", __name__, url_prefix="/v1")
 _FILTERS = ("owner", "project", "cluster", "queue", "gpu_type")
-_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
 
 
 class UsageQuery(Strict):
@@ -114,19 +111,9 @@ def _groups(
 
 def _csv(columns: list[str], rows: Iterable[views.UsageRow]) -> Response:
     def cell(value: Any) -> Any:
-        if isinstance(value, float):
-            return f"{value:.6f}"
-        return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+        return f"{value:.6f}" if isinstance(value, float) else value
 
-    text = io.StringIO()
-    table = csv.writer(text)
-    table.writerow(columns)
-    table.writerows([cell(getattr(row, name)) for name in columns] for row in rows)
-    headers = {"Content-Disposition": 'attachment; filename="usage.csv"'}
-    # Without a byte order mark, Excel reads UTF-8 as the local code page.
-    return Response(
-        text.getvalue().encode("utf-8-sig"), headers=headers, content_type="text/csv; charset=utf-8"
-    )
+    return as_csv("usage.csv", columns, ([cell(getattr(row, name)) for name in columns] for row in rows))
 
 
 @routes.route("/projects")

@@ -163,7 +163,7 @@ def test_every_route_with_no_token_a_viewers_and_another_users(desk, anas_things
         assert call(stranger).status_code == (200 if path in ("/healthz", "/readyz") else 401)
     viewer = call(desk.as_user("vi", "viewer"))
     hidden = method != "get" or re.search(
-        "logs|script|progress|gpus|files|snapshots/{|code|leftovers|webhooks|tokens", path
+        "logs|script|progress|gpus|}/metrics|results|files|snapshots/{|code|leftovers|webhooks|tokens", path
     )
     assert (viewer.status_code, "private-text" in viewer.text) == (403 if hidden else 200, False)
     other = call(desk.as_user("ben"))
@@ -171,7 +171,7 @@ def test_every_route_with_no_token_a_viewers_and_another_users(desk, anas_things
         desk.http.post(f"/v1/jobs/{other.json()['id']}/cancel")
     if path == "/v1/webhooks" and method == "post":
         desk.http.delete(other.headers["Location"])
-    if re.search("tokens|metrics|login", path) or (method, path) == ("put", "/v1/projects/{name}"):
+    if re.search("tokens|^/metrics|login", path) or (method, path) == ("put", "/v1/projects/{name}"):
         assert other.status_code == 403
     elif re.search("_id}|_name}|files", path):
         assert other.status_code == 404

@@ -1,27 +1,30 @@
-"""Storing what a poll saw, with what the logs of ended jobs add: causes of failure, and reports.
+"""Storing what a poll saw, with what the logs of ended jobs add: results, causes of failure, reports.
 
-The cause is stored in the same step as the ending, so that the ending's event carries it. Logs are bulk, so
+These are stored in the same step as the ending, so that the ending's event carries them. Logs are bulk, so
 they are read a piece at a time, and other jobs go first.
 """
 
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import structlog
 from msgspec.structs import replace
 
-from cardhour.folders import disk, logs
+from cardhour.folders import disk, logs, outputs
 from cardhour.insight.checks import read_check
 from cardhour.insight.diagnosis import NODE_FAILURE, UNKNOWN, diagnose
+from cardhour.insight.metrics import Curves
 from cardhour.jobs import lifecycle
 from cardhour.jobs.model import Cause, Diagnosis, Job, Run, State, Tail
 from cardhour.jobs.reasons import Reason
 from cardhour.store.step import Step
+from workers.lanes import collecting
 from workers.lanes.context import Turn
 from workers.worker import UnreadEndings
 
 KEPT_CHARACTERS = 4096  # of each stream of a failed job
-MOST_AT_ONCE = 100
+MOST_TAILS_AT_ONCE = 100
 _FAILURES = (State.FAILED, State.TIMED_OUT)
 log = structlog.get_logger()
 
@@ -37,7 +40,7 @@ class _Reading(NamedTuple):
 
 
 def store_observations(turn: Turn, jobs: Sequence[Job], observe: Observe) -> None:
-    plain, unread = [], []
+    plain, quiet, loud = [], [], []
     for job in jobs:
         try:
             observed = observe(job)
@@ -45,26 +48,35 @@ def store_observations(turn: Turn, jobs: Sequence[Job], observe: Observe) -> Non
             log.exception("job not observed", job=job.id)
             continue
         if not job.state.final and _needs_logs(job, observed):
-            unread.append(job)
+            loud.append(job)
+        elif not job.state.final and _has_last_results(job, observed):
+            quiet.append(job)
         elif observed != job:
             plain.append(job)
     turn.change(plain, observe)
-    turn.worker.unread_endings[turn.lane] = UnreadEndings(unread, observe)
+    turn.worker.unread_endings[turn.lane] = UnreadEndings([*quiet, *loud], observe)
     read_some_logs(turn)
 
 
 def read_some_logs(turn: Turn) -> None:
     """Store the endings of as many jobs as one piece has room for the logs of."""
     waiting, observe = turn.worker.unread_endings[turn.lane]
-    handles = {job.id: job.handle for job in waiting[:MOST_AT_ONCE]}
+    quiet = list(
+        takewhile(lambda job: not _needs_logs(job, observe(job)), waiting[: collecting.MOST_AT_ONCE])
+    )
+    handles = {job.id: job.handle for job in quiet or waiting[:MOST_TAILS_AT_ONCE]}
     jobs = [
         job
         for job in turn.store.jobs.many(list(handles))
         if job.state.placed and job.handle == handles[job.id]
     ]
-    tails = _read_tails(turn, [observe(job) for job in jobs])
-    _store(turn, [job for job in jobs if job.id in tails], observe, tails)
-    waiting[:MOST_AT_ONCE] = [job for job in jobs if job.id not in tails]
+    if quiet:
+        tails = {job.id: Tail("", "", "") for job in jobs}
+    else:
+        tails = _read_tails(turn, [observe(job) for job in jobs])
+    curves = collecting.collect(turn, [job for job in jobs if job.id in tails], have_ended=True)
+    _store(turn, [job for job in jobs if job.id in curves], observe, tails, curves)
+    waiting[: len(handles)] = [job for job in jobs if job.id not in curves]
     turn.memory.polling.has_unread_endings = bool(waiting)
     if not waiting:
         del turn.worker.unread_endings[turn.lane]
@@ -78,21 +90,34 @@ def _needs_logs(before: Job, job: Job) -> bool:
     )
 
 
+def _has_last_results(before: Job, job: Job) -> bool:
+    is_over = job.state.final or job.attempt > before.attempt
+    return is_over and bool(job.runs) and job.traits.has_results
+
+
 def _is_retried_failure(before: Job, job: Job) -> bool:
     """Its log may blame a node, which the next attempt should avoid."""
     last = job.runs[-1] if job.runs else None
     return bool(last and last.attempt == before.attempt < job.attempt and last.cause is Cause.FAILED)
 
 
-def _store(turn: Turn, jobs: Sequence[Job], observe: Observe, tails: dict[str, Tail]) -> None:
+def _store(
+    turn: Turn, jobs: Sequence[Job], observe: Observe, tails: dict[str, Tail], curves: dict[str, Curves]
+) -> None:
     ended = [observe(job) for job in jobs]
     readings = {job.id: _read(turn, job, tails[job.id]) for job in ended}
     by_disk = disk.examine(turn.scheduler, [job for job in ended if _failed_in_silence(readings[job.id])])
+    missing = outputs.missing(
+        turn.scheduler, [job for job in ended if job.outputs and job.state is State.SUCCEEDED]
+    )
 
     def explained(job: Job) -> Job:
         reading = readings[job.id]
         before, job, tail = job, observe(job), tails[job.id]
-        if job.state is not State.SUCCEEDED and _blames_node(tail):
+        if job.traits.has_results:
+            job = lifecycle.with_results(job, curves[job.id].latest, curves[job.id].diverged)
+            job = lifecycle.with_missing_outputs(job, missing.get(job.id, ()))
+        if tail.stdout + tail.stderr and job.state is not State.SUCCEEDED and _blames_node(tail):
             job = lifecycle.node_failed(before, job, tail.stderr)
         if not job.state.final:
             return job

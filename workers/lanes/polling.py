@@ -11,7 +11,7 @@ from cardhour.jobs.model import Handle, Job
 from cardhour.jobs.sighting import Evidence, Sighting
 from cardhour.schedulers.interface import Scheduler
 from cardhour.schedulers.listing import Listing
-from workers.lanes import endings, held_copies
+from workers.lanes import collecting, endings, held_copies
 from workers.lanes.context import Turn
 
 SETTLE_SECONDS = 10  # by then, a controller that still answers has passed an ending on to accounting
@@ -20,7 +20,7 @@ SETTLE_SECONDS = 10  # by then, a controller that still answers has passed an en
 def poll(turn: Turn, thorough: bool) -> list[Sighting]:
     """A fixed number of commands, however many jobs there are. Returns the scheduler's queue.
 
-    Only a thorough poll reads GPU samples, and checks ended jobs against accounting.
+    Only a thorough poll reads GPU samples and metrics, and checks ended jobs against accounting.
     """
     scheduler, cluster = turn.scheduler, turn.cluster
     jobs = turn.store.worklists.followed(turn.lane)  # first, or a newer job would seem to be missing
@@ -43,6 +43,8 @@ def poll(turn: Turn, thorough: bool) -> list[Sighting]:
         return job
 
     endings.store_observations(turn, jobs, observe)
+    if thorough:
+        collecting.collect_from_running(turn, jobs)
     held_copies.adopt_or_cancel(turn, rows, jobs)
     turn.memory.submitting.unsure = False
     turn.status = replace(turn.status, polled_at=now)

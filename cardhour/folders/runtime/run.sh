@@ -3,7 +3,7 @@
 # The script that reads this file sets: attempt program workdir stdin stdout stderr activity_file
 # sample_seconds watch_terminals forward_term; perhaps the arrays code and stage, with scratch.
 # For `watch.sh` it may set watched, and what that reads. is_command is set unless the script is the user's.
-# unpack.sh sets packed.
+# has_outputs says that the request names some. unpack.sh sets packed.
 source "$CARDHOUR_RUNTIME/hooks.sh"
 SECONDS=0
 identify_job
@@ -86,6 +86,7 @@ if [[ -n $stdout ]]; then
 fi
 [[ -z ${unopened-} ]] || give_up_unlogged "log $unopened: it cannot be written"
 link_logs
+[[ -z ${has_outputs-} ]] || ln -sfnT "$PWD" "$own/workdir"
 if [[ -n $stdin ]]; then
     expand "$stdin"
     [[ -r $path ]] || give_up "stdin $path: it cannot be read"

@@ -2,13 +2,14 @@
 
 `steering` is what people and Cardhour decide, and `setbacks` what happens when that fails.
 `supplying` is the wait for code or an environment. `pieces` is how a long run goes on.
-`observing`, `runs`, `ending` and `idling` follow from what a poll saw.
+`observing`, `runs`, `ending`, `idling` and `results` follow from what a poll saw.
 """
 
 from cardhour.jobs.lifecycle.ending import blame, node_failed
 from cardhour.jobs.lifecycle.idling import is_sampled, observe_gpu_use
 from cardhour.jobs.lifecycle.observing import needs_history, needs_records, observe, runs_again
 from cardhour.jobs.lifecycle.pieces import funded, over_budget, piece_cost
+from cardhour.jobs.lifecycle.results import with_missing_outputs, with_results
 from cardhour.jobs.lifecycle.setbacks import (
     instruction_refused,
     no_room_for_array,
@@ -64,4 +65,6 @@ __all__ = [
     "submission_unexplained",
     "submission_unsure",
     "try_again",
+    "with_missing_outputs",
+    "with_results",
 ]

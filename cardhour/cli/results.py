@@ -1,0 +1,60 @@
+"""`cardhour results` and `fetch`."""
+
+import sys
+from urllib.parse import quote
+
+import click
+
+from cardhour.cli.output import print_json, print_result, print_table, say, with_client
+from cardhour.cli.transfer import progress_bar, say_left_out
+from cardhour.client import Client
+
+
+@click.command()
+@click.argument("batch")
+@click.option("--sort", metavar="NAME", help="A metric or a parameter. -NAME is descending.")
+@click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
+@with_client
+def results(client: Client, batch: str, sort: str | None, as_csv: bool, as_json: bool) -> None:
+    """Show a sweep's parameters and latest metrics, also while it runs."""
+    if as_csv:
+        route, asked = f"/v1/batches/{quote(batch, '')}/results", {"sort": sort, "format": "csv"}
+        with client.streaming("GET", route, whole=True, params=asked) as response:
+            sys.stdout.buffer.write(response.content)
+        return None
+    items = client.results(batch, sort)
+    if as_json:
+        return print_json({"items": items})
+    params, metrics = (
+        [*dict.fromkeys(name for item in items for name in item[part])] for part in ("params", "results")
+    )
+    rows = (
+        [item["id"], item["state"], *map(item["params"].get, params)]
+        + [_short(item["results"].get(name, "")) for name in metrics]
+        for item in items
+    )
+    return print_table(["ID", "STATE", *params, *metrics], rows)
+
+
+def _short(value: object) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+@click.command()
+@click.argument("job", metavar="JOB|BATCH")
+@click.argument("folder")
+@with_client
+def fetch(client: Client, job: str, folder: str, as_json: bool) -> None:
+    """Bring a job's outputs into FOLDER; for a batch, into a subfolder for each job."""
+    with progress_bar() as progress:
+        copied = client.fetch(job, folder, progress)
+    say_left_out(copied["left_out"])
+    for pattern in copied["missing"]:
+        say(f"Nothing matches {pattern}.", err=True)
+    words = (
+        f"Fetched {copied['files']:,} file(s), {copied['bytes']:,} bytes. {copied['unchanged']:,} were here."
+    )
+    print_result(copied, words, as_json)
+
+
+COMMANDS = (results, fetch)

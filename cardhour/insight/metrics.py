@@ -1,0 +1,112 @@
+"""Named numbers, from JSON Lines or from a log as trainers print them, and their curves."""
+
+import json
+import math
+import re
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+MOST_NAMES = 100
+LONGEST_NAME = 100
+MOST_POINTS = 500
+STEP_NAMES = ("step", "global_step", "iter", "iteration")
+
+_NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan|inf)"
+_PAIR = re.compile(
+    r"(?<![\w/.@-])((?:(?:val|valid|validation|test|eval|train|training) )?[^\W\d][\w/.@-]*)[\"']?"
+    rf"(?: ?=|[:：]) *(?:tensor\(|np\.float\d+\()?[\"']?({_NUMBER})(?![\w:]|\.\d|-\d)",
+    re.IGNORECASE,
+)
+_COUNTER = re.compile(
+    r"\b(epoch|step|iter|iteration|loss)(?:\(\w+\))? +\[? *(\d+(?:\.\d+)?)\b", re.IGNORECASE
+)
+_TRAINING = re.compile(
+    r"(?i)loss|acc|epoch|step|iter|score|auc|ppl|perplexity|reward|bleu|rouge|precision|recall|iou|损失|准确"
+    r"|(\b|_)(lr|f1|map|top\d|mse|rmse|mae|wer|psnr)(\b|_)"
+)
+_NO_METRICS = re.compile(r"Namespace\(|Error|Warning|\bFile \"|^cardhour:")
+_NOISE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|\bcuda:\d+")  # colours, and a tensor's device
+_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b(?!\s*[=:]))")
+
+
+class Curve(Struct, array_like=True):
+    """Of all its points, every `stride`-th is kept, and the last."""
+
+    points: list[tuple[float | None, float]] = []  # each with its step
+    stride: int = 1
+    seen: int = 0
+
+    def add(self, step: float | None, value: float) -> None:
+        if self.points and (self.seen - 1) % self.stride:
+            self.points.pop()  # it was kept only as the last
+        self.points.append((step, value))
+        self.seen += 1
+        if len(self.points) >= MOST_POINTS and (self.seen - 1) % (2 * self.stride) == 0:
+            self.points, self.stride = self.points[::2], 2 * self.stride
+
+
+class Curves(Struct):
+    by_name: dict[str, Curve] = {}
+    step: float | None = None  # the latest that was named
+    diverged: str | None = None  # the first loss that became NaN or infinite
+
+    def take(self, rows: Iterable[dict[str, float]]) -> None:
+        for row in rows:
+            step = next((row[name] for name in STEP_NAMES if name in row), self.step)
+            self.step = step if step is None or math.isfinite(step) else None
+            for name, value in row.items():
+                if name in self.by_name or (len(self.by_name) < MOST_NAMES and len(name) <= LONGEST_NAME):
+                    self.by_name.setdefault(name, Curve()).add(self.step, value)
+                if _is_diverged(name, value):
+                    self.diverged = self.diverged or name
+
+    @property
+    def latest(self) -> dict[str, int | float | str]:
+        return {name: for_json(curve.points[-1][1]) for name, curve in self.by_name.items()}
+
+
+def for_json(value: float) -> float | str:
+    """JSON has no numbers for "nan", "inf" and "-inf"."""
+    if not math.isfinite(value):
+        return str(value)
+    return int(value) if value.is_integer() and abs(value) < 2**53 else value
+
+
+def from_json_line(line: str) -> dict[str, float]:
+    try:
+        found = json.loads(line, parse_int=float)
+    except (ValueError, RecursionError):
+        return {}
+    row = {}
+    for name, value in found.items() if isinstance(found, dict) else ():
+        is_number = isinstance(value, float) or (
+            isinstance(value, str) and re.fullmatch(_NUMBER, value.lower())
+        )
+        if is_number and name.isprintable():
+            row[name] = float(value)
+    return row
+
+
+def from_log_line(line: str) -> dict[str, float]:
+    """A line counts if it speaks of training, or holds nothing but `name=number`."""
+    line = _THOUSANDS.sub("", _NOISE.sub("", line))
+    if _NO_METRICS.search(line):
+        return {}
+    row = {name.lower(): float(number) for name, number in _COUNTER.findall(line)}
+    row |= {_name(name): float(number) for name, number in _PAIR.findall(line)}
+    is_only_pairs = "=" in line and not re.search(r"\w", _PAIR.sub("", line))
+    return row if is_only_pairs or any(map(_TRAINING.search, row)) else {}
+
+
+def _name(printed: str) -> str:
+    """`Val Loss` is `val_loss`, but `mAP` stays."""
+    words = [word.lower() if word.istitle() else word for word in printed.split(" ")]
+    return "_".join(words)
+
+
+def _is_diverged(name: str, value: float) -> bool:
+    """A best loss so far often starts as infinity."""
+    if "loss" not in name.lower() and "损失" not in name:
+        return False
+    return math.isnan(value) or (math.isinf(value) and "best" not in name.lower())

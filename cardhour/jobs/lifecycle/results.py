@@ -1,0 +1,29 @@
+"""What a job has made: the latest of its metrics, and its outputs."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from cardhour.jobs.model import Finding, Job
+
+
+def with_results(job: Job, latest: dict[str, int | float | str], diverged: str | None) -> Job:
+    job = replace(job, results=latest)
+    if diverged:
+        advice = "Lower the learning rate, clip the gradients, or look for a bad sample."
+        return _with_finding(job, "loss-nan", f"`{diverged}` has become NaN or infinite. {advice}")
+    return job
+
+
+def with_missing_outputs(job: Job, patterns: Sequence[str]) -> Job:
+    if not patterns:
+        return job
+    return _with_finding(
+        job, "output-missing", f"Nothing in its working folder matches {', '.join(patterns)}."
+    )
+
+
+def _with_finding(job: Job, code: str, message: str) -> Job:
+    if any(finding.code == code for finding in job.findings):
+        return job
+    return replace(job, findings=(*job.findings, Finding(code, "warning", None, message)))

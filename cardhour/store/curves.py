@@ -1,0 +1,48 @@
+"""Each job's curves, and how far its files have been read for them."""
+
+import base64
+from collections.abc import Sequence
+
+import msgspec
+import zstandard
+from msgspec import Struct, field
+
+from cardhour.insight.metrics import Curves
+from cardhour.store import keys, reading
+from cardhour.store.base import Database
+from cardhour.store.duties import Lease, LeaseLost
+from cardhour.store.step import Step
+
+
+class Collected(Struct):
+    attempt: int = 1
+    offsets: dict[str, int] = {}
+    curves: Curves = field(default_factory=Curves)
+
+
+class CollectedCurves:
+    def __init__(self, database: Database) -> None:
+        self._db, self._raw = database, database.raw
+
+    def many(self, job_ids: Sequence[str]) -> dict[str, Collected]:
+        stored = self._raw.hmget(keys.CURVES, job_ids) if job_ids else []
+        return {job_id: _decode(job_id, packed) for job_id, packed in zip(job_ids, stored, strict=True)}
+
+    def save(self, changed: dict[str, Collected], lease: Lease) -> None:
+        step = Step()
+        lease.guard(step)
+        for job_id, collected in changed.items():
+            packed = zstandard.compress(msgspec.msgpack.encode(collected), 1)
+            step.put(keys.CURVES, job_id, base64.b64encode(packed).decode())
+        if changed and self._db.commit(step):
+            raise LeaseLost(lease.duty)
+
+
+def _decode(job_id: str, packed: bytes | None) -> Collected:
+    """A damaged one is begun anew."""
+    try:
+        if packed:
+            return msgspec.msgpack.decode(zstandard.decompress(base64.b64decode(packed)), type=Collected)
+    except (ValueError, zstandard.ZstdError, msgspec.DecodeError) as error:
+        reading.unreadable(Collected, job_id, error)
+    return Collected()

@@ -1,0 +1,26 @@
+"""Metrics: a job's curves, and a sweep as a table."""
+
+from typing import Annotated
+
+from cardhour.jobs.model import State
+from cardhour.views.shapes import View, about
+
+Value = Annotated[int | float | str, about('A number, or "nan", "inf" or "-inf".')]
+
+
+class CurvePoint(View):
+    step: Annotated[float | None, about("The latest that the job had named.")]
+    value: Value
+
+
+class Curve(View):
+    name: str
+    points: list[CurvePoint]
+
+
+class Result(View):
+    id: str
+    name: str | None
+    state: State
+    params: dict[str, str]
+    results: dict[str, Value]

@@ -1,0 +1,80 @@
+"""What jobs have measured. It is kept here, so it can be read while a cluster is down."""
+
+import math
+from collections.abc import Sequence
+
+from flask import Response
+
+from cardhour.errors import Invalid, did_you_mean
+from cardhour.insight.metrics import for_json
+from cardhour.jobs.fields import Line, Strict, choice
+from cardhour.views.results import Curve, CurvePoint, Result
+from cardhour.views.shapes import Page
+from service.access import actor, own_job
+from service.context import respond, service
+from service.routes.batches import jobs_of, visible_batch
+from service.routing import Blueprint
+from service.tables import as_csv
+
+routes = Blueprint("results", __name__, url_prefix="/v1")
+
+
+class ResultsQuery(Strict):
+    sort = Line(200, "A metric or a parameter; with `-` before it, descending. Jobs that lack it come last.")
+    format = choice("json", "csv", load_default="json")
+
+
+@routes.get("/jobs/<job_id>/metrics")
+@routes.response(200, Page[Curve])
+def curves(job_id: str) -> Response:
+    """Each metric's curve over the whole run, thinned"""
+    job = own_job(job_id)
+    found = service().store.curves.many([job.id])[job.id].curves.by_name
+    items = [
+        Curve(name, [CurvePoint(step, for_json(value)) for step, value in curve.points])
+        for name, curve in found.items()
+    ]
+    return respond(Page(items, None))
+
+
+@routes.get("/batches/<batch_id>/results")
+@routes.arguments(ResultsQuery, location="query", as_kwargs=True)
+@routes.doc(responses={200: {"content": {"text/csv": {"schema": {"type": "string"}}}}})
+@routes.response(200, Page[Result])
+def results(batch_id: str, format: str, sort: str | None = None) -> Response:
+    """Each job's parameters and latest metrics, also while the batch runs"""
+    actor()
+    jobs = jobs_of(visible_batch(batch_id))
+    rows = [
+        Result(job.id, job.name, job.state, member.parameters if member else {}, job.results)
+        for job, member in zip(jobs, service().store.texts.each_member(jobs), strict=True)
+    ]
+    if sort:
+        rows = _sorted(rows, sort.removeprefix("-"), descending=sort.startswith("-"))
+    return _table(rows) if format == "csv" else respond(Page(rows, None))
+
+
+def _sorted(rows: Sequence[Result], name: str, descending: bool) -> list[Result]:
+    names = {known for row in rows for known in (*row.results, *row.params)}
+    if name not in names and any(row.results for row in rows) and all(row.state.final for row in rows):
+        raise Invalid({"sort": [f"No job has '{name}'. {did_you_mean(name, names)}"]})
+
+    def rank(row: Result) -> tuple[float, str] | None:
+        value = row.results.get(name, row.params.get(name, "nan"))
+        try:
+            return None if math.isnan(float(value)) else (float(value), "")
+        except ValueError:
+            return 0, str(value)
+
+    ranked = sorted(filter(rank, rows), key=lambda row: rank(row) or (0, ""), reverse=descending)
+    return ranked + [row for row in rows if rank(row) is None]
+
+
+def _table(rows: Sequence[Result]) -> Response:
+    params = list(dict.fromkeys(name for row in rows for name in row.params))
+    metrics = list(dict.fromkeys(name for row in rows for name in row.results))
+    cells = (
+        [row.id, row.name, row.state, *map(row.params.get, params), *map(row.results.get, metrics)]
+        for row in rows
+    )
+    return as_csv("results.csv", ["id", "name", "state", *params, *metrics], cells)

@@ -1,0 +1,45 @@
+import math
+from itertools import pairwise
+
+import pytest
+
+from cardhour.insight.metrics import MOST_NAMES, MOST_POINTS, Curves, from_json_line, from_log_line
+
+
+@pytest.mark.parametrize(
+    ("line", "row"),
+    [
+        ("{'loss': '0.9', 'grad_norm': 2, 'epoch': 1.5}", {"loss": 0.9, "grad_norm": 2, "epoch": 1.5}),
+        ("Epoch 2:  9%|▏| 8/90 [00:05<01:02, 2.0it/s, val_loss=0.4]", {"epoch": 2, "val_loss": 0.4}),
+        ("Epoch(train) [3][ 5/70]  lr: 1e-02  eta: 1:02:03  mAP: 0.3", {"epoch": 3, "lr": 0.01, "mAP": 0.3}),
+        ("12:30:01 step 7 | Val Loss: 1,523,456", {"step": 7, "val_loss": 1523456}),
+        ("\x1b[32m损失：0.5\x1b[0m", {"损失": 0.5}),
+        ("energy=-3.5 gap=2", {"energy": -3.5, "gap": 2}),
+        ("loss=tensor(0.25, device='cuda:0')", {"loss": 0.25}),
+        ("Namespace(lr=0.1, epochs=3)", {}),
+        ("listening at port=29500 on host", {}),
+        ("accelerate version: 1.2.3", {}),
+    ],
+)
+def test_log_lines(line, row):
+    assert from_log_line(line) == row
+
+
+def test_json_lines_give_only_their_numbers():
+    row = from_json_line('{"a": 1, "b": NaN, "c": "nan", "d": true, "e": "x", "f": [1]}')
+    assert row.keys() == {"a", "b", "c"} and math.isnan(row["c"])
+    assert from_json_line('{"a": 1') == from_json_line("[1]") == {}
+
+
+def test_a_curve_is_thinned_evenly_and_keeps_both_ends():
+    curves = Curves()
+    curves.take({"step": float(step), "loss": 1 / step} for step in range(1, 20_001))
+    steps = [step for step, _ in curves.by_name["loss"].points]
+    assert MOST_POINTS / 2 <= len(steps) <= MOST_POINTS + 2 and (steps[0], steps[-1]) == (1, 20_000)
+    assert len({after - before for before, after in pairwise(steps[:-1])}) == 1
+
+
+def test_names_are_limited_and_nan_is_noticed():
+    curves = Curves()
+    curves.take([{"best_loss": math.inf}, {"loss": math.nan}, *({f"m{n}": 1.0} for n in range(200))])
+    assert (len(curves.latest), curves.latest["loss"], curves.diverged) == (MOST_NAMES, "nan", "loss")

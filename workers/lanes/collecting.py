@@ -1,0 +1,65 @@
+"""Bringing jobs' curves up to date, as far as one piece allows."""
+
+from collections.abc import Sequence
+
+from cardhour.folders import growth
+from cardhour.folders.growth import METRICS, Growth, Wanted
+from cardhour.insight import metrics
+from cardhour.insight.metrics import Curves
+from cardhour.jobs import lifecycle
+from cardhour.jobs.model import Job, State
+from cardhour.jobs.request import JobRequest
+from cardhour.store.curves import Collected
+from workers.lanes.context import Turn
+
+MOST_AT_ONCE = 1000
+
+
+def collect_from_running(turn: Turn, jobs: Sequence[Job]) -> None:
+    """Each time it goes on from the job after the last one."""
+    schedule = turn.memory.polling
+    running = [job for job in jobs if job.state is State.RUNNING and job.traits.has_results]
+    running.sort(key=lambda job: (job.id <= schedule.collected_to, job.id))
+    found = collect(turn, running[:MOST_AT_ONCE], have_ended=False)
+    schedule.collected_to = list(found)[-1] if 0 < len(found) < len(running) else ""
+
+    def with_results(job: Job) -> Job:
+        return (
+            job
+            if job.state.final
+            else lifecycle.with_results(job, found[job.id].latest, found[job.id].diverged)
+        )
+
+    turn.change(turn.store.jobs.many([job_id for job_id in found if found[job_id].by_name]), with_results)
+
+
+def collect(turn: Turn, jobs: Sequence[Job], have_ended: bool) -> dict[str, Curves]:
+    """Of the first few."""
+    known, by_id = turn.store.curves.many([job.id for job in jobs]), {job.id: job for job in jobs}
+    for job in jobs:
+        own = known[job.id]
+        if own.attempt != job.attempt:  # it has new logs, and the same file of metrics
+            own.attempt, own.offsets = job.attempt, {METRICS: own.offsets.get(METRICS, 0)}
+    wanted = [Wanted(job.id, _first_task(job), have_ended, known[job.id].offsets) for job in jobs]
+    found = growth.read(turn.scheduler, wanted, turn.worker.connections[turn.lane].piece_bytes)
+    changed = {}
+    for job_id, request in turn.store.texts.requests([by_id[one] for one in found if found[one]]).items():
+        for grown in found[job_id]:
+            _take(known[job_id], grown, request)
+        if known[job_id].curves.by_name or not have_ended:
+            changed[job_id] = known[job_id]
+    turn.store.curves.save(changed, turn.lease)
+    return {job_id: known[job_id].curves for job_id in found}
+
+
+def _take(collected: Collected, grown: Growth, request: JobRequest) -> None:
+    if grown.source == METRICS and not collected.offsets.get(METRICS):
+        collected.curves = Curves()  # the file outranks what the log gave
+    read = metrics.from_json_line if grown.source == METRICS else metrics.from_log_line
+    text = request.masked(b"\n".join(grown.lines)).decode(errors="replace")
+    collected.curves.take(map(read, text.split("\n")))
+    collected.offsets[grown.source] = grown.offset
+
+
+def _first_task(job: Job) -> str:
+    return min((run.part for run in job.runs if run.part.isdecimal()), key=int, default="")
