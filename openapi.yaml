@@ -544,7 +544,13 @@ components:
           maxLength: 100
           type: string
         after:
-          description: Jobs that must succeed first.
+          description: Jobs or batches that must succeed first.
+          items:
+            maxLength: 200
+            type: string
+          type: array
+        after_any:
+          description: Like `after`, but however they end.
           items:
             maxLength: 200
             type: string
@@ -1100,7 +1106,13 @@ components:
           maxLength: 100
           type: string
         after:
-          description: Jobs that must succeed first.
+          description: Jobs or batches that must succeed first.
+          items:
+            maxLength: 200
+            type: string
+          type: array
+        after_any:
+          description: Like `after`, but however they end.
           items:
             maxLength: 200
             type: string
@@ -1339,7 +1351,7 @@ components:
           nullable: true
           type: integer
         kind:
-          description: snapshot, environment, pack or upload.
+          description: snapshot, environment, pack, inputs or upload.
           type: string
         name:
           type: string
@@ -1536,7 +1548,13 @@ components:
           maxLength: 100
           type: string
         after:
-          description: Jobs that must succeed first.
+          description: Jobs or batches that must succeed first.
+          items:
+            maxLength: 200
+            type: string
+          type: array
+        after_any:
+          description: Like `after`, but however they end.
           items:
             maxLength: 200
             type: string
@@ -4866,6 +4884,7 @@ paths:
         minLength: 1
         type: string
     post:
+      description: It has the same inputs.
       parameters:
       - description: A repeat with this key returns the first answer's ids.
         in: header

@@ -169,6 +169,19 @@ class ReadLayer(Question[bytes], frozen=True):
     offset: int
 
 
+class ListOutputs(Question[list[Entry]], frozen=True):
+    job: str
+
+
+class ReadOutput(Question[bytes], frozen=True):
+    """On a slow link, the result is shorter than was asked for."""
+
+    job: str
+    path: str
+    offset: int
+    most: int
+
+
 class HasUpload(Question[bool], frozen=True):
     name: str
 
@@ -210,6 +223,8 @@ AnyQuestion = (
     | DeleteFile
     | ListLayers
     | ReadLayer
+    | ListOutputs
+    | ReadOutput
     | HasUpload
     | NoteUpload
     | DiscardUpload

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from functools import cache
 from itertools import islice
 
 from cardhour.jobs import lifecycle
@@ -38,14 +39,14 @@ def _adopt_format_1(store: Store, gates: Sequence[str]) -> set[str]:
 
 def _settle(store: Store, links: Sequence[Link]) -> None:
     jobs = {job.id: job for job in store.jobs.many(list({link.prerequisite for link in links}))}
-    met, failed = [], []
+    met, failed, forgiven = [], [], cache(store.gates.forgiven)
     for link in links:
         job = jobs.get(link.prerequisite)
         if job is None:
             # One that has expired had succeeded, or its dependants would have been cancelled then.
             if link.prerequisite == UNCHECKED or not store.jobs.exists(link.prerequisite):
                 met.append(link)
-        elif job.state is State.SUCCEEDED:
+        elif job.state is State.SUCCEEDED or (job.state.final and job.id in forgiven(link.gate)):
             met.append(link)
         elif job.state.final:
             failed.append(link)

@@ -1,13 +1,15 @@
 """The files that a job is for. `run.sh` leaves a link to the working folder, where they are."""
 
+import posixpath
 from collections.abc import Sequence
 from shlex import join, quote
 
 from cardhour.jobs.model import Job
 from cardhour.schedulers.interface import Scheduler
+from cardhour.trees import FILE, Entry
 
 # Sets `found` to what a pattern matches. With no IFS, a pattern is expanded and never split.
-_MATCH = """shopt -s globstar nullglob; IFS=
+MATCH = """shopt -s globstar nullglob; IFS=
 match() { local path; found=(); for path in $1; do [[ ! -e $path ]] || found+=("${path%/}"); done; }
 """
 
@@ -15,18 +17,37 @@ match() { local path; found=(); for path in $1; do [[ ! -e $path ]] || found+=("
 def missing(scheduler: Scheduler, jobs: Sequence[Job]) -> dict[str, list[str]]:
     """By job, the patterns that match nothing."""
     lines = [
-        f'{_entering(scheduler, job)} && for pattern in {join(job.outputs)}; do match "$pattern"; '
+        f'{entering(scheduler, job)} && for pattern in {join(job.outputs)}; do match "$pattern"; '
         f'((${{#found[@]}})) || echo "{job.id} $pattern"; done'
         for job in jobs
     ]
-    printed = (
-        scheduler.shell(_MATCH + "\n".join([*lines, ":"])).checked("Looking for outputs") if jobs else ""
-    )
+    printed = scheduler.shell(MATCH + "\n".join([*lines, ":"])).checked("Looking for outputs") if jobs else ""
     found: dict[str, list[str]] = {}
     for job_id, _, pattern in (line.partition(" ") for line in printed.splitlines()):
         found.setdefault(job_id, []).append(pattern)
     return found
 
 
-def _entering(scheduler: Scheduler, job: Job) -> str:
+def files(scheduler: Scheduler, job: Job) -> list[Entry]:
+    """Every file that its `outputs` match, or that is in a folder that they match."""
+    text = (
+        f"{MATCH}{entering(scheduler, job)} || exit 0\n"
+        f'for pattern in {join(job.outputs)}; do match "$pattern"\n'
+        r"""for path in "${found[@]}"; do find -L "./$path" -type f -printf '%s %m %p\0'; done; done; :"""
+    )
+    lines = (line.split(" ", 2) for line in scheduler.shell(text).checked("Listing outputs").split("\0")[:-1])
+    found = {posixpath.normpath(path): (int(size), int(mode, 8) & 0o777) for size, mode, path in lines}
+    return [Entry(path, FILE, size, mode) for path, (size, mode) in found.items()]
+
+
+def read(scheduler: Scheduler, job: Job, path: str, offset: int, most: int) -> bytes:
+    output = scheduler.shell(
+        f"{entering(scheduler, job)} && "
+        f"dd if={quote(path)} iflag=skip_bytes,count_bytes skip={offset} count={most} bs=1M status=none"
+    )
+    output.checked("Reading an output")
+    return output.data
+
+
+def entering(scheduler: Scheduler, job: Job) -> str:
     return f"cd -P {quote(scheduler.place.folder(job.id))}/.cardhour/workdir 2>/dev/null"

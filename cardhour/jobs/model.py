@@ -208,6 +208,7 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
     max_cost: int = 0
     after: tuple[str, ...] = ()  # the first few of its prerequisites
     gate: str | None = None  # which has them all
+    has_inputs: bool = False
     retry: Retry | None = None
     idle_timeout: int | None = None
     stall_timeout: int | None = None
@@ -265,6 +266,7 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
         names = {
             Need.CODE: self.code.id if self.code else None,
             Need.ENVIRONMENT: self.environment,
+            Need.INPUTS: self.gate if self.has_inputs else None,
             Need.UPLOAD: self.upload,
         }
         return [need.named(name) for need, name in names.items() if name]

@@ -8,6 +8,7 @@ class Reason(StrEnum):
     NOT_YET_SUBMITTED = "not_yet_submitted"
     PREREQUISITES = "prerequisites"
     SENDING_CODE = "sending_code"
+    COPYING_INPUTS = "copying_inputs"
     BUILDING = "building"
     BATCH_LIMIT = "batch_limit"
     MAX_QUEUED = "max_queued"

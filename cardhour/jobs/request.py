@@ -261,7 +261,8 @@ class JobRequest(Struct, frozen=True, kw_only=True, omit_defaults=True):
             own_work=True,
         ),
     ] = ()
-    after: Annotated[Texts, Field("Jobs that must succeed first.", most=1000, example="JOB")] = ()
+    after: Annotated[Texts, Field("Jobs or batches that must succeed first.", most=1000, example="JOB")] = ()
+    after_any: Annotated[Texts, Field("Like `after`, but however they end.", most=1000, example="JOB")] = ()
     retry: Annotated[
         Retry | None,
         Field("Further attempts, and for which causes.", example="TIMES[:CAUSE,…]", own_work=True),

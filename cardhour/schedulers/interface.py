@@ -55,6 +55,9 @@ class Place(NamedTuple):
     def all_code_folder(self) -> str:
         return f"{self.root}/code/{self.own_part}"
 
+    def inputs_folder(self, gate: str) -> str:
+        return f"{self.root}/inputs/{self.own_part}/{gate}"
+
     def code_folder(self, owner: str) -> str:
         return f"{self.all_code_folder}/{hashlib.sha256(owner.encode()).hexdigest()[:16]}"
 

@@ -46,6 +46,6 @@ def draft_job(
         environment=environment,
         **fields,
     )
-    if code or environment or request.workdir:
+    if code or environment or request.workdir or job.has_inputs:
         return replace(job, needs=tuple(job.uses), upload=upload_name(request.workdir))
     return job

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from cardhour.jobs.model import Job
+from cardhour.jobs.prerequisites import id_of, takes_any_ending
 from cardhour.store import bookkeeping, keys, reading
 from cardhour.store.base import Database
 from cardhour.store.keys import JOIN
@@ -36,7 +37,7 @@ class Gates:
         """Pauses after each link, when the caller may send off what the step holds."""
         step.put(keys.GATES, gate, prerequisites)
         step.add(keys.UNMET, f"{gate}{JOIN}{UNCHECKED}")
-        for prerequisite in prerequisites:
+        for prerequisite in map(id_of, prerequisites):
             step.add(keys.UNMET, f"{gate}{JOIN}{prerequisite}")
             step.add(keys.WAITERS, f"{prerequisite}{JOIN}{gate}")
             yield
@@ -53,6 +54,11 @@ class Gates:
     def prerequisites(self, job: Job) -> Sequence[str]:
         stored = self._redis.hget(keys.GATES, job.gate) if job.gate else None
         return reading.decode(list[str], job.id, stored) if stored else job.after
+
+    def forgiven(self, gate: str) -> set[str]:
+        """Those of its prerequisites that need only end."""
+        written = reading.decode(list[str], gate, self._redis.hget(keys.GATES, gate) or "[]")
+        return {id_of(one) for one in written if takes_any_ending(one)} - set(written)
 
     def missing(self, gates: Iterable[str]) -> set[str]:
         names = list(gates)

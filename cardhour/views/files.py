@@ -28,6 +28,6 @@ class UploadFolder(View):
 
 
 class Leftover(View):
-    kind: Annotated[str, about("snapshot, environment, pack or upload.")]
+    kind: Annotated[str, about("snapshot, environment, pack, inputs or upload.")]
     name: str
     bytes: Annotated[int | None, about("Null if it took too long to measure.")]

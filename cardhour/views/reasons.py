@@ -1,5 +1,6 @@
 """Why a job is as it is: what it has stored, unless something on Cardhour's side holds it up now."""
 
+from cardhour.jobs import prerequisites
 from cardhour.jobs.model import NAMED_PREREQUISITES, Job, State
 from cardhour.jobs.needs import Need, kind_of
 from cardhour.jobs.reasons import Reason
@@ -39,10 +40,11 @@ def _obstacle(job: Job, lane: LaneStatus | None) -> tuple[Reason, str] | None:
     if job.hold and job.state.waiting:
         return Reason.HELD, "Held on request, until it is released."
     if job.blocked:
-        names = ", ".join(job.after[:NAMED_PREREQUISITES])
+        names = ", ".join(map(prerequisites.id_of, job.after[:NAMED_PREREQUISITES]))
         if len(job.after) > NAMED_PREREQUISITES:
             names += " and others"
-        return Reason.PREREQUISITES, f"Waiting for {names} to succeed."
+        outcome = "end" if any(map(prerequisites.takes_any_ending, job.after)) else "succeed"
+        return Reason.PREREQUISITES, f"Waiting for {names} to {outcome}."
     if not (job.state is State.ACCEPTED or job.held):
         return None
     if lane and lane.up is False:
@@ -54,6 +56,8 @@ def _obstacle(job: Job, lane: LaneStatus | None) -> tuple[Reason, str] | None:
         return Reason.BUILDING, f"Waiting for its environment{builder}."
     if job.needs and kind_of(job.needs[0]) is Need.CODE:
         return Reason.SENDING_CODE, "Waiting for its code to reach the cluster."
+    if job.needs and kind_of(job.needs[0]) is Need.INPUTS:
+        return Reason.COPYING_INPUTS, "Waiting for its prerequisites' outputs to reach the cluster."
     if lane and lane.waiting:
         return lane.waiting_code or Reason.NOT_YET_SUBMITTED, lane.waiting
     return None

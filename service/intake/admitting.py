@@ -3,6 +3,7 @@
 from cardhour.errors import CardhourError, Conflict, Invalid, TooMany
 from cardhour.jobs import billing, ids
 from cardhour.jobs.kinds import Kind
+from cardhour.jobs.prerequisites import asked_for
 from cardhour.jobs.request import JobRequest
 from cardhour.scripts.plan import plan
 from cardhour.store import duties
@@ -18,13 +19,13 @@ from service.intake.once import Once
 def accept_job(intake: Intake, request: JobRequest, once: Once, kind: Kind) -> str:
     """Store one job, and return its id."""
     service, step = intake.service, Step()
-    intake.check_prerequisites(request.after)
-    job = intake.draft(request, ids.new(intake.now), request.after, kind=kind)
+    after = intake.prerequisites(asked_for(request), own={})
+    job = intake.draft(request, ids.new(intake.now), after, kind=kind)
     service.store.jobs.require_unused_id(step, job.id)
     service.store.jobs.add(step, job)
     service.store.texts.keep_request(step, job.id, request)
     if job.gate:
-        service.store.gates.add(step, job.gate, request.after)
+        service.store.gates.add(step, job.gate, after)
     intake.hold_code()
     job_id = _admit(service, step, intake.demand, once, job.id)
     service.messages.wake(duties.supplies(job.lane) if job.needs else duties.lane(job.lane))

@@ -15,6 +15,7 @@ from cardhour.jobs import ids
 from cardhour.jobs.declaring import check_url
 from cardhour.jobs.fields import Count, Flag, Line, Strict, Text
 from cardhour.jobs.model import Batch, Finding, Job
+from cardhour.jobs.prerequisites import asked_for
 from cardhour.jobs.reasons import Reason
 from cardhour.jobs.request import JobRequest
 from cardhour.jobs.schema import JobRequestSchema
@@ -85,6 +86,10 @@ def draft_batch(
     code, reason = None, ""
     if batch.max_running:
         code, reason = Reason.BATCH_LIMIT, f"Waiting its turn: its batch runs {batch.max_running} at a time."
+
+    intake.with_outputs = {
+        ids.member(batch.id, at) for at, member in enumerate(members) if member.request.outputs
+    }
 
     def draft(position: int) -> Job:
         request, job_id = members[position].request, ids.member(batch.id, position)
@@ -181,22 +186,23 @@ def _resolve_names(
     intake: Intake, batch: Batch, source: str, requests: Sequence[JobRequest]
 ) -> list[Sequence[str]]:
     """Each job's prerequisites as ids. A name stands for every job of the batch that has it."""
-    if not any(request.after for request in requests):
+    if not any(request.after or request.after_any for request in requests):
         return [()] * len(requests)
     own = ids.members(batch.id, batch.size)
     named: dict[str | None, list[str]] = {}
     for job_id, request in zip(own, requests, strict=True):
         named.setdefault(request.name, []).append(job_id)
-    if sum(len(named.get(name, name[:1])) for request in requests for name in request.after) > MOST_LINKS:
+    if (
+        sum(len(named.get(name, name[:1])) for request in requests for name, _ in asked_for(request))
+        > MOST_LINKS
+    ):
         raise TooLarge(f"`after` makes more than {MOST_LINKS:,} links. Put one small job between the stages.")
 
     @cache
-    def prerequisites(names: tuple[str, ...]) -> Sequence[str]:
-        outside = [name for name in names if name not in named]
-        intake.check_prerequisites(outside)
-        return tuple(dict.fromkeys(job_id for name in names for job_id in named.get(name, [name])))
+    def prerequisites(asked: tuple[tuple[str, bool], ...]) -> Sequence[str]:
+        return intake.prerequisites(asked, named)
 
-    after = _each(source, requests, lambda request: prerequisites(request.after))
+    after = _each(source, requests, lambda request: prerequisites(tuple(asked_for(request))))
     _refuse_cycle(source, requests)
     return after
 
@@ -205,11 +211,13 @@ def _refuse_cycle(source: str, requests: Sequence[JobRequest]) -> None:
     """Jobs of one name wait together, so a cycle of jobs is a cycle of names."""
     graph: dict[str | None, set[str]] = {}
     for request in requests:
-        graph.setdefault(request.name, set()).update(request.after)
+        graph.setdefault(request.name, set()).update(request.after, request.after_any)
     try:
         TopologicalSorter(graph).prepare()
     except CycleError as error:
         names = error.args[1]
-        first = next(n for n, request in enumerate(requests) if request.name == names[0] and request.after)
+        first = next(
+            n for n, request in enumerate(requests) if request.name == names[0] and asked_for(request)
+        )
         message = f"These wait for each other in a cycle: {' → '.join(names[:10])}. Remove one `after`."
         raise Invalid({source: {str(first): {"after": [message]}}}) from error

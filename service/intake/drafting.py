@@ -3,8 +3,9 @@
 import ipaddress
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -12,6 +13,7 @@ import msgspec
 
 from cardhour import addresses
 from cardhour.errors import Conflict, Forbidden, Invalid
+from cardhour.jobs import ids, prerequisites
 from cardhour.jobs.model import NAMED_PREREQUISITES, Job
 from cardhour.jobs.request import JobRequest
 from cardhour.scripts import builds
@@ -53,6 +55,8 @@ class Intake:
         self.now = round(time.time(), 3)  # as ids and views have it, so that `since` agrees with both
         self.demand = Demand(self.owner)
         self.gates: dict[tuple[str, ...], str] = {}  # by their prerequisites
+        self.with_outputs: set[str] = set()  # those of its own jobs, which are not stored yet
+        self._gate_has_inputs = cache(self._has_inputs)
         self._snapshots: dict[str, Snapshot] = {}
         self._environments: dict[bytes, str] = {}
         self.clusters = ClusterChooser(service, self.owner)
@@ -78,6 +82,7 @@ class Intake:
             created_at=self.now,
             after=tuple(after[: NAMED_PREREQUISITES + 1]),  # one more shows that there are others
             gate=self.gates.setdefault(tuple(after), job_id) if after else None,
+            has_inputs=bool(after) and self._gate_has_inputs(tuple(after)),
             blocked=bool(after),
             **fields,
         )
@@ -116,13 +121,36 @@ class Intake:
             self._snapshots[snapshot_id] = found
         return self._snapshots[snapshot_id]
 
-    def check_prerequisites(self, job_ids: Sequence[str]) -> None:
-        jobs = self.service.store.jobs.many(job_ids)
-        visible = {job.id for job in jobs if self.token.sees(job.owner, job.project)}
-        for job_id in job_ids:
-            if job_id not in visible:
-                advice = "Give a job's id, or a name in the same batch."
-                raise Invalid({"after": [f"There is no job '{job_id}'. {advice}"]})
+    def prerequisites(
+        self, asked: Sequence[tuple[str, bool]], own: Mapping[Any, Sequence[str]]
+    ) -> Sequence[str]:
+        """As they are stored. Each is asked for as a job's id, a batch's, or one of the `own` names."""
+        outside = [name for name, _ in asked if name not in own]
+        jobs = [
+            job for job in self.service.store.jobs.many(outside) if self.token.sees(job.owner, job.project)
+        ]
+        visible = {job.id for job in jobs}
+        found: list[str] = []
+        for name, any_ending in asked:
+            job_ids = [name] if name in visible else own.get(name) or self._members(name, any_ending)
+            found += (prerequisites.written(job_id, any_ending) for job_id in job_ids)
+        return tuple(dict.fromkeys(found))
+
+    def _members(self, batch_id: str, any_ending: bool) -> list[str]:
+        batch = self.service.store.batches.get(batch_id)
+        if batch is None or not self.token.sees_batch(batch):
+            message = (
+                f"There is no job '{batch_id}'. Give a job's or a batch's id, or a name in the same batch."
+            )
+            raise Invalid({"after_any" if any_ending else "after": [message]})
+        self.service.store.batches.unroll(batch.id)
+        return ids.members(batch.id, batch.size)
+
+    def _has_inputs(self, after: tuple[str, ...]) -> bool:
+        """Whether there is anything to find or to be told. Most jobs that wait are spared the folder."""
+        if any(map(prerequisites.takes_any_ending, after)) or not self.with_outputs.isdisjoint(after):
+            return True
+        return any(job.outputs for job in self.service.store.jobs.many(after))
 
 
 def check_webhook(service: Service, url: str | None, field: str) -> None:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from cardhour.errors import Conflict, NotFound
 from cardhour.jobs import billing, ids, lifecycle
 from cardhour.jobs.model import Batch, Job, State
+from cardhour.jobs.prerequisites import written
 from cardhour.jobs.reasons import Reason
 from cardhour.store.tokens import Role
 from cardhour.views import batches as views
@@ -130,6 +131,7 @@ def retry(batch_id: str) -> Response:
         old, id=ids.new(intake.now), created_at=intake.now, size=len(failed), retry_of=old.id, template=None
     )
     renamed = {job.id: ids.member(batch.id, position) for position, job in enumerate(failed)}
+    renamed |= {written(job_id, True): written(new_id, True) for job_id, new_id in renamed.items()}
     after = [[renamed.get(job_id, job_id) for job_id in store.gates.prerequisites(job)] for job in failed]
     draft = draft_batch(intake, batch, "jobs", [members[job.id] for job in failed], after)
     return _shown(visible_batch(accept_batch(intake, draft, once)), 202)

@@ -16,6 +16,7 @@ from cardhour.jobs import ids, lifecycle
 from cardhour.jobs.fields import Line, Moment, Several, choice
 from cardhour.jobs.kinds import Kind
 from cardhour.jobs.model import Job, State
+from cardhour.jobs.prerequisites import id_of
 from cardhour.jobs.reasons import Reason
 from cardhour.jobs.request import JobRequest
 from cardhour.jobs.schema import JobRequestSchema, RequestFieldsSchema, build
@@ -194,7 +195,10 @@ def release(job_id: str) -> Response:
 @routes.arguments(queries.Once, location="headers", as_kwargs=True)
 @routes.response(202, views.Job)
 def resubmit(job_id: str, key: str | None = None) -> Response:
-    """Submit a finished job's request again, as a new job with no `after` or `hold`"""
+    """Submit a finished job's request again, as a new job with no `after` or `hold`
+
+    It has the same inputs.
+    """
     job = own_job(job_id)
     if not job.state.final:
         raise Conflict(
@@ -202,7 +206,11 @@ def resubmit(job_id: str, key: str | None = None) -> Response:
         )
     if job.traits.supplies:
         raise Conflict("A build starts by itself. Resubmit a job that needs its environment.")
-    request = replace(service().store.texts.request(job), after=(), hold=None)
+    store = service().store
+    makers = store.jobs.many([id_of(one) for one in store.gates.prerequisites(job)]) if job.has_inputs else []
+    request = replace(
+        store.texts.request(job), after=(), after_any=tuple(one.id for one in makers), hold=None
+    )
     return accepted(key, job_id, lambda: request, job.kind, job.owner)
 
 

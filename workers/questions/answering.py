@@ -7,7 +7,7 @@ import structlog
 
 from cardhour import messages, questions
 from cardhour.errors import CardhourError, NotFound, Unreachable
-from cardhour.folders import layers, logs, records, uploads
+from cardhour.folders import layers, logs, outputs, records, uploads
 from cardhour.folders.logs import LogPiece
 from cardhour.jobs.model import Job, Lane
 from cardhour.questions import Answer, AnyQuestion, Envelope, Failure, Result, Target
@@ -88,6 +88,13 @@ def _result(worker: Worker, lane: Lane, question: AnyQuestion, data: bytes) -> R
             return question.result(
                 layers.read(scheduler, question.owner, question.layer, question.offset, most)
             )
+        case questions.ListOutputs():
+            scheduler, job = worker.scheduler(lane, Traffic.PIECE), _job(worker.store, question.job)
+            return question.result(outputs.files(scheduler, job))
+        case questions.ReadOutput():
+            scheduler, job = worker.scheduler(lane, Traffic.PIECE), _job(worker.store, question.job)
+            most = min(question.most, worker.connections[lane].piece_bytes)
+            return question.result(outputs.read(scheduler, job, question.path, question.offset, most))
         case questions.HasUpload():
             return question.result(uploads.exists(worker.scheduler(lane, Traffic.LIGHT), question.name))
         case questions.NoteUpload():

@@ -40,7 +40,7 @@ class Cleaning:
     def run(self) -> list[Leftover]:
         things = list(self._snapshots())
         if self._has_whole_login:
-            things += [*self._environments(), *self._packs()]
+            things += [*self._environments(), *self._packs(), *self._inputs()]
         paths = [path for thing in things for path in thing.paths]
         sizes = leftovers.sizes(self._scheduler, paths)
         if self._removing:
@@ -102,6 +102,13 @@ class Cleaning:
             mark, folder = Mark.find(file), posixpath.dirname(file)
             if mark and mark.installation == self._place.installation and self._is_over(mark.job):
                 yield _Thing("pack", posixpath.basename(folder), [folder])
+
+    def _inputs(self) -> Iterator[_Thing]:
+        """They are links to results, or copies of them."""
+        for path in leftovers.listing(self._scheduler, self._place.inputs_folder(""), depth=1):
+            gate = posixpath.basename(path)
+            if not self._is_used(Need.INPUTS, gate):
+                yield _Thing("inputs", gate, [path])
 
     def _uploads(self) -> Iterator[Leftover]:
         for upload in filter(self._is_unneeded, self._store.uploads.on(self._lane)):

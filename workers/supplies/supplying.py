@@ -10,7 +10,7 @@ from cardhour.jobs.model import Lane
 from cardhour.jobs.needs import Need, kind_of
 from cardhour.schedulers.commands import CommandFailed
 from cardhour.store.duties import Lease
-from workers.supplies import budgets, code, environments
+from workers.supplies import budgets, code, environments, inputs
 from workers.supplies.context import Supply
 from workers.worker import Worker
 
@@ -21,6 +21,7 @@ RETRY_SECONDS = 5
 # Each pauses after a piece of its work, so that a large need holds up no small one.
 _MEETING: dict[Need, Callable[[Supply], Iterator[None]]] = {
     Need.BUDGET: budgets.reserve,
+    Need.INPUTS: inputs.provide,
     Need.CODE: code.send,
     Need.ENVIRONMENT: environments.provide,
 }
