@@ -103,6 +103,8 @@ def build_request(request: JobRequest, cluster: Cluster, site: Site) -> JobReque
         files[REQUIREMENTS] = re.sub(r"(?m)^(\s*(?:-\S+ +)?)~/", r"\1${HOME}/", wanted.requirements)
     if wanted.conda_file:
         files[CONDA_FILE] = _with_mirrors(read_conda_file(wanted.conda_file), cluster.conda_channels)
+    if wanted.conda_file and cluster.conda_channels:  # conda 26 takes `nodefaults` for a channel's name
+        env["CONDA_DEFAULT_CHANNELS"] = ",".join(cluster.conda_channels)
     if cluster.pip_index and "PIP_INDEX_URL" not in env | secrets:
         (secrets if "@" in cluster.pip_index else env)["PIP_INDEX_URL"] = cluster.pip_index
     if wanted.conda and wanted.conda_file:
@@ -140,7 +142,7 @@ def _with_mirrors(described: dict[str, Any], mirrors: Sequence[str]) -> str:
             for name in kept.get("channels", [])
             if name not in ("defaults", "nodefaults")
         ]
-        kept["channels"] = [*own, *(mirror for mirror in mirrors if mirror not in own), "nodefaults"]
+        kept["channels"] = [*own, *(mirror for mirror in mirrors if mirror not in own)]
     return yaml.safe_dump({"dependencies": []} | kept, allow_unicode=True)
 
 
