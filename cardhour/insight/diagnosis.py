@@ -30,7 +30,7 @@ _WORK = re.compile(r"(?i)\b(epoch|step|iter\w*)\b\W{0,3}\d|\bloss\b\W{0,3}\d|\d+
 
 def diagnose(cause: Cause | None, stdout: str, stderr: str, accelerator: str = "gpu") -> Diagnosis:
     streams = [
-        [line[:2000].strip() for line in re.split(r"[\r\n]+", text) if line.strip()]
+        [_both_ends(line.strip()) for line in re.split(r"[\r\n]+", text) if line.strip()]
         for text in (stderr, stdout)
     ]
     if cause in _BY_CAUSE:  # the scheduler knows better than any log
@@ -50,6 +50,11 @@ def diagnose(cause: Cause | None, stdout: str, stderr: str, accelerator: str = "
     return Diagnosis(
         UNKNOWN, "The log shows no known cause.", evidence, "Read these lines, then the whole log."
     )
+
+
+def _both_ends(line: str) -> str:
+    """DeepSpeed puts the exit code after the whole command line."""
+    return line if len(line) <= 2000 else f"{line[:1800]} … {line[-190:]}"
 
 
 def _cause_in(streams: list[list[str]]) -> tuple[str, Sign | None]:

@@ -107,6 +107,11 @@ def test_a_real_container(site, bed, shared):
     )
     assert printed == "inside\nbound\nabc 0\n"
 
+    asked |= {"env": {"APPTAINER_BIND": "/usr"}, "conda": str(apptainer.parent.parent), "time_limit": "10m"}
+    saving = """trap 'cat "$CARDHOUR_SCRATCH/input"; exit' USR1; while :; do sleep 0.1; done"""
+    job_id = site.submit(saving, warning="USR1@9m45s", stage=["input"], **asked)
+    assert site.client.logs(site.ended(job_id, "timed_out")["id"]) == "bound\n"
+
 
 def test_three_pieces_on_two_nodes_end_with_the_weights_of_an_unbroken_run(site, bed):
     def train(seconds_per_step, **fields):

@@ -167,3 +167,8 @@ def test_the_drivers_cuda_before_and_since_610(tmp_path, words):
     command = ["bash", str(files("cardhour.insight") / "check.sh")]
     printed = subprocess.check_output(command, env={"PATH": f"{tmp_path}:/usr/bin:/bin"}, text=True)
     assert read_check(printed)["driver_cuda"] == "13.3"
+
+
+def test_deepspeeds_killed_rank_is_found_at_the_end_of_a_long_line():
+    line = f"[ERROR] [launch.py:434:sigkill_handler] {['--flag'] * 500} exits with return code = -9"
+    assert diagnose(Cause.FAILED, line, "").code == "host-out-of-memory"
