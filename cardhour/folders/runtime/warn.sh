@@ -28,6 +28,7 @@ wants_it() {  # PID
     read -r fields <"/proc/$1/stat" && read -r -a fields <<<"${fields##*) }"
     if ((fields[6] & FORKED_WITHOUT_EXEC)) && [[ $SHELLS != *" ${program##*/} "* ]]; then
         catches "${fields[1]}" "$number" && return 1
+        grep -qzxF "$mark" "/proc/${fields[1]}/environ" || return  # that has just ended
     fi
     [[ $SHELLS != *" ${program##*/} "* ]] || has_trap "$1"
 }
