@@ -23,6 +23,7 @@ start_staging() {
     expand_scratch
     holder=${scratch%/}/cardhour-$UID-$CARDHOUR_JOB_ID$suffix.$$
     export CARDHOUR_SCRATCH=$holder/data
+    allow_lasting_step
     coproc keepers { run_keepers bash "$CARDHOUR_RUNTIME/stage.sh" "$HOSTNAME" "$holder" "${paths[@]}"; }
     keepers_id=$! keepers_input=${keepers[1]}
     trap end_staging EXIT

@@ -18,6 +18,8 @@ first_host() { echo 127.0.0.1; }
 
 seconds_left() { false; }
 
+allow_lasting_step() { :; }
+
 count_hosts() { echo 1; }
 
 identify_rank() { :; }

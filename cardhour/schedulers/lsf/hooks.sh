@@ -22,6 +22,8 @@ first_host() { job_hosts | head -n 1; }
 
 seconds_left() { false; }
 
+allow_lasting_step() { :; }
+
 count_hosts() { job_hosts | wc -l; }
 
 identify_rank() { :; }

@@ -75,6 +75,14 @@ other_nodes() {
     done
 }
 
+steps_really_overlap() {
+    local version
+    version=$(srun --version) && version=${version##* } && ((${version%%.*} >= 22))
+}
+
+# Before 22.05, the job's own steps would wait for ever behind one that lasts as long as the job.
+allow_lasting_step() { (($(count_hosts) == 1)) || steps_really_overlap || export SLURM_OVERLAP=1; }
+
 forget_jobs_shape() {
     # These would give a step the shape of the whole job.
     unset "${!SLURM_GPU@}" "${!SLURM_NTASKS@}" "${!SLURM_TRES@}" SLURM_{NPROCS,CPUS_PER_TASK,CPUS_PER_GPU,CLUSTERS}
@@ -92,9 +100,9 @@ on_other_hosts() {
 
 sample_other_hosts() {
     # Before 22.05, even an overlapping step keeps its GPUs and memory from the job's own steps.
-    local version nodes gres count
+    local nodes gres count
     ((${SLURM_JOB_NUM_NODES:-1} > 1)) || return 0
-    version=$(srun --version) && version=${version##* } && ((${version%%.*} >= 22)) || return 0
+    steps_really_overlap || return 0
     forget_jobs_shape
     trap 'kill $(jobs -p)' TERM
     while read -r nodes gres; do
