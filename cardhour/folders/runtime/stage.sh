@@ -65,8 +65,10 @@ words=$(mkdir -p -- "${holder%/*}" 2>&1 && umask 077 && mkdir -p -- "$data" 2>&1
 exec 8<"$holder" && flock -s 8
 trap leave EXIT
 # Where the scheduler lets a process outlive its job, this one tidies up even after a KILL.
+# A plain host knows a job's processes by their environment, so it has none.
 # shellcheck disable=SC2016
-(setsid flock "$holder" sh -c 'chmod -R u+rwx "$0"; rm -rf "$0"' "$holder" 8<&- &>/dev/null </dev/null &)
+(env -i PATH="$PATH" setsid flock "$holder" sh -c 'chmod -R u+rwx "$0"; rm -rf "$0"' "$holder" \
+    8<&- &>/dev/null </dev/null &)
 remove_stale
 exec 9>>"$holder/copying" && flock 9
 [[ -e $holder/copied ]] || { put_all "$@" && : >"$holder/copied"; }
