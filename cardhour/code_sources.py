@@ -25,7 +25,7 @@ class CodeSources:
     def lanes_of(self, owner: str) -> list[Lane]:
         """Those that are up come first."""
         clusters = self._settings.clusters.items()
-        lanes = [Lane(name, owner if owner in cluster.logins else "") for name, cluster in clusters]
+        lanes = [Lane(name, cluster.login_for(owner)) for name, cluster in clusters]
         return sorted(lanes, key=lambda lane: self._store.lanes.status(lane).up is False)
 
     def nowhere(self, snapshot: Snapshot) -> list[Entry]:

@@ -155,6 +155,10 @@ class Cluster(Conventions, frozen=True, kw_only=True):
         """The login that watches the cluster as a whole: the shared one, unless only people's are set."""
         return "" if self.user or self.key or self.password_env else next(iter(self.logins), "")
 
+    def login_for(self, owner: str) -> str:
+        """The login that a person's jobs use: their own, or else "", the shared one."""
+        return owner if owner in self.logins else ""
+
     def login(self, name: str) -> Login:
         """A person's login, or for "" the shared one. A person's falls back on the shared credentials."""
         shared = Login(self.user, self.key, self.passphrase_env, self.password_env, self.totp_env)

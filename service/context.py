@@ -37,7 +37,7 @@ class Service:
         return self.settings.clusters[name]
 
     def lane(self, cluster: str, owner: str) -> Lane:
-        return Lane(cluster, owner if owner in self.cluster(cluster).logins else "")
+        return Lane(cluster, self.cluster(cluster).login_for(owner))
 
 
 def service() -> Service:
