@@ -6,6 +6,7 @@ from shlex import join, quote
 
 from cardhour.folders.outputs import MATCH, entering
 from cardhour.jobs.model import Job
+from cardhour.schedulers.commands import appending_piece
 from cardhour.schedulers.interface import Scheduler
 
 STATES_FILE = "states.json"
@@ -49,12 +50,7 @@ def append(scheduler: Scheduler, gate: str, path: str, offset: int, data: bytes,
     """With `mode`, this is the last piece, and the file takes its name."""
     file = f"{scheduler.place.inputs_folder(gate)}/{path}"
     partial = quote(_partial(file))
-    steps = [
-        f"mkdir -p {quote(posixpath.dirname(file))}",
-        f"truncate -s {offset} {partial}",
-        f"cat >>{partial}",
-        f"[[ $(stat -c %s {partial}) == {offset + len(data)} ]]",
-    ]
+    steps = [f"mkdir -p {quote(posixpath.dirname(file))}", appending_piece(partial, offset, len(data))]
     if mode is not None:
         steps += [f"chmod {mode:o} {partial}", f"mv -fT {partial} {quote(file)}"]
     scheduler.shell(" && ".join(steps), data).checked("Copying inputs")

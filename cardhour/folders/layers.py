@@ -2,6 +2,7 @@
 
 from shlex import quote
 
+from cardhour.schedulers.commands import reading_piece
 from cardhour.schedulers.interface import Scheduler
 
 BASE_GONE_STATUS = 3
@@ -19,9 +20,7 @@ def of_snapshot(scheduler: Scheduler, owner: str, snapshot_id: str) -> list[str]
 
 def read(scheduler: Scheduler, owner: str, layer: str, offset: int, most: int) -> bytes:
     file = quote(f"{scheduler.place.code_folder(owner)}/{layer}.tar.gz")
-    output = scheduler.shell(
-        f"dd if={file} iflag=skip_bytes,count_bytes skip={offset} count={most} bs=1M status=none"
-    )
+    output = scheduler.shell(reading_piece(file, offset, most))
     output.checked("Reading code")
     return output.data
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from shlex import join, quote
 
 from cardhour.jobs.model import Job
+from cardhour.schedulers.commands import reading_piece
 from cardhour.schedulers.interface import Scheduler
 from cardhour.trees import FILE, Entry
 
@@ -41,10 +42,7 @@ def files(scheduler: Scheduler, job: Job) -> list[Entry]:
 
 
 def read(scheduler: Scheduler, job: Job, path: str, offset: int, most: int) -> bytes:
-    output = scheduler.shell(
-        f"{entering(scheduler, job)} && "
-        f"dd if={quote(path)} iflag=skip_bytes,count_bytes skip={offset} count={most} bs=1M status=none"
-    )
+    output = scheduler.shell(f"{entering(scheduler, job)} && {reading_piece(quote(path), offset, most)}")
     output.checked("Reading an output")
     return output.data
 

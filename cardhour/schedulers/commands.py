@@ -63,3 +63,13 @@ def sections(text: str) -> dict[str, str]:
     """Split output at lines of the form `@@ name`."""
     pieces = re.split(r"^@@ (\w+)\n", text, flags=re.MULTILINE)
     return dict(zip(pieces[1::2], pieces[2::2], strict=True))
+
+
+def reading_piece(file: str, offset: int, most: int) -> str:
+    """Shell text that prints up to so many bytes of a file, which is given as one shell word."""
+    return f"dd if={file} iflag=skip_bytes,count_bytes skip={offset} count={most} bs=1M status=none"
+
+
+def appending_piece(file: str, offset: int, size: int) -> str:
+    """Shell text that puts its input at `offset`, and fails unless all of it came. It is safe to repeat."""
+    return f"truncate -s {offset} {file} && cat >>{file} && [[ $(stat -c %s {file}) == {offset + size} ]]"

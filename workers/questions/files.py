@@ -5,7 +5,7 @@ from functools import partial
 from shlex import quote
 
 from cardhour.questions import DeleteFile, DescribeFile, ListFolder, ReadFile, WriteFile
-from cardhour.schedulers.commands import compressed
+from cardhour.schedulers.commands import appending_piece, compressed, reading_piece
 from cardhour.units import rfc3339
 from cardhour.views.files import File
 from workers.connections.logins import Connection
@@ -54,8 +54,7 @@ class Files:
 
         def read_piece(done: int, size: int) -> int:
             text = (
-                f"dd if={file} iflag=skip_bytes,count_bytes skip={question.offset + done} "
-                f"count={size} bs=1M status=none || exit\n"
+                f"{reading_piece(file, question.offset + done, size)} || exit\n"
                 f"[[ $(find {file} -printf %s-%T@) == {quote(question.version)} ]] || "
                 f"{{ echo 'It changed meanwhile' >&2; exit 1; }}"
             )
@@ -99,9 +98,7 @@ def _appending(real: str, question: WriteFile, offset: int, size: int, last: boo
     target, hidden = quote(real), quote(_partial(real, question.upload))
     steps = [
         ":" if question.mode is None else "umask 077",  # until it has that mode
-        f"truncate -s {offset} {hidden}",
-        f"cat >>{hidden}",
-        f"[[ $(stat -c %s {hidden}) == {offset + size} ]]",
+        appending_piece(hidden, offset, size),
     ]
     if last and question.last:
         if question.mode is not None:
