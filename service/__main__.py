@@ -43,6 +43,7 @@ class Server(BaseApplication):
 
 
 try:
+    memory.share_one_heap()
     logs.configure("api")
     found = settings.load()
     with suppress(RedisError):  # requests are answered with 503 until it is there

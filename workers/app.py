@@ -69,6 +69,7 @@ def do_duty(worker: Worker, duty: str) -> None:
 
 
 def serve(settings: Settings) -> int:
+    memory.share_one_heap()
     logs.configure("worker")
     worker = Worker(settings)
     name = worker.name

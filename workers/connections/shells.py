@@ -58,9 +58,11 @@ class KeptShell:
     def run(self, text: str, stdin: bytes, seconds: float) -> Output:
         script, self._seconds = text.encode(), seconds
         received = self._exchange(f"{len(script)} {len(stdin)}\n".encode() + script + stdin)
-        data, _, rest = received.rpartition(f"\n{self._nonce} ".encode())
-        status, _, errors = rest.partition(b"\n")
-        return Output(int(status), bytes(data), errors.decode(errors="replace"))
+        sign = f"\n{self._nonce} ".encode()
+        at = received.rindex(sign)
+        status, _, errors = received[at + len(sign) :].partition(b"\n")
+        del received[at:]  # in place, since it may be megabytes
+        return Output(int(status), bytes(received), errors.decode(errors="replace"))
 
     def _exchange(self, request: bytes) -> bytearray:
         """It gives up only when no byte has moved, in either direction, for too long."""
