@@ -1,15 +1,15 @@
 """What jobs have newly written that may hold metrics. `runtime/collect.sh` reads it."""
 
-import base64
-import gzip
 from collections.abc import Mapping, Sequence
 from shlex import quote
 from typing import NamedTuple
 
+from cardhour.schedulers.commands import compressed
 from cardhour.schedulers.interface import Scheduler
 
 METRICS = "metrics"
 SOURCES = (METRICS, "stdout", "stderr")
+SHRINKS_BY = 3  # at least, when lines of numbers are compressed
 
 
 class Wanted(NamedTuple):
@@ -31,16 +31,23 @@ def read(scheduler: Scheduler, wanted: Sequence[Wanted], most_bytes: int) -> dic
         return {}
     place = scheduler.place
     text = (
-        f"SECONDS=0; cd {quote(place.root)}/jobs && source {quote(place.runtime)}/collect.sh && "
-        f"collect {most_bytes}"
+        f"cd {quote(place.root)}/jobs && source {quote(place.runtime)}/collect.sh && "
+        f"collect {most_bytes * SHRINKS_BY}"
     )
-    printed = scheduler.shell(text, "".join(map(_line, wanted)).encode()).checked("Reading metrics")
+    output = compressed(scheduler.shell, text, "".join(map(_line, wanted)).encode())
+    output.checked("Reading metrics")
     found: dict[str, list[Growth]] = {}
-    for job_id, source, *packed in map(str.split, printed.splitlines()):
-        own = found.setdefault(job_id, [])
-        numbered = gzip.decompress(base64.b64decode(packed[0])).splitlines() if packed else []
-        if lines := [line.partition(b" ")[2] for line in numbered]:
-            own.append(Growth(source, lines[:-1], int(lines[-1])))
+    grown: list[Growth] = []
+    numbered: dict[int, bytes] = {}
+    for first, _, rest in (line.partition(b" ") for line in output.data.split(b"\n")[:-1]):
+        if first == b"done":
+            found[rest.decode()], grown = grown, []
+        elif first == b"read":
+            _, source, offset = rest.decode().split()
+            grown.append(Growth(source, [line for _, line in sorted(numbered.items())], int(offset)))
+            numbered = {}
+        else:
+            numbered[int(first)] = rest
     return found
 
 

@@ -1,0 +1,34 @@
+"""Collecting a large sweep's metrics."""
+
+import time
+
+from benchmarks import report
+from cardhour import settings
+from cardhour.folders import growth
+from cardhour.jobs.model import Lane
+from workers.lanes.collecting import MOST_AT_ONCE
+from workers.worker import Worker
+
+JOBS = 5000
+LOG = "".join(f"epoch={epoch} loss={1 / epoch:.4f} val_acc={epoch / 21:.4f}\n" for epoch in range(1, 21))
+
+
+def collecting(service, bed):
+    worker, lane = Worker(settings.load(service.config)), Lane("c")
+    for number in range(JOBS):
+        own = bed.home() / f".cardhour/jobs/{number}/.cardhour"
+        own.mkdir(parents=True)
+        (own / "stdout").write_text(LOG)
+    left = [growth.Wanted(str(number), "", True, {}) for number in range(JOBS)]
+    scheduler, trips, began = worker.scheduler(lane), 0, time.perf_counter()
+    while left:
+        found = growth.read(scheduler, left[:MOST_AT_ONCE], worker.connection(lane).piece_bytes)
+        left, trips = left[len(found) :], trips + 1
+    seconds = time.perf_counter() - began
+    worker.connection(lane).close()
+    report(
+        "Reading the metrics of 5,000 jobs, 20 lines each", f"{trips} round trips; {seconds:.1f} s", "a few"
+    )
+
+
+MEASURES = (collecting,)

@@ -1,0 +1,53 @@
+"""Reading what logs have gained, with the real shell file."""
+
+import subprocess
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from cardhour.folders import growth, runtime
+from cardhour.schedulers.commands import Output
+
+
+def scheduler_in(root):
+    def shell(text, stdin=b""):
+        done = subprocess.run(["bash", "-c", text], input=stdin, capture_output=True)
+        return Output(done.returncode, done.stdout, done.stderr.decode())
+
+    place = SimpleNamespace(root=str(root), runtime=str(Path(runtime.__file__).parent))
+    return SimpleNamespace(shell=shell, place=place)
+
+
+def log_of(root, job_id):
+    (root / "jobs" / job_id / ".cardhour").mkdir(parents=True)
+    return root / "jobs" / job_id / ".cardhour/stdout"
+
+
+@pytest.mark.parametrize("padding", [b"", b"words\n" * 100_000], ids=["small", "large"])
+def test_each_line_is_read_once_and_only_when_it_is_whole(tmp_path, padding):
+    log, offset = log_of(tmp_path, "a"), 0
+
+    def gained(data, has_ended=False):
+        nonlocal offset
+        with open(log, "ab") as file:
+            file.write(data)
+        wanted = growth.Wanted("a", "", has_ended, {"stdout": offset})
+        (grown,) = growth.read(scheduler_in(tmp_path), [wanted], 10**6)["a"]
+        offset = grown.offset
+        return grown.lines
+
+    assert gained(padding + b"\n\xff\0\nloss=1\r\nloss=2\rloss=") == [b"loss=1", b"loss=2"]
+    assert gained(b"3") == []
+    assert gained(b"3\n\nacc: 4") == [b"loss=33"]
+    assert gained(b"5", has_ended=True) == [b"acc: 45"]
+    assert offset == log.stat().st_size
+
+
+def test_one_command_reads_a_thousand_jobs_or_as_many_as_a_piece_holds(tmp_path):
+    for number in range(1000):
+        log_of(tmp_path, f"j{number}").write_text(f"loss={number}\n")
+    wanted = [growth.Wanted(f"j{number}", "", True, {}) for number in range(1000)]
+    found = growth.read(scheduler_in(tmp_path), wanted, 10**6)
+    assert [grown.lines for (grown,) in found.values()] == [[b"loss=%d" % n] for n in range(1000)]
+    assert 1 < len(growth.read(scheduler_in(tmp_path), wanted, 100)) < 100
