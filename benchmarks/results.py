@@ -1,5 +1,6 @@
 """Collecting a large sweep's metrics."""
 
+import random
 import time
 
 from benchmarks import report
@@ -10,15 +11,16 @@ from workers.lanes.collecting import MOST_AT_ONCE
 from workers.worker import Worker
 
 JOBS = 5000
-LOG = "".join(f"epoch={epoch} loss={1 / epoch:.4f} val_acc={epoch / 21:.4f}\n" for epoch in range(1, 21))
 
 
 def collecting(service, bed):
     worker, lane = Worker(settings.load(service.config)), Lane("c")
+    draw = random.Random(1).random
     for number in range(JOBS):
         own = bed.home() / f".cardhour/jobs/{number}/.cardhour"
         own.mkdir(parents=True)
-        (own / "stdout").write_text(LOG)
+        lines = (f"epoch={n} loss={draw():.4f} val_acc={draw():.4f}\n" for n in range(20))
+        (own / "stdout").write_text("".join(lines))
     left = [growth.Wanted(str(number), "", True, {}) for number in range(JOBS)]
     scheduler, trips, began = worker.scheduler(lane), 0, time.perf_counter()
     while left:

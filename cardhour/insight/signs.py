@@ -15,7 +15,7 @@ SIGNS = (  # of several on one line, the first counts
         "gpu-out-of-memory",
         r"(CUDA|HIP|NPU|XPU)( error:)? out of memory|(cuda|torch)\.OutOfMemoryError|CUDA_ERROR_OUT_OF_MEMORY"
         r"|hipErrorOutOfMemory|CUBLAS_STATUS_ALLOC_FAILED"
-        r"|OOM when allocating|RESOURCE_EXHAUSTED: Out of memory"
+        r"|OOM when allocating(?!.*device:CPU)|(RESOURCE_EXHAUSTED|Resource exhausted): Out of memory"
         r"|[Cc]uda failure.{0,10}out of memory",
         "A GPU ran out of memory.",
         "Use a smaller batch, mixed precision or gradient checkpointing, or a card with more memory.",
@@ -32,7 +32,7 @@ SIGNS = (  # of several on one line, the first counts
         r"oom[-_]kill|Out Of Memory|^MemoryError|std::bad_alloc|Cannot allocate memory|can't allocate memory"
         r"|TERM_MEMLIMIT|Exceeded job memory limit|_ArrayMemoryError|is killed by signal: Killed"
         r"|failed \(exitcode: -9\)|exitcode +: -9\b|Signal 9 \(SIGKILL\) received|return code = -9\b"
-        r"|terminated with signal SIGKILL",
+        r"|terminated with signal SIGKILL|OOM when allocating.*device:CPU",
         "The job used more of the node's memory than it had.",
         "Ask for more `memory`, or use fewer data-loading workers.",
     ),
@@ -117,6 +117,7 @@ SIGNS = (  # of several on one line, the first counts
         r"(URLError|gaierror|ConnectionError|ConnectError|MaxRetryError|URL fetch failure)"
         r".*(Name or service not known|name resolution|Network is unreachable|Failed to resolve|timed out)"
         r"|couldn't connect to 'https://|LocalEntryNotFoundError|Couldn't reach '.*' on the Hub"
+        r"|cannot find the requested files in the cached path"
         r"|Could not resolve host|unable to resolve host address|CommError: Run initialization has timed out",
         "The job tried to reach the internet, which compute nodes mostly cannot.",
         "Download it beforehand with `cardhour cp`, and set HF_HUB_OFFLINE=1 or WANDB_MODE=offline in `env`.",

@@ -172,3 +172,19 @@ def test_the_drivers_cuda_before_and_since_610(tmp_path, words):
 def test_deepspeeds_killed_rank_is_found_at_the_end_of_a_long_line():
     line = f"[ERROR] [launch.py:434:sigkill_handler] {['--flag'] * 500} exits with return code = -9"
     assert diagnose(Cause.FAILED, line, "").code == "host-out-of-memory"
+
+
+@pytest.mark.parametrize(
+    ("line", "code"),
+    [
+        ("Resource exhausted: OOM when allocating tensor on /device:GPU:0", "gpu-out-of-memory"),
+        ("Resource exhausted: OOM when allocating tensor on /device:CPU:0", "host-out-of-memory"),
+        ("replica 0 failed: Resource exhausted: Out of memory while trying", "gpu-out-of-memory"),
+        (
+            "ValueError: Connection error, and we cannot find the requested files in the cached path",
+            "no-internet",
+        ),
+    ],
+)
+def test_tensorflow_jax_and_hugging_face_in_their_own_words(line, code):
+    assert diagnose(None, "", line).code == code
