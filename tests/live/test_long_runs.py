@@ -87,6 +87,20 @@ def test_a_requeue_counts_as_an_attempt(site, bed):
     assert site.client.logs(site.ended(job)["id"]) == "1\n2\n"
 
 
+def test_a_long_run_goes_on_after_it_loses_its_node(site, bed):
+    command = "echo $CARDHOUR_ATTEMPT; [ $CARDHOUR_ATTEMPT = 2 ] || sleep 600"
+    asked = {"time_limit": "10m", "run_for": "1h", "scheduler_options": ["--no-requeue"]}
+    job = site.submit(command, cluster="slurm", gpus=1, **asked)
+    until(lambda: site.client.logs(job) == "1\n")
+    (node,) = site.reaches(job, "running")["hosts"]
+    bed.admin("scontrol", "update", f"node={node}", "state=down", "reason=test")
+    try:
+        assert [run["state"] for run in site.ended(job)["runs"]] == ["failed", "succeeded"]
+    finally:
+        bed.admin("sh", "-c", f"scontrol update node={node} state=resume || :")  # it may be back already
+        until(lambda: bed.admin("sinfo", "-hNn", node, "-o", "%t").strip() in ("idle", "mix"))
+
+
 def test_a_hang_is_ended_and_can_be_retried(site, shared):
     chatty = "for n in 1 2 3 4 5 6 7 8; do echo $n; sleep 0.5; done"
     retry = {"times": 1, "on": ["stalled"]}

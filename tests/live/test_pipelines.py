@@ -54,3 +54,26 @@ def test_after_takes_a_batch_of_ones_own(two):
     assert two.ended(strict, "cancelled")["reason_code"] == "prerequisite_failed"
     with Client(two.url, two.token("dora")) as dora, pytest.raises(ApiError, match="There is no job"):
         dora.submit(command="true", cluster="a", after_any=[batch["id"]])
+
+
+def test_a_second_users_long_run_feeds_a_step_over_the_slow_link_despite_an_outage(launch, bed, slow_link):
+    link = slow_link()
+    service = launch({"far": link.cluster(), "near": bed.cluster("bob")}).surveyed()
+    command = (
+        "trap 'kill $!' USR1; echo loss=0.$CARDHOUR_ATTEMPT\n"
+        "if [ $CARDHOUR_ATTEMPT = 1 ]; then sleep 600 & wait; else seq 30000 >model; fi"
+    )
+    long_run = {"time_limit": "10m", "run_for": "1h", "warning": "USR1@9m58s", "outputs": ["model"]}
+    with Client(service.url, service.token("dora")) as dora:
+        made = service.ended(dora.submit(command=command, cluster="far", **long_run)["id"])
+        assert made["attempts"] == 2
+
+        link.most_connections = 0
+        link.cut()
+        step = dora.submit(command=f"{READ} cat */model | wc -l", cluster="near", after=[made["id"]])["id"]
+        service.job_when(step, lambda job: "Cannot connect" in job["reason"])
+        (curve,) = dora.get(f"/v1/jobs/{made['id']}/metrics")["items"]
+        assert [point["value"] for point in curve["points"]] == [0.1, 0.2]
+
+        link.most_connections = None
+        assert dora.logs(service.ended(step)["id"]) == "30000\n"

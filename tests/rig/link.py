@@ -40,9 +40,13 @@ class SlowLink:
         known.write_text(f"[127.0.0.1]:{self.port} {(self.bed.dir / 'ssh/host_key.pub').read_text()}")
         return self.bed.cluster(port=self.port, known_hosts=str(known), **more)
 
-    def close(self):
-        for end in (self._listener, *self.open):
+    def cut(self):
+        for end in list(self.open):
             _hang_up(end)
+
+    def close(self):
+        _hang_up(self._listener)
+        self.cut()
         self._listener.close()
 
     def _accept(self):
