@@ -23,6 +23,7 @@ def after_endings(store: Store, ended_ids: Sequence[str]) -> None:
 def check_new_gates(store: Store) -> None:
     while gates := store.gates.unchecked(GATES_AT_ONCE):
         _adopt_format_1(store, gates)
+        store.gates.link(gates)
         all_links = (Link(gate, prerequisite) for gate in gates for prerequisite in store.gates.unmet(gate))
         while links := list(islice(all_links, LINKS_AT_ONCE)):
             _settle(store, links)

@@ -29,19 +29,22 @@ class Gates:
         self._db, self._redis = database, database.redis
 
     def add(self, step: Step, gate: str, prerequisites: Sequence[str]) -> None:
-        """In one step, which suits up to about LINKS_AT_ONCE."""
-        for _ in self.add_in_pieces(step, gate, prerequisites):
-            pass
-
-    def add_in_pieces(self, step: Step, gate: str, prerequisites: Sequence[str]) -> Iterator[None]:
-        """Pauses after each link, when the caller may send off what the step holds."""
+        """A worker then calls `link`, since there may be too many links for one step."""
         step.put(keys.GATES, gate, prerequisites)
         step.add(keys.UNMET, f"{gate}{JOIN}{UNCHECKED}")
-        for prerequisite in map(id_of, prerequisites):
-            step.add(keys.UNMET, f"{gate}{JOIN}{prerequisite}")
-            step.add(keys.WAITERS, f"{prerequisite}{JOIN}{gate}")
-            yield
         step.add(keys.RECHECK, gate)
+
+    def link(self, gates: Sequence[str]) -> None:
+        """Tie new gates to their prerequisites. It is safe to repeat."""
+        step = Step()
+        for gate in gates:
+            for prerequisite in map(id_of, self._written(gate)):
+                step.add(keys.UNMET, f"{gate}{JOIN}{prerequisite}")
+                step.add(keys.WAITERS, f"{prerequisite}{JOIN}{gate}")
+                if step.is_full:
+                    self._db.commit(step)
+                    step.clear()
+        self._db.commit(step)
 
     def adopt(self, job: Job) -> None:
         """In format 1 each job had its prerequisites in `after`, and links under its own id."""
@@ -57,7 +60,7 @@ class Gates:
 
     def forgiven(self, gate: str) -> set[str]:
         """Those of its prerequisites that need only end."""
-        written = reading.decode(list[str], gate, self._redis.hget(keys.GATES, gate) or "[]")
+        written = self._written(gate)
         return {id_of(one) for one in written if takes_any_ending(one)} - set(written)
 
     def missing(self, gates: Iterable[str]) -> set[str]:
@@ -103,3 +106,8 @@ class Gates:
             step.remove(keys.UNMET, f"{gate}{JOIN}{prerequisite}")
             step.remove(keys.WAITERS, f"{prerequisite}{JOIN}{gate}")
         self._db.commit(step)
+
+    def _written(self, gate: str) -> list[str]:
+        """A damaged gate waits for its own first job, and so stays shut."""
+        written = reading.decode_or_none(list[str], gate, self._redis.hget(keys.GATES, gate) or "[]")
+        return [gate] if written is None else written

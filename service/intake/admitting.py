@@ -65,8 +65,8 @@ def _stage(intake: Intake, draft: Draft, accept: Step) -> None:
         store.texts.keep_member(step, base, job.id, member)
         send_if_full()
     for prerequisites, gate in intake.gates.items():
-        for _ in store.gates.add_in_pieces(step, gate, prerequisites):
-            send_if_full()
+        store.gates.add(step, gate, prerequisites)
+        send_if_full()
     store.batches.stage(draft.batch.id, step, accept)
 
 

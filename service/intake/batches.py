@@ -192,17 +192,19 @@ def _resolve_names(
     named: dict[str | None, list[str]] = {}
     for job_id, request in zip(own, requests, strict=True):
         named.setdefault(request.name, []).append(job_id)
-    if (
-        sum(len(named.get(name, name[:1])) for request in requests for name, _ in asked_for(request))
-        > MOST_LINKS
-    ):
-        raise TooLarge(f"`after` makes more than {MOST_LINKS:,} links. Put one small job between the stages.")
+    resolved, links = cache(lambda asked: intake.prerequisites(asked, named)), 0
 
-    @cache
-    def prerequisites(asked: tuple[tuple[str, bool], ...]) -> Sequence[str]:
-        return intake.prerequisites(asked, named)
+    def prerequisites(request: JobRequest) -> Sequence[str]:
+        nonlocal links
+        found: Sequence[str] = resolved(tuple(asked_for(request)))
+        links += len(found)
+        if links > MOST_LINKS:
+            raise TooLarge(
+                f"`after` makes more than {MOST_LINKS:,} links. Put one small job between the stages."
+            )
+        return found
 
-    after = _each(source, requests, lambda request: prerequisites(tuple(asked_for(request))))
+    after = _each(source, requests, prerequisites)
     _refuse_cycle(source, requests)
     return after
 

@@ -4,6 +4,7 @@ import json
 import tracemalloc
 from datetime import UTC, datetime, timedelta
 
+import msgspec
 import pytest
 from msgspec.structs import replace
 
@@ -71,12 +72,14 @@ def test_one_failure_among_many_ends_the_dependants_and_a_retry_waits_for_just_t
     assert not lab.redis.exists(keys.WAITERS, keys.UNMET, keys.GATED, keys.RECHECK)
 
 
-def test_no_staged_step_grows_with_the_batch(lab, monkeypatch):
-    sizes, packed = [], Step.packed
-    monkeypatch.setattr(Step, "packed", lambda step: sizes.append(len(packed(step))) or packed(step))
+def test_no_step_grows_with_the_batch(lab, monkeypatch):
+    steps, packed = [], Step.packed
+    monkeypatch.setattr(Step, "packed", lambda step: steps.append(packed(step)) or steps[-1])
     names = [{"command": "a", "name": f"n{n}"} for n in range(400)]
     lab.batch(jobs=names + [{"command": "b", "after": [f"n{m}" for m in range(n + 1)]} for n in range(400)])
-    assert sum(sizes) > 10 * max(sizes)
+    lab.dispatch()
+    arguments = [sum(map(len, msgspec.msgpack.decode(step)[-1])) for step in steps]
+    assert sum(arguments) > 10 * max(arguments) and max(map(len, steps)) < 2 * 2**20
 
 
 @pytest.mark.parametrize("route", ["/v1/jobs", "/v1/events"])
@@ -202,6 +205,7 @@ def test_a_batch_that_is_indexed_as_a_whole_is_listed_job_by_job(lab):
 def test_a_blocked_job_of_format_1_is_let_go(lab):
     first, second = lab.submit("true"), lab.submit("true")
     waiting = lab.submit("true", after=[first, second])
+    lab.dispatch()
     stored = json.loads(lab.redis.hget(keys.JOBS, waiting))
     del stored["gate"]
     lab.redis.hset(keys.JOBS, waiting, json.dumps(stored, separators=(",", ":")))
@@ -212,3 +216,9 @@ def test_a_blocked_job_of_format_1_is_let_go(lab):
     end(lab, [second])
     lab.dispatch()
     assert blocked(lab, [waiting]) == {"not_yet_submitted"}
+
+
+def test_a_batch_in_after_counts_as_all_of_its_jobs(lab):
+    first = lab.post("/v1/batches", 202, jobs=[{"command": "true", "hold": True}] * 1001)
+    refusal = lab.post("/v1/batches", 413, jobs=[{"command": "true", "after": [first["id"]]}] * 1000)
+    assert "1,000,000 links" in refusal["detail"]
