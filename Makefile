@@ -52,7 +52,7 @@ openapi.yaml: .venv/installed
 # Tests that need what could not be installed are skipped, with the reason.
 tools: .venv/developing
 	@tools/install-missing redis-server
-	-@tools/install-missing shellcheck prometheus tcsh chromium nginx systemd-analyze openssl git
+	-@tools/install-missing shellcheck prometheus tcsh chromium nginx systemd-analyze openssl git gcc ip
 	-@tests/testbed/slurm-testbed install
 
 $(BIN)/pip:

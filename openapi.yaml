@@ -5,7 +5,7 @@ components:
         application/problem+json:
           schema:
             $ref: '#/components/schemas/Problem'
-      description: The body is not JSON.
+      description: The body is not JSON, or a WebSocket is wanted.
     '401':
       content:
         application/problem+json:
@@ -952,7 +952,7 @@ components:
         id:
           type: string
         kind:
-          description: 'One of: job, check, session, external, build.'
+          description: 'One of: job, check, session, notebook, external, build.'
           type: string
         labels:
           additionalProperties: {}
@@ -976,6 +976,10 @@ components:
         queue:
           nullable: true
           type: string
+        ready:
+          description: 'With `serve`: whether it listens on its port.'
+          nullable: true
+          type: boolean
         reason:
           type: string
         reason_code:
@@ -1035,6 +1039,9 @@ components:
           description: 'For an array or a heterogeneous job: counts by state.'
           nullable: true
           type: object
+        time_limit_seconds:
+          nullable: true
+          type: integer
       required:
       - attempts
       - batch
@@ -1062,6 +1069,7 @@ components:
       - params
       - project
       - queue
+      - ready
       - reason
       - reason_code
       - report
@@ -1075,6 +1083,7 @@ components:
       - state
       - submitted_at
       - tasks
+      - time_limit_seconds
       type: object
     JobPage:
       additionalProperties: false
@@ -1289,6 +1298,9 @@ components:
           description: Variables never shown again. The flag takes the name of a variable of yours.
           maxLength: 100
           type: object
+        serve:
+          description: It listens on $CARDHOUR_PORT, and can be forwarded to.
+          type: boolean
         source:
           description: Shell files to read.
           items:
@@ -1456,6 +1468,15 @@ components:
       - items
       - next
       - surveyed_at
+      type: object
+    Notebook:
+      additionalProperties: false
+      properties:
+        path:
+          description: It holds Jupyter's token.
+          type: string
+      required:
+      - path
       type: object
     Paths:
       properties:
@@ -1739,6 +1760,9 @@ components:
           description: Variables never shown again. The flag takes the name of a variable of yours.
           maxLength: 100
           type: object
+        serve:
+          description: It listens on $CARDHOUR_PORT, and can be forwarded to.
+          type: boolean
         source:
           description: Shell files to read.
           items:
@@ -2436,6 +2460,7 @@ components:
             - job.rejected
             - job.lost
             - job.idle
+            - job.ready
             - batch.finished
             - budget.warning
             - budget.exhausted
@@ -2501,6 +2526,7 @@ components:
             - job.rejected
             - job.lost
             - job.idle
+            - job.ready
             - batch.finished
             - budget.warning
             - budget.exhausted
@@ -4958,6 +4984,53 @@ paths:
       schema:
         minLength: 1
         type: string
+  /v1/jobs/{job_id}/tunnel:
+    get:
+      parameters:
+      - description: Its port, which needs `serve`, or a shell.
+        in: query
+        name: to
+        required: false
+        schema:
+          default: port
+          enum:
+          - port
+          - terminal
+          maxLength: 200
+          type: string
+      responses:
+        '101':
+          description: A WebSocket.
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '414':
+          $ref: '#/components/responses/414'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: 'Open a WebSocket into a running job
+
+        `cardhour forward` and `cardhour shell` use it. It ends with the job''s attempt, or with the token.'
+      tags:
+      - tunnels
+    parameters:
+    - in: path
+      name: job_id
+      required: true
+      schema:
+        minLength: 1
+        type: string
   /v1/me:
     get:
       responses:
@@ -4982,6 +5055,87 @@ paths:
       summary: Describe the token that asks
       tags:
       - tokens
+  /v1/notebooks:
+    post:
+      parameters:
+      - description: A repeat with this key returns the first answer's ids.
+        in: header
+        name: Idempotency-Key
+        required: false
+        schema:
+          maxLength: 255
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/EnvironmentRequest'
+        required: true
+      responses:
+        '202':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Job'
+          description: Accepted
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '414':
+          $ref: '#/components/responses/414'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: 'Start JupyterLab
+
+        By default: one GPU, for eight hours, ended after 30 idle minutes. It is reached like any job with `serve`.'
+      tags:
+      - sessions
+  /v1/notebooks/{job_id}:
+    get:
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Notebook'
+          description: OK
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '414':
+          $ref: '#/components/responses/414'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Where a notebook opens, once it is forwarded
+      tags:
+      - sessions
+    parameters:
+    - in: path
+      name: job_id
+      required: true
+      schema:
+        minLength: 1
+        type: string
   /v1/projects:
     get:
       parameters:
@@ -5915,6 +6069,8 @@ tags:
   name: results
 - description: ''
   name: sessions
+- description: ''
+  name: tunnels
 - description: ''
   name: batches
 - description: ''

@@ -43,12 +43,12 @@ class Calls:
             raise CardhourError("The token holds characters that no token has. Copy it again.")
         self.url, self.patience = url.rstrip("/"), patience
         headers = {"Authorization": f"Bearer {token.strip()}"} if token else {}
-        local_only = httpx.URL(url).host in _LOOPBACK
+        self.is_local = httpx.URL(url).host in _LOOPBACK
         self._http = httpx.Client(
             base_url=self.url,
             headers=headers,
             timeout=httpx.Timeout(180, connect=10),
-            trust_env=not local_only,
+            trust_env=not self.is_local,
         )
 
     def __enter__(self) -> Self:
@@ -56,6 +56,14 @@ class Calls:
 
     def __exit__(self, *_: object) -> None:
         self._http.close()
+
+    @property
+    def authorization(self) -> dict[str, str]:
+        """The header that holds the token."""
+        # A service that is starting for the first time has yet to write its token.
+        if self._token_file and os.access(self._token_file, os.R_OK):
+            self._http.headers["Authorization"] = f"Bearer {self._token_file.read_text().strip()}".strip()
+        return {name: value for name, value in self._http.headers.items() if name == "authorization"}
 
     def get(self, route: str, /, **params: Any) -> Json:
         return self.call("GET", route, params=params)
@@ -113,7 +121,6 @@ class Calls:
             response.close()
 
     def _request(self, method: str, route: str, options: Mapping[str, Any]) -> httpx.Request:
-        # A service that is starting for the first time has yet to write its token.
-        if self._token_file and os.access(self._token_file, os.R_OK):
-            self._http.headers["Authorization"] = f"Bearer {self._token_file.read_text().strip()}".strip()
-        return self._http.build_request(method, route, **options)
+        request = self._http.build_request(method, route, **options)
+        request.headers.update(self.authorization)
+        return request

@@ -27,7 +27,10 @@ def stdlib_config(process: str) -> dict[str, Any]:
         "foreign_pre_chain": _steps(process),
     }
     # Their faults reach us as exceptions, and their own entries may quote addresses that hold keys.
-    silenced = {name: {"level": "CRITICAL"} for name in ("paramiko", "apprise", "urllib3", "gunicorn.access")}
+    silenced = {
+        name: {"level": "CRITICAL"}
+        for name in ("paramiko", "apprise", "urllib3", "websockets", "gunicorn.access")
+    }
     return {
         "version": 1,
         "disable_existing_loggers": False,

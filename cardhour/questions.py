@@ -199,6 +199,14 @@ class Clean(Question[list[Leftover]], frozen=True):
     removing: bool
 
 
+class OpenTunnel(Question[None], frozen=True):
+    """By the answer, the pipe leads to a relay on the job's node."""
+
+    job: str
+    purpose: str  # port or terminal
+    pipe: str
+
+
 class BeginLogin(Question[Login], frozen=True):
     pass
 
@@ -229,6 +237,7 @@ AnyQuestion = (
     | NoteUpload
     | DiscardUpload
     | Clean
+    | OpenTunnel
     | BeginLogin
     | AnswerPrompts
 )

@@ -33,6 +33,11 @@ def find_token(secret: str) -> Token | None:
     return service().fixed_tokens.get(tokens.digest(secret)) or service().store.tokens.find(secret)
 
 
+def is_still_valid() -> bool:
+    """For an answer that goes on for long: whether its token has not been revoked meanwhile."""
+    return find_token(request.headers["Authorization"].split()[-1]) is not None
+
+
 def caller() -> Token:
     token: Token = g.token
     return token

@@ -14,7 +14,7 @@ from service.describing import schema_of
 from service.problems import CONTENT_TYPE, Problem
 
 _PROBLEMS = {
-    400: "The body is not JSON.",
+    400: "The body is not JSON, or a WebSocket is wanted.",
     401: "No valid token.",
     403: "The token may not do this.",
     404: "There is no such thing, or it is another user's.",

@@ -34,13 +34,14 @@ def need(program):
     )
 
 
-def conda_tool(program):
+def conda_tool(package, program=None):
     """A program from conda-forge."""
-    if not (TOOLS / program / "bin" / program).exists():
+    path = TOOLS / package / "bin" / (program or package)
+    if not path.exists():
         subprocess.run(
-            [need("micromamba"), "create", "-qyp", TOOLS / program, "-c", "conda-forge", program], check=True
+            [need("micromamba"), "create", "-qyp", TOOLS / package, "-c", "conda-forge", package], check=True
         )
-    return TOOLS / program / "bin" / program
+    return path
 
 
 def _testbed(*options):

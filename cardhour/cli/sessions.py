@@ -1,59 +1,132 @@
-"""Interactive sessions and environment checks."""
+"""Working inside a job: shells, notebooks, forwarded ports and environment checks."""
 
 import os
 import shlex
+import socket
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 import click
 
+from cardhour import tunnels
 from cardhour.calls import Json
 from cardhour.cli.fields import environment_options
-from cardhour.cli.output import print_json, print_table, say, with_client
+from cardhour.cli.output import print_json, print_result, print_table, say, with_client
 from cardhour.client import Client
 from cardhour.errors import CardhourError
 from cardhour.jobs.model import State
 from cardhour.transfer.places import only_cluster
+from cardhour.tunnels import Forwarding
+
+USUAL_NOTEBOOK_PORT = 8888
+port_option = click.option(
+    "--port", type=click.IntRange(0, 65535), help="On this machine. Default: a free one."
+)
 
 
 @click.command()
-@click.argument("session", required=False)
-@click.option(
-    "--print", "only_print", is_flag=True, help="Print the command that attaches, and do not run it."
-)
+@click.argument("session", required=False, metavar="[JOB]")
+@click.option("--ssh", "with_ssh", is_flag=True, help="Attach to a session with your own ssh.")
+@click.option("--print", "only_print", is_flag=True, help="Print that ssh command, and do not run it.")
 @environment_options
 @with_client
-def shell(client: Client, session: str | None, fields: Json, only_print: bool, as_json: bool) -> None:
-    """Get GPUs to work on by hand, or go back to a SESSION. It attaches with your own ssh."""
-    job = client.job(session) if session else client.create("/v1/sessions", client.with_snapshots(fields))
-    if "attach" not in job:
-        raise CardhourError(f"{job['id']} is no session. Start one with `cardhour shell --gpus 1`.")
-    last_reason = ""
-    try:
-        while not (job["attach"] and "is ready" in client.logs(job["id"])):
-            if State(job["state"]).final:
-                raise CardhourError(f"Session {job['id']} is {job['state']}. {job['reason']}")
-            if job["reason"] != last_reason:
-                last_reason = job["reason"]
-                say(f"Session {job['id']}: {last_reason}", err=True)
+def shell(
+    client: Client, session: str | None, fields: Json, with_ssh: bool, only_print: bool, as_json: bool
+) -> None:
+    """Get GPUs to work on by hand, or open a terminal in any running JOB of yours."""
+    job_id = _given_or_new(client, session, "/v1/sessions", fields)
+    with _cancelled_if_interrupted(client, None if session else job_id):
+        tunnels.wait_until_reachable(client, job_id, _say_aside, needs_port=False)
+        job = client.job(job_id)
+        while "attach" in job and not job["ended_at"] and "is ready" not in client.logs(job_id):
             time.sleep(0.5)
-            job = client.job(job["id"])
-    except KeyboardInterrupt:
-        if not session:  # nobody would be there when it started
-            client.cancel(job["id"])
-        raise
+            job = client.job(job_id)
+
+    is_session, status = bool(job.get("attach")), 0
+    if (with_ssh or only_print) and not is_session:
+        raise CardhourError(f"{job_id} is no running session, so ssh cannot attach. Leave that option out.")
     if as_json:
         print_json(job)
-    elif only_print or not sys.stdin.isatty():
+    elif only_print or (is_session and not sys.stdin.isatty()):
         say(shlex.join(_from_here(job)))
-    else:
+    elif with_ssh:
         subprocess.call(_from_here(job))
-    say(
-        f"The session is yours until `cardhour cancel {job['id']}`. "
-        f"Attach again with `cardhour shell {job['id']}`.",
-        err=True,
-    )
+    else:
+        from cardhour.cli import terminal  # Windows lacks what it needs
+
+        status = terminal.attach(client, job_id)
+    if is_session:
+        _say_aside(
+            f"The session is yours until `cardhour cancel {job_id}`. `cardhour shell {job_id}` goes back."
+        )
+    sys.exit(status)
+
+
+@click.command()
+@click.argument("job")
+@port_option
+@with_client
+def forward(client: Client, job: str, port: int | None, as_json: bool) -> None:
+    """Bring the port of a job with --serve to this machine, until it ends or you press Ctrl-C."""
+    _forward(Forwarding(client, client.job(job)["id"], port or 0), "/", as_json)
+
+
+@click.command()
+@click.argument("job", required=False)
+@port_option
+@environment_options
+@with_client
+def notebook(client: Client, job: str | None, port: int | None, fields: Json, as_json: bool) -> None:
+    """Start JupyterLab on GPUs and print its address, or go back to the notebook JOB."""
+    job_id = _given_or_new(client, job, "/v1/notebooks", fields)
+    with _cancelled_if_interrupted(client, None if job else job_id):
+        path = client.get(f"/v1/notebooks/{job_id}")["path"]
+        forwarding = Forwarding(client, job_id, _usual_port_if_free() if port is None else port)
+        tunnels.wait_until_reachable(client, job_id, _say_aside, needs_port=True)
+    _say_aside(f"After Ctrl-C, `cardhour notebook {job_id}` goes back. `cardhour cancel {job_id}` ends it.")
+    _forward(forwarding, path, as_json)
+
+
+def _say_aside(words: str) -> None:
+    say(words, err=True)
+
+
+def _given_or_new(client: Client, job: str | None, route: str, fields: Json) -> str:
+    if job and fields:
+        raise click.UsageError("Options describe a new job. Leave them out, or the job.")
+    return str((client.job(job) if job else client.create(route, client.with_snapshots(fields)))["id"])
+
+
+@contextmanager
+def _cancelled_if_interrupted(client: Client, job_id: str | None) -> Iterator[None]:
+    """Nobody would be there when it started."""
+    try:
+        yield
+    except (KeyboardInterrupt, CardhourError):
+        if job_id:
+            client.cancel(job_id)
+        raise
+
+
+def _usual_port_if_free() -> int:
+    with suppress(OSError), socket.create_server(("127.0.0.1", USUAL_NOTEBOOK_PORT)):
+        return USUAL_NOTEBOOK_PORT
+    return 0
+
+
+def _forward(forwarding: Forwarding, path: str, as_json: bool) -> None:
+    url = f"http://127.0.0.1:{forwarding.port}{path}"
+    try:
+        forwarding.run(_say_aside, lambda: print_result({"port": forwarding.port, "url": url}, url, as_json))
+    except KeyboardInterrupt:
+        return
+    except tunnels.JobEnded as ending:
+        if ending.state not in (State.SUCCEEDED, State.CANCELLED):
+            raise
+        _say_aside(str(ending))
 
 
 def _from_here(session: Json) -> list[str]:
@@ -93,4 +166,4 @@ def check_environment(client: Client, fields: Json, as_json: bool) -> int:
     return 0 if report and report["ok"] else 1
 
 
-COMMANDS = (shell,)
+COMMANDS = (shell, notebook, forward)

@@ -208,7 +208,7 @@ def _launch(scheduler: Scheduler, ready: Ready, native_logs: bool) -> str:
         f"stdin={shell_path(streams.stdin)} stdout={shell_path(streams.stdout)} "
         f"stderr={shell_path(streams.stderr)}\n"
         f"sample_seconds={scheduler.cluster.sample_seconds if gpus or interactive else 0} "
-        f"watch_terminals={_flag(interactive)} "
+        f"watch_terminals={_flag(job.traits.attachable)} "
         f"forward_term={_flag(scheduler.dialect.warns_with_term(plan.settled.options))}\n"
         f"{_watching(ready)}{_supplies(scheduler, ready)}{_handing_on(scheduler.place)}"
     )
@@ -220,6 +220,8 @@ def _watching(ready: Ready) -> str:
     if request.warning and job.time_limit:
         signal, seconds = parse_warning(request.warning)
         text += f"watched=1 time_limit={job.time_limit} warning_signal={signal} warning_seconds={seconds}\n"
+    if job.serves:
+        text += "watched=1 serves=1\n"
     if job.outputs:
         text += "has_outputs=1\n"
     if job.stall_timeout:

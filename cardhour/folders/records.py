@@ -1,4 +1,4 @@
-"""Reading what jobs record in their folders: their starts and ends, and their GPU use."""
+"""Reading what jobs record in their folders: their starts and ends, their ports and their GPU use."""
 
 import re
 from collections.abc import Sequence
@@ -129,6 +129,11 @@ def gpu_use(scheduler: Scheduler, jobs: Sequence[Job]) -> dict[str, list[HostUse
         elif unknown := re.fullmatch(r"(\d+) unknown (\S+)", line.text):
             found.setdefault(line.job, []).append(HostUse(line.read_at - int(unknown[1]), unknown=unknown[2]))
     return found
+
+
+def listening(scheduler: Scheduler, jobs: Sequence[Job]) -> set[str]:
+    """Those that listen on their ports."""
+    return {line.job for line in _lines(scheduler, jobs, "ready.$attempt")}
 
 
 def gpu_samples(scheduler: Scheduler, job: Job, most: int) -> list[GpuSample]:

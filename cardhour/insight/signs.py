@@ -158,6 +158,12 @@ SIGNS = (  # of several on one line, the first counts
         "Load the module that provides it, or add its folder to LD_LIBRARY_PATH.",
     ),
     Sign(
+        "missing-jupyter",
+        r"^cardhour: JupyterLab is not installed",
+        "The notebook's environment has no JupyterLab.",
+        "Add the line `jupyterlab` to a file and give it as --requirements, or name a --conda that has it.",
+    ),
+    Sign(
         "missing-python-package",
         r"No module named ",
         "Python could not find a package.",

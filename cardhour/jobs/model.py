@@ -214,6 +214,7 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
     stall_timeout: int | None = None
     long_run: LongRun | None = None
     outputs: tuple[str, ...] = ()
+    serves: bool = False
     webhook: bool = False
     code: Code | None = None
     environment: str | None = None  # its key
@@ -252,6 +253,7 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
     missing_since: float | None = None
     provisional: bool = False  # final, but accounting has yet to confirm its usage
     gpu_use: GpuUse | None = None
+    listens: bool = False  # on its port, when it was last seen
     diagnosis: Diagnosis | None = None
     report: dict[str, Any] | None = None
     results: dict[str, int | float | str] = {}
@@ -278,6 +280,10 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def external(self) -> bool:
         return self.traits.by_hand
+
+    @property
+    def is_ready(self) -> bool:
+        return self.listens and self.state is State.RUNNING
 
     @property
     def attempt_runs(self) -> list[Run]:
@@ -314,6 +320,7 @@ class Standing(Struct, frozen=True, array_like=True, omit_defaults=True):
     needs: tuple[str, ...] = ()
     build: str | None = None
     results: dict[str, int | float | str] = {}
+    listens: bool = False
 
     @classmethod
     def of(cls, job: Job) -> "Standing":

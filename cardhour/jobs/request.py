@@ -250,6 +250,9 @@ class JobRequest(Struct, frozen=True, kw_only=True, omit_defaults=True):
         None
     )
 
+    serve: Annotated[
+        bool | None, Field("It listens on $CARDHOUR_PORT, and can be forwarded to.", own_work=True)
+    ] = None
     outputs: Annotated[
         Texts,
         Field(

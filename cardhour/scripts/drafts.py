@@ -40,6 +40,7 @@ def draft_job(
         stall_timeout=parse_duration(request.stall_timeout) if request.stall_timeout else None,
         long_run=plan.long_run,
         outputs=request.outputs,
+        serves=bool(request.serve),
         webhook=bool(request.webhook),
         hold=bool(plan.first.hold if request.hold is None else request.hold),
         code=code,

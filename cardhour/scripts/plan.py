@@ -99,6 +99,10 @@ def plan(request: JobRequest, site: Site) -> Plan:
         )
         findings.error("bad-value", None, message, "code")
 
+    if request.serve and first.array:
+        findings.error(
+            "bad-value", None, "An array has no one port. Make its tasks jobs of a batch.", "serve"
+        )
     _refuse_stage_clash(request.stage, findings)
     long_run = _long_run(request, settled, findings)
 

@@ -43,6 +43,9 @@ def book(step: Step, old: Job | None, new: Job, zone: ZoneInfo) -> None:
         _book_state(step, new)
     if new.gpu_use and new.gpu_use.idle_reported and not (old and old.gpu_use and old.gpu_use.idle_reported):
         events.append_for_job(step, "job.idle", new)
+    if new.is_ready and not (old and old.is_ready):
+        events.append_for_job(step, "job.ready", new)
+        step.wake(duties.DISPATCH)
 
 
 def book_arrival(step: Step, job: Job, shared: Collection[tuple[str, str]]) -> None:

@@ -15,9 +15,11 @@ from cardhour.store.step import Step
 _encode = msgspec.json.Encoder().encode
 START = "0-0"
 CURSOR = r"[0-9]{1,15}(-[0-9]{1,15})?"
+WHILE_RUNNING = ("job.idle", "job.ready")
 TYPES = (
     *(f"job.{state}" for state in State),
-    *("job.idle", "batch.finished", "budget.warning", "budget.exhausted", "cluster.down", "cluster.up"),
+    *WHILE_RUNNING,
+    *("batch.finished", "budget.warning", "budget.exhausted", "cluster.down", "cluster.up"),
     "cluster.login_needed",
 )
 
@@ -41,7 +43,7 @@ class Event(Struct, frozen=True, array_like=True):
 
     def job_as_it_stood(self, job: Job) -> Job:
         """An ending shows the job as it is, with any later correction of its usage."""
-        state = State.RUNNING if self.type == "job.idle" else State(self.type.removeprefix("job."))
+        state = State.RUNNING if self.type in WHILE_RUNNING else State(self.type.removeprefix("job."))
         if state.final:
             return job
         standing = reading.decode_or_none(Standing, self.id, self.standing)

@@ -59,6 +59,10 @@ class Attach(View):
     ssh: Annotated[list[str], about("Arguments that run it from elsewhere.")]
 
 
+class Notebook(View):
+    path: Annotated[str, about("It holds Jupyter's token.")]
+
+
 class Job(View):
     id: str
     state: State
@@ -91,6 +95,8 @@ class Job(View):
     runs: Annotated[list[Run], about(f"Its first {MOST_RUNS} allocations.")]
     tasks: Annotated[dict[State, int] | None, about("For an array or a heterogeneous job: counts by state.")]
     held: bool
+    ready: Annotated[bool | None, about("With `serve`: whether it listens on its port.")]
+    time_limit_seconds: int | None
     code: Annotated[Code | None, about("Its snapshot. Null for a viewer.")]
     environment: Annotated[Environment | None, about("For `requirements` or `conda_file`.")]
     params: Annotated[dict[str, str], about("Its sweep's parameters. Empty where `request` is null.")]
@@ -154,6 +160,8 @@ def show_job(job: model.Job, token: Token, member: Member | None, lane: LaneStat
         runs=[_show_run(run) for run in job.runs[:MOST_RUNS]],
         tasks=job.tasks or None,
         held=job.state.waiting and (job.hold or job.held or job.reason_code is Reason.HELD_ON_CLUSTER),
+        ready=job.is_ready if job.serves else None,
+        time_limit_seconds=job.time_limit,
         code=Code(job.code.id, job.code.commit, job.code.dirty) if job.code and sees_inside else None,
         environment=Environment(job.environment, job.build) if job.environment and sees_inside else None,
         params=member.parameters if member and sees_inside else {},

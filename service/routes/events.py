@@ -15,7 +15,7 @@ from cardhour.store.tokens import Token
 from cardhour.views import events as views
 from cardhour.views.events import show_events
 from service import queries
-from service.access import caller, find_token
+from service.access import caller, is_still_valid
 from service.context import Service, respond, service
 from service.paging import first_page
 from service.problems import broken_off_on_fault
@@ -85,7 +85,7 @@ def _page(app: Service, token: Token, cursor: str | None, limit: int, with_reque
 
 
 def _stream(app: Service, token: Token, cursor: str | None, with_request: bool) -> Iterator[bytes]:
-    secret, spoke = request.headers["Authorization"].split()[-1], time.monotonic()
+    spoke = time.monotonic()
 
     def read() -> tuple[str | None, bytes]:
         """The last event that was read, and the frames up to it."""
@@ -111,7 +111,7 @@ def _stream(app: Service, token: Token, cursor: str | None, with_request: bool) 
             if frames:
                 yield frames
             if time.monotonic() - spoke > HEARTBEAT_SECONDS:
-                if not find_token(secret):
+                if not is_still_valid():
                     return
                 spoke = time.monotonic()
                 yield b": still here\n\n"

@@ -73,7 +73,7 @@ def shown(job_id: str, status: int = 200) -> Response:
     view = views.show_job(job, token, member, lane)
     if view.environment and job.build:
         view.environment.packages = service().store.builds.packages(view.environment.id, job.build) or UNSET
-    if job.traits.interactive and token.sees_requests:
+    if job.traits.attachable and token.sees_requests:
         view.attach = _attach(job)
     return respond(view, status, location=f"/v1/jobs/{job.id}" if status == 202 else None)
 

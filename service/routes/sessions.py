@@ -1,21 +1,24 @@
-"""Jobs whose command is Cardhour's own: interactive sessions and environment checks."""
+"""Jobs whose command is Cardhour's own: interactive sessions, notebooks and environment checks."""
 
+import secrets
 from importlib.resources import files
 from typing import Any
 
 from flask import Response
 
-from cardhour.errors import Invalid
+from cardhour.errors import Invalid, NotFound
 from cardhour.jobs.kinds import TRAITS, Kind
 from cardhour.jobs.schema import DECLARATIONS, build, schema_of
 from cardhour.views import jobs as views
 from service import queries
+from service.access import own_job
 from service.bodies import body
-from service.context import service
+from service.context import respond, service
 from service.routes.jobs import accepted
 from service.routing import Blueprint
 
 routes = Blueprint("sessions", __name__, url_prefix="/v1")
+_NOTEBOOK_TOKEN = "JUPYTER_TOKEN"
 _CHECK = (files("cardhour.insight") / "check.sh").read_text()
 EnvironmentRequestSchema = schema_of(
     "EnvironmentRequestSchema", [declared for declared in DECLARATIONS if not declared.field.own_work]
@@ -32,10 +35,37 @@ def start_session(asked: dict[str, Any], key: str | None = None) -> Response:
     By default: one GPU, for two hours, ended after 30 idle minutes.
     Once it runs, `attach` says how to enter it.
     """
-    if "container" in asked:
-        raise Invalid({"container": ["A session starts on the node itself. Enter the container from there."]})
+    _refuse_container(asked)
     own = {"command": '"$CARDHOUR_RUNTIME/session.sh"'}
     return _accept(Kind.SESSION, key, body(), asked | own)
+
+
+@routes.route("/notebooks", methods=["POST"])
+@routes.arguments(queries.Once, location="headers", as_kwargs=True)
+@routes.arguments(EnvironmentRequestSchema)
+@routes.response(202, views.Job)
+def start_notebook(asked: dict[str, Any], key: str | None = None) -> Response:
+    """Start JupyterLab
+    By default: one GPU, for eight hours, ended after 30 idle minutes. It is a job with `serve`.
+    """
+    _refuse_container(asked)
+    own = {
+        "command": '"$CARDHOUR_RUNTIME/notebook.sh"',
+        "secrets": asked.get("secrets", {}) | {_NOTEBOOK_TOKEN: f"nb{secrets.token_hex(24)}"},
+    }
+    return _accept(Kind.NOTEBOOK, key, body(), asked | own)
+
+
+@routes.route("/notebooks/<job_id>")
+@routes.response(200, views.Notebook)
+def notebook(job_id: str) -> Response:
+    """Where a notebook opens, once it is forwarded"""
+    job = own_job(job_id)
+    if job.kind is not Kind.NOTEBOOK:
+        raise NotFound(f"Job {job_id} is no notebook. Start one with `cardhour notebook`.")
+    return respond(
+        views.Notebook(f"/lab?token={service().store.texts.request(job).secrets[_NOTEBOOK_TOKEN]}")
+    )
 
 
 @routes.route("/clusters/<name>/checks", methods=["POST"])
@@ -54,6 +84,11 @@ def check(asked: dict[str, Any], name: str, key: str | None = None) -> Response:
         "files": asked.get("files", {}) | {"check.sh": _CHECK},
     }
     return _accept(Kind.CHECK, key, [name, body()], asked | own)
+
+
+def _refuse_container(asked: dict[str, Any]) -> None:
+    if "container" in asked:
+        raise Invalid({"container": ["This starts on the node itself. Enter the container from there."]})
 
 
 def _accept(kind: Kind, key: str | None, sent: Any, fields: dict[str, Any]) -> Response:

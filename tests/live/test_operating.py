@@ -16,8 +16,10 @@ from cardhour import Client
 from cardhour.store import keys
 from tests.conftest import need
 from tests.rig import free_port, listening, until
-from tests.rig.service import CARDHOUR, host_cluster
+from tests.rig.proxy import proxy
+from tests.rig.service import ADMIN, CARDHOUR, host_cluster
 from tests.rig.testbed import descendants
+from tests.rig.tunnels import SERVING, answers, laptop, running
 
 
 def private(service):
@@ -222,39 +224,21 @@ def test_redis_behind_sentinel_fails_over(launch):
     assert service.output("echo still") == "still\n" and service.ended(job_id)
 
 
-def test_the_reverse_proxy_lets_streams_through(desk, tmp_path):
-    (cert, key), port = certificate(tmp_path), free_port()
-    site = (Path(__file__).parents[2] / "deploy/nginx.conf").read_text()
-    for old, new in {
-        "443": f"127.0.0.1:{port}",
-        "8642": desk.port,
-        "/etc/ssl/cardhour/fullchain.pem": cert,
-        "/etc/ssl/cardhour/key.pem": key,
-    }.items():
-        site = site.replace(old, str(new))
-    (tmp_path / "nginx.conf").write_text(
-        f"daemon off; pid nginx.pid; events {{}} http {{ access_log off; {site} }}"
-    )
-    with subprocess.Popen([need("nginx"), "-p", tmp_path, "-c", "nginx.conf", "-e", "stderr"]) as nginx:
-        try:
-            until(lambda: listening(port))
-            client = httpx.Client(
-                base_url=f"https://127.0.0.1:{port}",
-                headers=desk.http.headers,
-                verify=ssl.create_default_context(cafile=cert),
-            )
-            with client.stream(
-                "GET", "/v1/events?cursor=now", headers={"Accept": "text/event-stream"}
-            ) as stream:
-                job_id = desk.submit("true")
-                assert (
-                    json.loads(next(line for line in stream.iter_lines() if line.startswith("data"))[6:])[
-                        "data"
-                    ]["id"]
-                    == job_id
-                )
-        finally:
-            nginx.terminate()
+def test_the_reverse_proxy_lets_streams_and_tunnels_through(desk, tmp_path):
+    cert, key = certificate(tmp_path)
+    with proxy(desk, tmp_path, cert, key) as url:
+        client = httpx.Client(
+            base_url=url, headers=desk.http.headers, verify=ssl.create_default_context(cafile=cert)
+        )
+        with client.stream("GET", "/v1/events?cursor=now", headers={"Accept": "text/event-stream"}) as stream:
+            job_id = desk.submit(**SERVING)
+            line = next(line for line in stream.iter_lines() if line.startswith("data"))
+            assert json.loads(line.removeprefix("data: "))["data"]["id"] == job_id
+        with running(
+            laptop(desk, ADMIN, CARDHOUR_URL=url, SSL_CERT_FILE=str(cert)), "forward", job_id
+        ) as near:
+            assert answers(near.port)
+    desk.client.cancel(job_id)
 
 
 def test_the_client_commands_load_no_server_library():

@@ -22,7 +22,7 @@ from pathlib import Path
 
 BEING = {"bkill": "terminated", "bstop": "stopped", "bresume": "resumed"}
 COMMANDS = ["bsub", "bjobs", "bkill", "bstop", "bresume", "bhist", "bqueues", "bhosts"]
-COMMANDS += ["lsload", "lshosts", "bmgroup", "bparams", "lsid", "blaunch"]
+COMMANDS += ["lsload", "lshosts", "bmgroup", "bparams", "lsid", "blaunch", "lsrun"]
 STATE = Path(sys.argv[0]).parent / "state"
 HOSTS, GPUS, SLOTS = ("node01", "node02"), 4, 32
 QUEUES = {"gpu": 2880, "short": 10}  # run limits, in minutes
@@ -327,6 +327,9 @@ def main(command, arguments):
     elif command == "blaunch":
         assert arguments[0] == "-no-shell" and arguments[1] in os.environ["LSB_MCPU_HOSTS"].split()
         os.execvpe(arguments[2], arguments[2:], os.environ | {"STAND_IN_HOST": arguments[1]})
+    elif command == "lsrun":
+        assert arguments[0] == "-m" and arguments[1] in HOSTS
+        os.execvp(arguments[2], arguments[2:])
     elif (STATE / "down").exists():
         print("LSF is down. Please wait ...", file=sys.stderr)
         sys.exit(255)

@@ -155,16 +155,37 @@ class Testbed:
     @contextmanager
     def second_sshd(self, *options):
         """Like the first, but with these options. Gives its port."""
-        port, config = free_port(), self.dir / "ssh/second_config"
+        port = free_port()
+        config = self.dir / f"ssh/config-{port}"  # it is read again for each connection
         usual = (self.dir / "ssh/sshd_config").read_text().replace(f":{self.port}", f":{port}")
         (self.dir / "log/second_sshd.log").write_text("")
-        config.write_text("\n".join([f"PidFile {self.dir}/run/second_sshd.pid", *options, usual]))
+        config.write_text("\n".join([f"PidFile {self.dir}/run/sshd-{port}.pid", *options, usual]))
         self.admin("/usr/sbin/sshd", "-f", config, "-E", self.dir / "log/second_sshd.log")
-        until(lambda: listening(port))
+        pid_file = self.dir / f"run/sshd-{port}.pid"
+        until(lambda: listening(port) and pid_file.exists())
         try:
             yield port
         finally:
-            os.kill(int((self.dir / "run/second_sshd.pid").read_text()), signal.SIGTERM)
+            os.kill(int(pid_file.read_text()), signal.SIGTERM)
+
+    @contextmanager
+    def own_network(self, node):
+        """Whatever runs on that node has a loopback that no other host reaches."""
+        plugin, listing = self.dir / "own_network.so", self.dir / "etc/slurm/plugstack.conf"
+        version = f"-DSLURM_VERSION={self.release[0] << 16 | self.release[1] << 8}"
+        subprocess.run(
+            ["gcc", "-shared", "-fPIC", version, "-o", plugin, SCRIPT.with_name("own_network.c")], check=True
+        )
+        holding = ["unshare", "--net", "sh", "-c", "ip link set lo up && echo up && exec cat"]
+        with subprocess.Popen(holding, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+            assert holder.stdout.readline() == b"up\n"
+            with self.without(node):
+                listing.write_text(f"required {plugin} {node} /proc/{holder.pid}/ns/net\n")
+            try:
+                yield
+            finally:
+                with self.without(node):
+                    listing.unlink()
 
     def ssh_sessions(self):
         """The processes of this testbed's sshd that serve open connections."""

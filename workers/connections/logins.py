@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import partial
 from shlex import quote
 
@@ -16,6 +17,7 @@ from cardhour.settings import Settings
 from workers.connections.pool import Pool
 from workers.connections.refusals import LoginNeeded
 from workers.connections.sharing import Traffic
+from workers.connections.shells import KeptShell
 from workers.connections.transport import Address
 
 Observer = Callable[[Lane, str, Output | None, float], None]  # the command, its output if any, its time
@@ -50,6 +52,9 @@ class Connection:
 
     def shell_for(self, traffic: Traffic) -> Shell:
         return partial(self, traffic=traffic)
+
+    def own_shell(self) -> AbstractContextManager[KeptShell]:
+        return self.pool.own_shell(self.cluster.command_seconds)
 
     @property
     def piece_bytes(self) -> int:

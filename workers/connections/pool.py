@@ -2,9 +2,10 @@
 
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 
-from cardhour.errors import Unreachable
+from cardhour.errors import TooMany, Unreachable
 from cardhour.schedulers.commands import Output
 from cardhour.settings import Settings
 from workers.connections import keys, ssh_config
@@ -20,6 +21,7 @@ from workers.connections.transport import Address, NoChannel, Transport
 
 SHELL_SECONDS = 3600  # then it is replaced, so that a changed profile takes effect
 CHANNEL_WAIT_SECONDS = 10  # a server frees a closed shell's channel only once its processes have gone
+KEPT_FOR_COMMANDS = 2
 FAULT_SECONDS = 1  # commands that follow a failure to connect so soon share it
 
 
@@ -31,7 +33,7 @@ class Pool:
         attempts: Attempts | None = None,
         person: Person | None = None,
     ) -> None:
-        self.address, self.rota = address, Rota()
+        self._settings, self.address, self.rota = settings, address, Rota()
         self._transport = _transport(settings, address)
         self._attempts, self._person = attempts or Attempts(), person
         self._shells: set[KeptShell] = set()
@@ -65,6 +67,39 @@ class Pool:
             elif traffic is Traffic.CONTROL:
                 self.close()  # a frozen connection does not end by itself
             raise
+
+    @contextmanager
+    def own_shell(self, seconds: float) -> Iterator[KeptShell]:
+        """For a tunnel, which keeps its channel. If there is none left, it gets a connection."""
+        with ExitStack() as stack:
+            shell = self._further_shell(seconds)
+            if shell is None and self.is_precious:
+                raise TooMany("The cluster's one connection has no channel left. Close another tunnel.")
+            if shell is None:
+                transport = _transport(self._settings, self.address)
+                stack.callback(transport.close)
+                try:
+                    with self._attempts.making(by_person=False, files=self._credential_files):
+                        transport.log_in(Answers(self.address.login, None))
+                finally:
+                    self.let_go()
+                shell = transport.open_shell(seconds)
+            stack.callback(shell.close)
+            yield shell
+
+    def _further_shell(self, seconds: float) -> KeptShell | None:
+        """Idle shells make way, all but a few."""
+        self.run(":", b"", Traffic.LIGHT, seconds)
+        with self._opening:
+            while True:
+                try:
+                    return self._open_shell(seconds)
+                except NoChannel:
+                    spare = self._idle_shell() if len(self._shells) > KEPT_FOR_COMMANDS else None
+                    if spare is None:
+                        return None
+                    self._discard(spare)
+                    time.sleep(0.2)
 
     def log_in(self, person: Person) -> None:
         """Whatever refusal there has been."""

@@ -1,7 +1,8 @@
 # shellcheck shell=bash disable=SC2154
 # Fed to a login shell, which then runs one command after another, each in a subshell.
 # A request is `SCRIPT_BYTES INPUT_BYTES`, the script and its input. The reply is its output,
-# `NONCE STATUS`, its errors, and `NONCE end`. The braces make bash read all this before it runs any.
+# `NONCE STATUS`, its errors, and `NONCE end`. With -1 bytes of input, the script is the last,
+# and has the channel to itself. The braces make bash read all this before it runs any.
 {
     set +euC +o pipefail
     unalias -a
@@ -17,10 +18,14 @@
     ) 2>/dev/null &
     _watcher=$!
     disown
-    exec >&47 47>&- 2>/dev/null
+    exec 46>&2 >&47 47>&- 2>/dev/null
     builtin cd || :
     printf '\n%s end\n' "$_nonce"
     while read -r _size _more && LC_ALL=C IFS='' read -r -N "$_size" _text; do
+        if ((_more < 0)); then
+            (eval "$_text") 2>&46 46>&-
+            break
+        fi
         {
             _errors=$({
                 if ((_more)); then
@@ -28,7 +33,7 @@
                 else
                     (eval "$_text") </dev/null
                 fi
-            } 2>&1 >&3 3>&-)
+            } 2>&1 >&3 3>&- 46>&-)
             _status=$?
         } 3>&1
         printf '\n%s %s\n%s\n%s end\n' "$_nonce" "$_status" "$_errors" "$_nonce"

@@ -8,9 +8,10 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from importlib.resources import files
+from itertools import chain
 from typing import NamedTuple, Protocol
 
 from cardhour.errors import Unreachable
@@ -63,6 +64,25 @@ class KeptShell:
         status, _, errors = received[at + len(sign) :].partition(b"\n")
         del received[at:]  # in place, since it may be megabytes
         return Output(int(status), bytes(received), errors.decode(errors="replace"))
+
+    def become(self, text: str, greeting: bytes) -> Iterator[bytes]:
+        """Run one last command, which `write` feeds. Returns what it prints after its greeting."""
+        script, received = text.encode(), b""
+        try:
+            self._stream.sendall(f"{len(script)} -1\n".encode() + script)
+            self._deadline = time.monotonic() + self._seconds
+            while greeting not in received:
+                received = received[-4096:] + self._receive()
+        except (OSError, EOFError) as error:
+            said = last_words((received + self._noise().rstrip()[-2000:]).decode(errors="replace"))
+            raise Unreachable(f"The job's node cannot be reached. {said or 'It does not answer.'}") from error
+        self._stream.settimeout(None)
+        return chain(
+            filter(None, [received.partition(greeting)[2]]), iter(lambda: self._stream.recv(2**20), b"")
+        )
+
+    def write(self, data: bytes) -> None:
+        self._stream.sendall(data)
 
     def _exchange(self, request: bytes) -> bytearray:
         """It gives up only when no byte has moved, in either direction, for too long."""
@@ -127,6 +147,8 @@ def open_process(command: Sequence[str], environment: Mapping[str, str]) -> Open
         )
 
     def close() -> None:
+        with suppress(OSError):
+            ours.shutdown(socket.SHUT_RDWR)  # which a thread that is reading notices
         ours.close()
         noise.close()
         if process.poll() is None:

@@ -60,6 +60,8 @@ def words(event: dict[str, Any]) -> tuple[str, str]:
         if data["diagnosis"] and data["diagnosis"]["code"] != "unknown"
         else data["reason"]
     )
+    if what == "ready":
+        return f"Job {called} is ready", f"Reach it with `cardhour forward {data['id']}`."
     if what == "idle":
         return f"Job {called} is not using its GPUs", f"{figures} Job {data['id']}."
     return f"Job {called} {what.replace('_', ' ')}", f"{figures} {cause} Job {data['id']}."

@@ -31,11 +31,13 @@ def poll(turn: Turn, thorough: bool) -> list[Sighting]:
     evidence |= _with_history(scheduler, jobs, evidence, thorough)
     evidence |= _with_records(scheduler, jobs, evidence)
     use = records.gpu_use(scheduler, list(filter(lifecycle.is_sampled, jobs))) if thorough else {}
+    listening = records.listening(scheduler, [job for job in jobs if job.serves and job.state.placed])
     now, idle_seconds = time.time(), turn.worker.settings.server.idle_minutes * 60
     bills_apart = bool(jobs) and scheduler.bills_apart
 
     def observe(job: Job) -> Job:
         job = lifecycle.observe(job, evidence[job.id], cluster.rates, now, bills_apart)
+        job = lifecycle.observe_port(job, job.id in listening)
         if thorough:
             job = lifecycle.observe_gpu_use(
                 job, use.get(job.id, []), cluster.sample_seconds, idle_seconds, now

@@ -14,7 +14,7 @@ from cardhour.questions import Answer, AnyQuestion, Envelope, Failure, Result, T
 from cardhour.store import Store
 from workers.connections.attempts import Elsewhere
 from workers.connections.sharing import Traffic
-from workers.questions import logging_in
+from workers.questions import logging_in, tunnels
 from workers.questions.bundles import Bundles
 from workers.questions.cleaning import Cleaning
 from workers.questions.files import Files
@@ -105,6 +105,9 @@ def _result(worker: Worker, lane: Lane, question: AnyQuestion, data: bytes) -> R
             return question.result(None)
         case questions.Clean():
             return question.result(Cleaning(worker, lane, question.token, question.removing).run())
+        case questions.OpenTunnel():
+            tunnels.open_tunnel(worker, _job(worker.store, question.job), question)
+            return question.result(None)
         case questions.BeginLogin():
             return question.result(logging_in.begin(worker, lane))
         case questions.AnswerPrompts():

@@ -1,4 +1,4 @@
-"""The shell files that Cardhour keeps under its root on a cluster.
+"""The files that Cardhour keeps under its root on a cluster.
 
 Each version has a folder of its own there, so an upgrade changes nothing under a queued job.
 """
@@ -15,13 +15,11 @@ from cardhour.scripts.body import shell_path
 
 @cache
 def _files(scheduler: str) -> dict[str, str]:
-    folders = (files("cardhour.folders.runtime"), files(f"cardhour.schedulers.{scheduler}"))
-    found = {
-        file.name: file.read_text()
-        for folder in folders
-        for file in folder.iterdir()
-        if file.name.endswith(".sh")
-    }
+    own = [file for file in files(__name__).iterdir() if file.is_file() and file.name != "__init__.py"]
+    hooks = [
+        file for file in files(f"cardhour.schedulers.{scheduler}").iterdir() if file.name.endswith(".sh")
+    ]
+    found = {file.name: file.read_text() for file in (*own, *hooks)}
     return dict(sorted(found.items()))
 
 

@@ -3,7 +3,7 @@
 # The script that reads this file sets: attempt program workdir stdin stdout stderr activity_file
 # sample_seconds watch_terminals forward_term; perhaps the arrays code and stage, with scratch.
 # For `watch.sh` it may set watched, and what that reads. is_command is set unless the script is the user's.
-# has_outputs says that the request names some. unpack.sh sets packed.
+# has_outputs and serves follow the request. unpack.sh sets packed.
 source "$CARDHOUR_RUNTIME/hooks.sh"
 SECONDS=0
 identify_job
@@ -98,6 +98,12 @@ if [[ -n ${stage-} ]]; then
 fi
 chmod u+x "$CARDHOUR_JOB_DIR/job.sh" "$CARDHOUR_JOB_DIR/$program"
 
+if [[ -n ${serves-} ]]; then
+    source "$CARDHOUR_RUNTIME/ports.sh"
+    choose_port || give_up 'serve: no port is free'
+    export CARDHOUR_PORT=$port
+    rm -f "$own/ready.$attempt"
+fi
 source "$CARDHOUR_RUNTIME/watch.sh"
 sampler=''
 if ((sample_seconds)); then

@@ -47,6 +47,7 @@ while :; do
     count=0 total=0 unknown=''
     ((CARDHOUR_GPUS == 0)) || sample
     [[ -n $terminal ]] && attached "$terminal" && busy=$now
+    read -r used <"$own/used" && ((used > busy)) && busy=$used  # by a notebook, or a tunnel's terminal
     if [[ -z $unknown ]]; then
         echo "$now $((count ? total / count : 0)) $busy $count" >"$own/use.$name"
     else

@@ -83,21 +83,11 @@ pass_to_container() {
     for name; do export "APPTAINERENV_$name=${!name}" "SINGULARITYENV_$name=${!name}"; done
 }
 
-# The port is free now, below the range that the kernel hands out, and locked against other
-# jobs on this host until this one ends.
 choose_rendezvous() {
-    local try port lock seed
-    MASTER_ADDR=$(first_host) && [[ -n $MASTER_ADDR ]] || return
-    seed=$(cksum <<<"$CARDHOUR_JOB_ID$CARDHOUR_TASK")
-    for ((try = 0; try < 1000; try++)); do
-        port=$((20000 + (${seed%% *} + try) % 12000))
-        grep -qsE "^ *[0-9]+: [0-9A-F]+:$(printf %04X "$port") " /proc/net/tcp /proc/net/tcp6 && continue
-        (umask 0 && mkdir -p "/tmp/cardhour-ports/$port") || continue
-        exec {lock}<"/tmp/cardhour-ports/$port" || continue
-        flock -n "$lock" && export MASTER_ADDR MASTER_PORT=$port && return
-        exec {lock}<&-
-    done
-    return 1
+    local port
+    # shellcheck source=/dev/null
+    source "$CARDHOUR_RUNTIME/ports.sh"
+    MASTER_ADDR=$(first_host) && [[ -n $MASTER_ADDR ]] && choose_port && export MASTER_ADDR MASTER_PORT=$port
 }
 
 # Wait for this shell's background commands. The first to fail ends the rest, which would wait for it.

@@ -49,6 +49,7 @@ start_watching() {
     watchers=()
     [[ -z ${warning_signal-} ]] || watch_with warn_in_time
     [[ -z ${stall_seconds-} ]] || watch_with end_if_silent
+    [[ -z ${serves-} ]] || watch_with watch_port
 }
 
 end_watching() {

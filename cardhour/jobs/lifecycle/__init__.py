@@ -7,7 +7,7 @@
 
 from cardhour.jobs.lifecycle.ending import blame, node_failed
 from cardhour.jobs.lifecycle.idling import is_sampled, observe_gpu_use
-from cardhour.jobs.lifecycle.observing import needs_history, needs_records, observe, runs_again
+from cardhour.jobs.lifecycle.observing import needs_history, needs_records, observe, observe_port, runs_again
 from cardhour.jobs.lifecycle.pieces import funded, over_budget, piece_cost
 from cardhour.jobs.lifecycle.results import with_missing_outputs, with_results
 from cardhour.jobs.lifecycle.setbacks import (
@@ -52,6 +52,7 @@ __all__ = [
     "node_failed",
     "observe",
     "observe_gpu_use",
+    "observe_port",
     "over_budget",
     "piece_cost",
     "place",

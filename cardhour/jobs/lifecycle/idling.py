@@ -46,7 +46,11 @@ def observe_gpu_use(
     job = replace(job, gpu_use=GpuUse(percent, reported))
     if not job.idle_timeout or idle_seconds < job.idle_timeout:
         return job
-    what = "Nobody was attached and its GPUs were" if job.traits.interactive else "Its GPUs were"
+    what = "Its GPUs were"
+    if job.traits.attachable:
+        what = "Nobody was attached and its GPUs were"
+    elif job.traits.interactive:
+        what = "Nobody used it and its GPUs were"
     return cancel(job, Reason.IDLE, f"{what} idle for {format_duration(job.idle_timeout)}.", now)
 
 

@@ -65,6 +65,10 @@ def observe(job: Job, evidence: Evidence, rates: Rates, now: float, bills_apart:
     return job
 
 
+def observe_port(job: Job, listens: bool) -> Job:
+    return replace(job, listens=listens and job.state is State.RUNNING) if job.serves else job
+
+
 def _confirm_usage(job: Job, evidence: Evidence, rates: Rates, now: float) -> Job:
     """Accounting corrects the usage of a job that is over, and never its state."""
     if runs_again(job, evidence.queue):

@@ -31,3 +31,5 @@ gpus_on_host() { echo "$CARDHOUR_GPUS"; }
 sample_other_hosts() { :; }
 
 on_other_hosts() { :; }
+
+run_in_job() { exec "${@:4}"; }

@@ -50,3 +50,12 @@ gpus_on_host() { echo $((CARDHOUR_GPUS / $(job_hosts | wc -l))); }
 sample_other_hosts() { on_hosts 1 "$@"; }
 
 on_other_hosts() { hosts_input=/dev/stdin on_hosts 1 "$@"; }
+
+# From the login node: ID HOST gpus|no-gpus COMMAND... blaunch works only from inside a job, and many sites
+# switch lsrun off and allow ssh to a host on which one has a job.
+run_in_job() {
+    local host=$2
+    shift 3
+    lsrun -m "$host" true </dev/null &>/dev/null && exec lsrun -m "$host" "$@"
+    exec ssh -T -o BatchMode=yes -- "$host" "$(printf '%q ' "$@")"
+}

@@ -113,3 +113,15 @@ sample_other_hosts() {
     done < <(other_nodes)
     wait
 }
+
+# From the login node: ID HOST gpus|no-gpus COMMAND... A step knows an array's task only by its own id.
+run_in_job() {
+    local id host options=(${slurm_cluster:+"--clusters=$slurm_cluster"})
+    unset SLURM_CLUSTERS "${!SRUN_@}" "${!SQUEUE_@}"
+    read -r id host < <(squeue "${options[@]}" --noheader --states=R --jobs="$1" --format='%A %B' | grep '^[0-9]') ||
+        { echo "Slurm does not show job $1 as running." >&2; return 1; }
+    [[ $3 == gpus ]] || options+=(--gres=none)
+    shift 3
+    SLURM_OVERLAP=1 exec srun "${options[@]}" --jobid="$id" --nodelist="$host" --nodes=1 --ntasks=1 --mem=0 \
+        --unbuffered --quiet --mpi=none --job-name=cardhour-tunnel --chdir=/ --export=ALL "$@"
+}

@@ -1,0 +1,107 @@
+"""Reaching into a running job, over a WebSocket. A worker carries the bytes to its node and back."""
+
+import errno
+import secrets
+import socket
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+from flask import Response, request
+from redis import RedisError
+from websockets import ConnectionClosed, Headers
+from websockets.http11 import Request
+from websockets.protocol import State as SocketState
+from websockets.server import ServerProtocol
+from websockets.sync.connection import Connection
+from werkzeug.exceptions import BadRequest
+
+from cardhour import pipes
+from cardhour.errors import Conflict
+from cardhour.jobs.fields import Strict, choice
+from cardhour.jobs.model import Job, State
+from cardhour.questions import OpenTunnel
+from service.access import caller, is_still_valid, own_job
+from service.context import service
+from service.routing import Blueprint
+
+routes = Blueprint("tunnels", __name__, url_prefix="/v1/jobs/<job_id>")
+CHECK_SECONDS = 1
+
+
+class TunnelQuery(Strict):
+    to = choice("port", "terminal", about="Its port, which needs `serve`, or a shell.", load_default="port")
+
+
+@routes.route("/tunnel", websocket=True)
+@routes.arguments(TunnelQuery, location="query", as_kwargs=True)
+@routes.doc(responses={101: {"description": "A WebSocket."}, 400: {"$ref": "#/components/responses/400"}})
+def tunnel(job_id: str, to: str) -> Response:
+    """Open a WebSocket into a running job
+    `cardhour forward` and `cardhour shell` use it. It ends with the job's attempt, or with the token.
+    """
+    app, job, user = service(), own_job(job_id), caller().user
+    if to == "port" and not job.serves:
+        raise Conflict("The job has no port. Submit it with `serve`, and have it listen on $CARDHOUR_PORT.")
+    if job.state is not State.RUNNING:
+        raise Conflict(f"The job is {job.state}. It can be reached only while it runs.")
+    app.listener.check_room(user)
+    handshake = ServerProtocol().accept(Request(request.path, Headers(request.headers.items())))
+    if handshake.status_code != 101:
+        raise BadRequest("This is no WebSocket request. A proxy must pass on `Upgrade` and `Connection`.")
+
+    name = f"tunnel:{secrets.token_hex(12)}"
+    with pipes.opened(app.store.channels, name, in_worker=False) as pipe:
+        app.messages.ask(job.lane, OpenTunnel(job.id, to, name))
+        with (
+            request.environ["gunicorn.socket"].dup() as duplicate,
+            app.listener.watching(job.id, user) as flag,
+        ):
+            client = socket.socket(fileno=duplicate.detach())  # a plain one, with none of gunicorn's rules
+            client.settimeout(None)
+            client.sendall(handshake.serialize())
+            _carry(client, pipe, flag, lambda: is_still_valid() and _still_runs(job))
+    return Response(_hang_up())
+
+
+def _still_runs(job: Job) -> bool:
+    now = service().store.jobs.get(job.id)
+    return now is not None and now.state is State.RUNNING and now.attempt == job.attempt
+
+
+def _carry(
+    client: socket.socket, pipe: pipes.Pipe, flag: threading.Event, may_go_on: Callable[[], bool]
+) -> None:
+    """This thread only keeps watch, so that a client that does not read cannot outlast its token."""
+    websocket = Connection(client, ServerProtocol(state=SocketState.OPEN), ping_interval=None, max_queue=4)
+
+    def pass_on(source: Iterator[bytes], send: Callable[[bytes], None]) -> None:
+        with suppress(OSError, ConnectionClosed):
+            for piece in source:
+                send(piece)
+        pipe.close()
+        flag.set()
+
+    from_client = iter(lambda: websocket.recv(decode=False), None)
+    directions = [
+        threading.Thread(target=pass_on, args=ends, daemon=True)
+        for ends in ((from_client, pipe.send), (pipe.pieces(), websocket.send))
+    ]
+    for direction in directions:
+        direction.start()
+    with suppress(RedisError):
+        while pipe.is_open and may_go_on():
+            flag.wait(CHECK_SECONDS)
+            flag.clear()
+    pipe.close()
+    with suppress(OSError):
+        client.shutdown(socket.SHUT_RDWR)
+    for direction in directions:
+        direction.join()
+    websocket.close()
+
+
+def _hang_up() -> Iterator[bytes]:
+    """gunicorn closes on this quietly, and writes no answer of its own."""
+    yield from ()
+    raise ConnectionResetError(errno.ECONNRESET, "the tunnel has ended")

@@ -1,0 +1,50 @@
+"""Joining a pipe from the API to a relay on a job's node. The bytes are passed on unread."""
+
+import shlex
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+
+from cardhour import pipes
+from cardhour.errors import Conflict
+from cardhour.folders.runtime.line import GREETING, in_background
+from cardhour.jobs.model import Job, State
+from cardhour.jobs.sighting import expand_hosts
+from cardhour.questions import OpenTunnel
+from cardhour.schedulers.interface import Scheduler
+from workers.connections.sharing import Traffic
+from workers.connections.shells import KeptShell
+from workers.worker import Worker
+
+
+def open_tunnel(worker: Worker, job: Job, question: OpenTunnel) -> None:
+    command = _relay_command(worker.scheduler(job.lane, Traffic.LIGHT), job, question.purpose)
+    with ExitStack() as stack:
+        shell = stack.enter_context(worker.connection(job.lane).own_shell())
+        output = shell.become(command, GREETING)
+        pipe = stack.enter_context(pipes.opened(worker.store.channels, question.pipe, in_worker=True))
+        held = stack.pop_all()
+    in_background(lambda: _to_api(output, pipe))
+    in_background(lambda: _to_node(pipe, shell, held))
+
+
+def _relay_command(scheduler: Scheduler, job: Job, purpose: str) -> str:
+    hosts = [host for run in job.runs if run.state is State.RUNNING for host in expand_hosts(run.hosts)]
+    if job.state is not State.RUNNING or not job.scheduler_id:
+        raise Conflict(f"The job is {job.state}.")
+    where = [job.scheduler_id, hosts[0] if hosts else "", "gpus" if purpose == "terminal" else "no-gpus"]
+    relay = ["bash", f"{scheduler.place.runtime}/relay.sh", job.id, purpose]
+    hooks = shlex.quote(f"{scheduler.place.runtime}/hooks.sh")
+    return f"{scheduler.environment}source {hooks} && run_in_job {shlex.join([*where, *relay])}"
+
+
+def _to_api(output: Iterator[bytes], pipe: pipes.Pipe) -> None:
+    with suppress(OSError, EOFError):
+        for piece in output:
+            pipe.send(piece)
+    pipe.close()
+
+
+def _to_node(pipe: pipes.Pipe, shell: KeptShell, held: ExitStack) -> None:
+    with held, suppress(OSError, EOFError):
+        for piece in pipe.pieces():
+            shell.write(piece)
