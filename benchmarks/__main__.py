@@ -3,13 +3,13 @@
 import sys
 import tempfile
 
-from benchmarks import files, limits, reading, report, results, slow_link, submitting
+from benchmarks import files, limits, reading, report, results, slow_link, submitting, tunnels
 from tests.rig.service import Service
 from tests.rig.testbed import Testbed
 
 ALL = {
     measure.__name__: measure
-    for module in (submitting, reading, limits, slow_link, files, results)
+    for module in (submitting, reading, limits, slow_link, files, results, tunnels)
     for measure in module.MEASURES
 }
 
