@@ -2640,6 +2640,19 @@ paths:
         schema:
           maxLength: 1000
           type: string
+      - in: query
+        name: owner
+        required: false
+        schema:
+          maxLength: 100
+          type: string
+      - description: Part of a name, in any letter case, or the start of an id.
+        in: query
+        name: q
+        required: false
+        schema:
+          maxLength: 200
+          type: string
       responses:
         '200':
           content:
@@ -2659,7 +2672,9 @@ paths:
           $ref: '#/components/responses/429'
         '503':
           $ref: '#/components/responses/503'
-      summary: List batches, newest first
+      summary: 'List batches, newest first
+
+        A page may be short, or even empty, and still have a `next`.'
       tags:
       - batches
     post:
@@ -3995,6 +4010,13 @@ paths:
         schema:
           maxLength: 200
           type: string
+      - description: Part of a name, in any letter case, or the start of an id.
+        in: query
+        name: q
+        required: false
+        schema:
+          maxLength: 200
+          type: string
       - in: query
         name: scheduler_id
         required: false
@@ -5098,7 +5120,7 @@ paths:
           $ref: '#/components/responses/503'
       summary: 'Start JupyterLab
 
-        By default: one GPU, for eight hours, ended after 30 idle minutes. It is reached like any job with `serve`.'
+        By default: one GPU, for eight hours, ended after 30 idle minutes. It is a job with `serve`.'
       tags:
       - sessions
   /v1/notebooks/{job_id}:

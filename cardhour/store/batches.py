@@ -1,10 +1,10 @@
 """Batches, and storing their jobs all or none without keeping Redis busy.
 
 The jobs are first staged as packed steps that expire. One small step then accepts the batch, and
-from typing import NamedTuple
 from that moment anybody may apply the staged steps: the API does, and a worker if the API died.
 """
 
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -56,6 +56,10 @@ class Batches:
             keys.BATCH_INDEX, f"({prefix}{below or '~'}", f"[{prefix}", 0, limit
         )
         return [member.removeprefix(prefix) for member in found]
+
+    def many(self, batch_ids: Sequence[str]) -> list[Batch]:
+        stored = self._redis.hmget(keys.BATCHES, batch_ids) if batch_ids else []
+        return reading.decode_each(Batch, zip(batch_ids, stored, strict=True))
 
     def stage(self, batch_id: str, jobs: Step, accept: Step) -> None:
         """Stage some of the batch's jobs, and empty their step. What they add up to is booked by `accept`."""

@@ -8,9 +8,11 @@ from msgspec.structs import replace
 
 from cardhour.errors import Conflict, NotFound
 from cardhour.jobs import billing, ids, lifecycle
+from cardhour.jobs.fields import Line
 from cardhour.jobs.model import Batch, Job, State
 from cardhour.jobs.prerequisites import written
 from cardhour.jobs.reasons import Reason
+from cardhour.store.listing import is_found
 from cardhour.store.tokens import Role
 from cardhour.views import batches as views
 from cardhour.views.batches import show_batch
@@ -27,6 +29,12 @@ from service.intake.once import Once
 from service.routing import Blueprint
 
 routes = Blueprint("batches", __name__, url_prefix="/v1/batches")
+SEARCHED_AT_ONCE = 2000
+
+
+class BatchFilters(queries.Paging):
+    owner = Line(100)
+    q = Line(200, "Part of a name, in any letter case, or the start of an id.")
 
 
 def visible_batch(batch_id: str) -> Batch:
@@ -72,15 +80,23 @@ def preview(asked: dict[str, Any]) -> Response:
 
 
 @routes.route("")
-@routes.arguments(queries.Paging, location="query", as_kwargs=True)
+@routes.arguments(BatchFilters, location="query", as_kwargs=True)
 @routes.response(200, Page[views.Batch])
-def list_batches(limit: int, cursor: str | None = None) -> Response:
-    """List batches, newest first"""
-    store, token = service().store, caller()
-    found = store.batches.page(token.user if token.role is Role.USER else None, limit + 1, cursor)
-    batches = (store.batches.get(batch_id) for batch_id in found[:limit])
-    shown = [show_batch(store, batch) for batch in batches if batch and token.sees_batch(batch)]
-    return respond(Page(shown, found[limit - 1] if len(found) > limit else None))
+def list_batches(limit: int, cursor: str | None = None, q: str = "", owner: str | None = None) -> Response:
+    """List batches, newest first
+    A page may be short, or even empty, and still have a `next`.
+    """
+    store, token, scanned = service().store, caller(), SEARCHED_AT_ONCE if q else limit
+    batch_ids = store.batches.page(token.user if token.role is Role.USER else owner, scanned + 1, cursor)
+    following = batch_ids[scanned - 1] if len(batch_ids) > scanned else None
+    found = [
+        batch
+        for batch in store.batches.many(batch_ids[:scanned])
+        if token.sees_batch(batch) and owner in (None, batch.owner) and is_found(q, batch.id, batch.name)
+    ]
+    if len(found) > limit:
+        following = found[limit - 1].id
+    return respond(Page([show_batch(store, batch) for batch in found[:limit]], following))
 
 
 @routes.route("/<batch_id>")

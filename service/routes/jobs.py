@@ -60,6 +60,7 @@ class JobFilters(queries.Paging, queries.WithRequests):
     project = Line(100)
     batch = Line(64)
     name = Line(200)
+    q = Line(200, "Part of a name, in any letter case, or the start of an id.")
     scheduler_id = Line(100)
     label = Several(Line(400, check=queries.LABEL), 10, "NAME=VALUE. Repeat it to require several.")
     since = Moment("Created at or after this time.")

@@ -1,0 +1,28 @@
+"""Finding jobs and batches by part of a name, or the start of an id."""
+
+import pytest
+
+NAMES = ["ResNet-50", "训练 resnet", "a*b", "[x]\\", "ÉTÉ", "other"]
+
+
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [("resNET", [1, 0]), ("练", [1]), ("*", [2]), ("]\\", [3]), ("été", [4]), ("?", []), ("net-6", [])],
+)
+def test_part_of_a_name_in_any_case(lab, text, found):
+    ids = lab.batch(jobs=[{"command": "true", "name": name} for name in NAMES])
+    assert [job["id"] for job in lab.get("/v1/jobs", q=text)["items"]] == [ids[at] for at in found]
+
+
+def test_ids_pages_and_other_peoples_jobs(lab):
+    ids = lab.batch(
+        template={"command": "true", "name": "Run {{n}}"}, matrix={"n": list(range(700))}, name="Grid"
+    )
+    first = lab.get("/v1/jobs", q="run 1", limit=100, state="accepted")
+    rest = lab.get("/v1/jobs", q="run 1", cursor=first["next"])
+    assert [job["name"] for job in first["items"] + rest["items"]][-3:] == ["Run 11", "Run 10", "Run 1"]
+    assert (len(first["items"]), len(rest["items"]), rest["next"]) == (100, 11, None)
+    assert [job["id"] for job in lab.get("/v1/jobs", q=ids[5].upper())["items"]] == [ids[5]]
+    assert [len(lab.get("/v1/batches", q=text)["items"]) for text in ("RID", ids[0][:8], "x y")] == [1, 1, 0]
+    for route in ("/v1/jobs?q=run", "/v1/batches?q=grid", "/v1/batches?owner=admin"):
+        assert lab.as_user("eve").get(route).json["items"] == []
