@@ -42,6 +42,7 @@ class Server(Struct, frozen=True):
     keep_events_days: Span = 7
     idle_minutes: Span = 30
     api_threads: Positive = 400
+    default_cluster: str | None = None
 
     @property
     def data(self) -> Path:
@@ -275,6 +276,9 @@ def _check(settings: Settings) -> None:
         raise ValueError(f"server.timezone: '{server.timezone}' is no zone like Asia/Shanghai.") from error
     if server.keep_events_days > server.keep_jobs_days:
         raise ValueError("server.keep_events_days must not exceed keep_jobs_days: events show their jobs.")
+    if server.default_cluster not in (None, "auto", *settings.clusters):
+        advice = did_you_mean(str(server.default_cluster), settings.clusters)
+        raise ValueError(f"server.default_cluster: there is no cluster '{server.default_cluster}'. {advice}")
     for network in settings.webhooks.allow:
         try:
             ipaddress.ip_network(network, strict=False)

@@ -19,10 +19,11 @@ _GLOB = re.compile(r"[*?[]")
 def only_cluster(calls: Calls, name: str | None) -> str:
     if name not in (None, "", "auto"):
         return str(name)
-    names = _cluster_names(calls)
+    clusters = list(calls.items("/v1/clusters"))
+    names = [one["name"] for one in clusters if one["default"]] or [one["name"] for one in clusters]
     if len(names) > 1:
         raise CardhourError(f"Name one cluster: {', '.join(names)}.")
-    return names[0]
+    return str(names[0])
 
 
 def cluster_route(cluster: str) -> str:

@@ -9,6 +9,7 @@ GpuCounts = Annotated[dict[str, dict[str, int]], about("By type: `free`, `alloca
 
 class Cluster(View):
     name: str
+    default: Annotated[bool, about("Whether it is the `default_cluster`.")]
     scheduler: str
     version: str | None
     up: bool | None

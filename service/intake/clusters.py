@@ -43,9 +43,9 @@ class ClusterChooser:
     def choose(self, request: JobRequest) -> tuple[str, Plan]:
         """The cluster's name, and the job's plan there."""
         clusters, name = self._service.settings.clusters, request.cluster
+        name = name or self._as_directed(request) or self._service.settings.server.default_cluster
         if name == "auto":
             return self._least_busy(request)
-        name = name or self._as_directed(request)
         if name is None and len(clusters) > 1:
             raise Invalid({"cluster": [f"There are several. Give one of {', '.join(clusters)}, or `auto`."]})
         name = name or next(iter(clusters))

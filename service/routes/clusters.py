@@ -87,6 +87,7 @@ def _show_cluster(name: str) -> views.Cluster:
     age = _age(survey.at)
     return views.Cluster(
         name=name,
+        default=name == service().settings.server.default_cluster,
         scheduler=cluster.scheduler,
         version=survey.version or None,
         up=status.up,

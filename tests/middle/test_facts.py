@@ -10,6 +10,7 @@ from cardhour.jobs.model import Job, Standing
 from cardhour.scripts import body
 from cardhour.store import keys
 from tests.rig.lab import LANE
+from tests.rig.service import host_cluster
 
 SWEEP = {"template": {"command": "echo {{n}}", "name": "n{{n}}", "gpus": "{{n}}"}, "matrix": {"n": [1, 2]}}
 
@@ -130,3 +131,12 @@ def test_other_damaged_records_stop_nothing_either(lab):
     for route in ("/v1/jobs", "/v1/batches", "/v1/webhooks", "/v1/tokens", "/v1/clusters", "/metrics"):
         lab.get(route)
     assert lab.ended(job_id)["state"] == "succeeded"
+
+
+def test_a_job_with_no_cluster_goes_to_the_default_one(make_lab, tmp_path):
+    clusters = {name: host_cluster(tmp_path) for name in ("desk", "other")}
+    lab = make_lab(clusters=clusters, server={"default_cluster": "other"})
+    assert [lab.job(lab.submit("true", **asked))["cluster"] for asked in ({}, {"cluster": "desk"})] == [
+        "other",
+        "desk",
+    ]
