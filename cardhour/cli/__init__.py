@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from cardhour.cli import administer, jobs, reports, results, serve, sessions, submit, transfer
+from cardhour.cli import administer, checking, jobs, reports, results, serve, sessions, submit, transfer
 from cardhour.cli.output import printable
 from cardhour.errors import CardhourError
 
@@ -29,6 +29,6 @@ def main() -> None:
             stream.reconfigure(errors="replace")
 
 
-for _module in (serve, administer, submit, jobs, results, reports, transfer, sessions):
+for _module in (serve, administer, submit, checking, jobs, results, reports, transfer, sessions):
     for _command in _module.COMMANDS:
         main.add_command(_command)
