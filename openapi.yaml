@@ -259,6 +259,9 @@ components:
         age_seconds:
           nullable: true
           type: number
+        default:
+          description: Whether it is the `default_cluster`.
+          type: boolean
         default_queue:
           nullable: true
           type: string
@@ -300,6 +303,7 @@ components:
           type: string
       required:
       - age_seconds
+      - default
       - default_queue
       - gpus
       - login_needed
@@ -968,7 +972,7 @@ components:
           type: string
         params:
           additionalProperties: {}
-          description: Its sweep's parameters. Empty where `request` is null.
+          description: Its sweep's or template's parameters. Empty where `request` is null.
           type: object
         project:
           nullable: true
@@ -1997,6 +2001,261 @@ components:
       - next
       - surveyed_at
       type: object
+    RequestFields:
+      properties:
+        accelerator:
+          description: 'Default: what the queue has.'
+          enum:
+          - gpu
+          - dcu
+          - npu
+          maxLength: 200
+          type: string
+        account:
+          description: The Slurm account that pays.
+          maxLength: 100
+          type: string
+        after:
+          description: Jobs or batches that must succeed first.
+          items:
+            maxLength: 200
+            type: string
+          type: array
+        after_any:
+          description: Like `after`, but however they end.
+          items:
+            maxLength: 200
+            type: string
+          type: array
+        array:
+          description: Task indexes, such as 1-10, 0-15:4,20 or 1-100%5.
+          maxLength: 2000
+          type: string
+        cluster:
+          description: May be left out when there is only one. `auto` picks one.
+          maxLength: 64
+          type: string
+        code:
+          description: A snapshot's id; the flag takes a folder. The job runs in a copy of its own.
+          maxLength: 64
+          type: string
+        command:
+          description: Shell text, or a list of arguments that no shell splits.
+          oneOf:
+          - type: string
+          - items:
+              type: string
+            type: array
+        conda:
+          description: An environment's name or path.
+          maxLength: 4000
+          type: string
+        conda_file:
+          description: The same, for an environment.yml.
+          maxLength: 262144
+          type: string
+        container:
+          description: An Apptainer or Singularity image.
+          maxLength: 4000
+          type: string
+        cpus_per_task:
+          description: Cores for each process.
+          maximum: 4096
+          minimum: 1
+          type: integer
+        env:
+          additionalProperties:
+            maxLength: 100000
+            type: string
+          description: Variables, taken literally.
+          maxLength: 500
+          type: object
+        exclusive:
+          description: Take whole nodes, and pay for all their GPUs.
+          type: boolean
+        files:
+          additionalProperties:
+            maxLength: 4194304
+            type: string
+          description: Text files, written into the job's folder first.
+          maxLength: 200
+          type: object
+        gpu_mode:
+          description: LSF only.
+          enum:
+          - shared
+          - exclusive_process
+          maxLength: 200
+          type: string
+        gpu_type:
+          description: As the cluster names it.
+          maxLength: 64
+          type: string
+        gpus:
+          description: The job's total.
+          maximum: 65536
+          minimum: 0
+          type: integer
+        hold:
+          description: Stay held until released.
+          type: boolean
+        hosts:
+          description: Run on these hosts.
+          items:
+            maxLength: 1000
+            type: string
+          type: array
+        idle_timeout:
+          description: Cancel the job once its GPUs have been idle this long.
+          maxLength: 2000
+          type: string
+        labels:
+          additionalProperties:
+            maxLength: 256
+            type: string
+          description: Your own tags; lists can filter by them.
+          maxLength: 32
+          type: object
+        launcher:
+          description: Starts one rank for each GPU.
+          enum:
+          - torchrun
+          - mpi
+          maxLength: 200
+          type: string
+        memory:
+          description: 'Per node, with a unit: 64G.'
+          maxLength: 2000
+          type: string
+        modules:
+          description: Environment modules to load.
+          items:
+            maxLength: 200
+            type: string
+          type: array
+        name:
+          description: What lists and the scheduler call it.
+          maxLength: 200
+          type: string
+        nodes:
+          description: 'Default: the fewest that hold the GPUs.'
+          maximum: 16384
+          minimum: 1
+          type: integer
+        outputs:
+          description: 'Globs under the working folder: the files that the job is for.'
+          items:
+            maxLength: 1000
+            type: string
+          type: array
+        partition:
+          description: Another name for `queue`.
+          maxLength: 100
+          type: string
+        profile:
+          description: Run under a profiler.
+          enum:
+          - nsys
+          maxLength: 200
+          type: string
+        project:
+          description: What usage and budgets are kept by.
+          maxLength: 100
+          type: string
+        qos:
+          description: Slurm's quality of service.
+          maxLength: 100
+          type: string
+        queue:
+          description: 'Default: the cluster''s.'
+          maxLength: 100
+          type: string
+        requirements:
+          description: The text of a requirements.txt; the flag takes the file. It is built once, for all jobs.
+          maxLength: 1048576
+          type: string
+        retry:
+          $ref: '#/components/schemas/Retry'
+        run_for:
+          description: The whole time that it may run, in pieces of `time_limit`.
+          maxLength: 2000
+          type: string
+        scheduler_options:
+          description: Read like a script's directives.
+          items:
+            maxLength: 2000
+            type: string
+          type: array
+        script:
+          description: A job script. Other fields override its directives.
+          type: string
+        script_base64:
+          description: The same, for a file in any encoding.
+          type: string
+        secrets:
+          additionalProperties:
+            maxLength: 100000
+            type: string
+          description: Variables never shown again. The flag takes the name of a variable of yours.
+          maxLength: 100
+          type: object
+        serve:
+          description: It listens on $CARDHOUR_PORT, and can be forwarded to.
+          type: boolean
+        source:
+          description: Shell files to read.
+          items:
+            maxLength: 4000
+            type: string
+          type: array
+        stage:
+          description: Paths on the cluster to copy, or unpack, into $CARDHOUR_SCRATCH on every node.
+          items:
+            maxLength: 4000
+            type: string
+          type: array
+        stall_timeout:
+          description: End the attempt once its logs have been silent this long.
+          maxLength: 2000
+          type: string
+        stderr:
+          description: Like `stdout`, for errors.
+          maxLength: 4000
+          type: string
+        stdin:
+          description: A file on the cluster to read from.
+          maxLength: 4000
+          type: string
+        stdout:
+          description: Taken literally. An array's tasks add their index.
+          maxLength: 4000
+          type: string
+        tasks_per_node:
+          description: Processes on each node.
+          maximum: 4096
+          minimum: 1
+          type: integer
+        time_limit:
+          description: 90s, 45m, 2h30m, 3d, HH:MM:SS or D-HH:MM:SS.
+          maxLength: 2000
+          type: string
+        venv:
+          description: A Python virtual environment.
+          maxLength: 4000
+          type: string
+        warning:
+          description: The signal, and how long before each piece's end the program gets it.
+          maxLength: 100
+          type: string
+        webhook:
+          description: Told when the job ends.
+          maxLength: 2000
+          type: string
+        workdir:
+          description: 'Default: the job''s folder. A relative path starts at home.'
+          maxLength: 4000
+          type: string
+      type: object
     Result:
       additionalProperties: false
       properties:
@@ -2210,6 +2469,338 @@ components:
           items:
             type: string
           type: array
+      type: object
+    Template:
+      additionalProperties: false
+      properties:
+        defaults:
+          additionalProperties: {}
+          type: object
+        description:
+          nullable: true
+          type: string
+        name:
+          type: string
+        owner:
+          type: string
+        parameters:
+          items:
+            type: string
+          type: array
+        shared:
+          type: boolean
+        template:
+          additionalProperties: {}
+          description: With secrets hidden.
+          type: object
+        updated_at:
+          format: date-time
+          type: string
+      required:
+      - defaults
+      - description
+      - name
+      - owner
+      - parameters
+      - shared
+      - template
+      - updated_at
+      type: object
+    TemplatePage:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: '#/components/schemas/Template'
+          type: array
+        next:
+          description: The `cursor` of the next page.
+          nullable: true
+          type: string
+      required:
+      - items
+      - next
+      type: object
+    TemplateRequest:
+      properties:
+        defaults:
+          additionalProperties: {}
+          description: Values by parameter.
+          type: object
+        description:
+          default: null
+          maxLength: 2000
+          nullable: true
+          type: string
+        shared:
+          default: false
+          description: With everybody. Only an administrator may.
+          type: boolean
+        template:
+          additionalProperties: {}
+          description: A job request with {{name}} placeholders.
+          type: object
+      required:
+      - template
+      type: object
+    TemplateRun:
+      properties:
+        accelerator:
+          description: 'Default: what the queue has.'
+          enum:
+          - gpu
+          - dcu
+          - npu
+          maxLength: 200
+          type: string
+        account:
+          description: The Slurm account that pays.
+          maxLength: 100
+          type: string
+        after:
+          description: Jobs or batches that must succeed first.
+          items:
+            maxLength: 200
+            type: string
+          type: array
+        after_any:
+          description: Like `after`, but however they end.
+          items:
+            maxLength: 200
+            type: string
+          type: array
+        array:
+          description: Task indexes, such as 1-10, 0-15:4,20 or 1-100%5.
+          maxLength: 2000
+          type: string
+        cluster:
+          description: May be left out when there is only one. `auto` picks one.
+          maxLength: 64
+          type: string
+        code:
+          description: A snapshot's id; the flag takes a folder. The job runs in a copy of its own.
+          maxLength: 64
+          type: string
+        command:
+          description: Shell text, or a list of arguments that no shell splits.
+          oneOf:
+          - type: string
+          - items:
+              type: string
+            type: array
+        conda:
+          description: An environment's name or path.
+          maxLength: 4000
+          type: string
+        conda_file:
+          description: The same, for an environment.yml.
+          maxLength: 262144
+          type: string
+        container:
+          description: An Apptainer or Singularity image.
+          maxLength: 4000
+          type: string
+        cpus_per_task:
+          description: Cores for each process.
+          maximum: 4096
+          minimum: 1
+          type: integer
+        env:
+          additionalProperties:
+            maxLength: 100000
+            type: string
+          description: Variables, taken literally.
+          maxLength: 500
+          type: object
+        exclusive:
+          description: Take whole nodes, and pay for all their GPUs.
+          type: boolean
+        files:
+          additionalProperties:
+            maxLength: 4194304
+            type: string
+          description: Text files, written into the job's folder first.
+          maxLength: 200
+          type: object
+        gpu_mode:
+          description: LSF only.
+          enum:
+          - shared
+          - exclusive_process
+          maxLength: 200
+          type: string
+        gpu_type:
+          description: As the cluster names it.
+          maxLength: 64
+          type: string
+        gpus:
+          description: The job's total.
+          maximum: 65536
+          minimum: 0
+          type: integer
+        hold:
+          description: Stay held until released.
+          type: boolean
+        hosts:
+          description: Run on these hosts.
+          items:
+            maxLength: 1000
+            type: string
+          type: array
+        idle_timeout:
+          description: Cancel the job once its GPUs have been idle this long.
+          maxLength: 2000
+          type: string
+        labels:
+          additionalProperties:
+            maxLength: 256
+            type: string
+          description: Your own tags; lists can filter by them.
+          maxLength: 32
+          type: object
+        launcher:
+          description: Starts one rank for each GPU.
+          enum:
+          - torchrun
+          - mpi
+          maxLength: 200
+          type: string
+        memory:
+          description: 'Per node, with a unit: 64G.'
+          maxLength: 2000
+          type: string
+        modules:
+          description: Environment modules to load.
+          items:
+            maxLength: 200
+            type: string
+          type: array
+        name:
+          description: What lists and the scheduler call it.
+          maxLength: 200
+          type: string
+        nodes:
+          description: 'Default: the fewest that hold the GPUs.'
+          maximum: 16384
+          minimum: 1
+          type: integer
+        outputs:
+          description: 'Globs under the working folder: the files that the job is for.'
+          items:
+            maxLength: 1000
+            type: string
+          type: array
+        params:
+          additionalProperties: {}
+          description: Values by parameter. Other fields outrank the template's.
+          type: object
+        partition:
+          description: Another name for `queue`.
+          maxLength: 100
+          type: string
+        profile:
+          description: Run under a profiler.
+          enum:
+          - nsys
+          maxLength: 200
+          type: string
+        project:
+          description: What usage and budgets are kept by.
+          maxLength: 100
+          type: string
+        qos:
+          description: Slurm's quality of service.
+          maxLength: 100
+          type: string
+        queue:
+          description: 'Default: the cluster''s.'
+          maxLength: 100
+          type: string
+        requirements:
+          description: The text of a requirements.txt; the flag takes the file. It is built once, for all jobs.
+          maxLength: 1048576
+          type: string
+        retry:
+          $ref: '#/components/schemas/Retry'
+        run_for:
+          description: The whole time that it may run, in pieces of `time_limit`.
+          maxLength: 2000
+          type: string
+        scheduler_options:
+          description: Read like a script's directives.
+          items:
+            maxLength: 2000
+            type: string
+          type: array
+        script:
+          description: A job script. Other fields override its directives.
+          type: string
+        script_base64:
+          description: The same, for a file in any encoding.
+          type: string
+        secrets:
+          additionalProperties:
+            maxLength: 100000
+            type: string
+          description: Variables never shown again. The flag takes the name of a variable of yours.
+          maxLength: 100
+          type: object
+        serve:
+          description: It listens on $CARDHOUR_PORT, and can be forwarded to.
+          type: boolean
+        source:
+          description: Shell files to read.
+          items:
+            maxLength: 4000
+            type: string
+          type: array
+        stage:
+          description: Paths on the cluster to copy, or unpack, into $CARDHOUR_SCRATCH on every node.
+          items:
+            maxLength: 4000
+            type: string
+          type: array
+        stall_timeout:
+          description: End the attempt once its logs have been silent this long.
+          maxLength: 2000
+          type: string
+        stderr:
+          description: Like `stdout`, for errors.
+          maxLength: 4000
+          type: string
+        stdin:
+          description: A file on the cluster to read from.
+          maxLength: 4000
+          type: string
+        stdout:
+          description: Taken literally. An array's tasks add their index.
+          maxLength: 4000
+          type: string
+        tasks_per_node:
+          description: Processes on each node.
+          maximum: 4096
+          minimum: 1
+          type: integer
+        time_limit:
+          description: 90s, 45m, 2h30m, 3d, HH:MM:SS or D-HH:MM:SS.
+          maxLength: 2000
+          type: string
+        venv:
+          description: A Python virtual environment.
+          maxLength: 4000
+          type: string
+        warning:
+          description: The signal, and how long before each piece's end the program gets it.
+          maxLength: 100
+          type: string
+        webhook:
+          description: Told when the job ends.
+          maxLength: 2000
+          type: string
+        workdir:
+          description: 'Default: the job''s folder. A relative path starts at home.'
+          maxLength: 4000
+          type: string
       type: object
     Token:
       additionalProperties: false
@@ -4932,7 +5523,7 @@ paths:
         minLength: 1
         type: string
     post:
-      description: It has the same inputs.
+      description: It has the same inputs. Fields in the body outrank the request's, and a null takes one away.
       parameters:
       - description: A repeat with this key returns the first answer's ids.
         in: header
@@ -4941,6 +5532,12 @@ paths:
         schema:
           maxLength: 255
           type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/RequestFields'
+        required: false
       responses:
         '202':
           content:
@@ -5502,6 +6099,246 @@ paths:
       summary: Upload some of a snapshot's files, as a bundle
       tags:
       - snapshots
+  /v1/templates:
+    get:
+      parameters:
+      - description: ''
+        in: query
+        name: limit
+        required: false
+        schema:
+          default: 100
+          maximum: 1000
+          minimum: 1
+          type: integer
+      - description: The `next` of the page before.
+        in: query
+        name: cursor
+        required: false
+        schema:
+          maxLength: 1000
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TemplatePage'
+          description: OK
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '414':
+          $ref: '#/components/responses/414'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: List your templates, and the shared ones
+      tags:
+      - templates
+  /v1/templates/{name}:
+    delete:
+      responses:
+        '204':
+          description: No Content
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '414':
+          $ref: '#/components/responses/414'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Delete a template
+      tags:
+      - templates
+    get:
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Template'
+          description: OK
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '414':
+          $ref: '#/components/responses/414'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Read a template. Your own hides a shared one of the same name
+      tags:
+      - templates
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    put:
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/TemplateRequest'
+        required: true
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Template'
+          description: OK
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '414':
+          $ref: '#/components/responses/414'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: 'Save a template
+
+        A secret that is sent back as it was shown keeps its value.'
+      tags:
+      - templates
+  /v1/templates/{name}/jobs:
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      parameters:
+      - description: A repeat with this key returns the first answer's ids.
+        in: header
+        name: Idempotency-Key
+        required: false
+        schema:
+          maxLength: 255
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/TemplateRun'
+        required: false
+      responses:
+        '202':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Job'
+          description: Accepted
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '414':
+          $ref: '#/components/responses/414'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Submit a job from a template. It belongs to whoever asks
+      tags:
+      - templates
+  /v1/templates/{name}/preview:
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        minLength: 1
+        type: string
+    post:
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/TemplateRun'
+        required: false
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Preview'
+          description: OK
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '414':
+          $ref: '#/components/responses/414'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Show what that would run, and the most it could cost
+      tags:
+      - templates
   /v1/tokens:
     get:
       parameters:
@@ -6095,6 +6932,8 @@ tags:
   name: tunnels
 - description: ''
   name: batches
+- description: ''
+  name: templates
 - description: ''
   name: events
 - description: ''

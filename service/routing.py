@@ -1,5 +1,7 @@
 """flask-smorest, set to read requests as Cardhour does."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NoReturn
 
 import flask_smorest
@@ -17,6 +19,18 @@ def by_field(messages: Any) -> Any:
     if not isinstance(messages, dict):
         return messages
     return {str(key): by_field(value) for key, value in messages.items()}
+
+
+@contextmanager
+def as_invalid(*path: str) -> Iterator[None]:
+    """For what a route checks by itself. `path` is where in the body that is."""
+    try:
+        yield
+    except ValidationError as error:
+        errors = by_field(error.normalized_messages())  # type: ignore[no-untyped-call]
+        for name in reversed(path):
+            errors = {name: errors}
+        raise Invalid(errors) from error
 
 
 class _Parser(FlaskParser):

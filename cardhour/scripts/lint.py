@@ -6,8 +6,10 @@ from collections.abc import Iterable
 from cardhour.directives import fit
 from cardhour.directives.dialect import Resources
 from cardhour.directives.findings import Findings, quoted
+from cardhour.jobs.request import JobRequest
 from cardhour.scripts.lines import Line
 from cardhour.scripts.lookalikes import DASHES
+from cardhour.scripts.placeholders import PLACEHOLDER
 from cardhour.survey import Site
 
 _WANTS_GPU = re.compile(r"\b(nvidia-smi|rocm-smi|hy-smi|npu-smi|cuda|dtk|rocm|deepspeed)\b|--gres[= ]gpu")
@@ -16,6 +18,20 @@ _MPI = re.compile(r"--mpi[= ]|\bmpi(?:run|exec)\b(?!.{0,200} -(?:np?|ppn|npernod
 _OWN_RANKS = re.compile(r"\b(torchrun|deepspeed|accelerate launch|torch\.distributed\.(?:run|launch))\b")
 _DASHED_FLAG = re.compile(rf"^[^\"'#]*?\s([{DASHES}]-?[A-Za-z][\w-]*)", re.ASCII)
 _WIDE_SPACE = re.compile("^[^\"'#]*?([\u00a0\u2000-\u200a\u202f\u3000])")
+
+
+def lint_placeholders(request: JobRequest, findings: Findings) -> None:
+    """One may be meant for another tool, so it is only a warning."""
+    command = request.command or ""
+    texts = (
+        command if isinstance(command, str) else " ".join(command),
+        (request.script_bytes or b"").decode(errors="replace"),
+        *(request.name, request.workdir, request.stdout, *request.outputs, *request.env.values()),
+    )
+    for text in texts:
+        if text and "{{" in text and (found := PLACEHOLDER.search(text)):
+            message = f"{found[0]} stays as it is. To fill it in, give --set, --matrix or --rows."
+            findings.warning("unfilled-placeholder", None, message)
 
 
 def lint(lines: Iterable[Line], wanted: Resources, findings: Findings) -> None:

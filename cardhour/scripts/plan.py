@@ -14,7 +14,7 @@ from cardhour.jobs.request import JobRequest
 from cardhour.schedulers import DIALECTS
 from cardhour.scripts import body
 from cardhour.scripts.lines import Line, split_lines
-from cardhour.scripts.lint import lint, lint_characters
+from cardhour.scripts.lint import lint, lint_characters, lint_placeholders
 from cardhour.scripts.reading import Reading, outside_here_documents, read_script
 from cardhour.scripts.repair import DEFAULT_SHEBANG
 from cardhour.scripts.settle import Settled, settle
@@ -104,6 +104,7 @@ def plan(request: JobRequest, site: Site) -> Plan:
             "bad-value", None, "An array has no one port. Make its tasks jobs of a batch.", "serve"
         )
     _refuse_stage_clash(request.stage, findings)
+    lint_placeholders(request, findings)
     long_run = _long_run(request, settled, findings)
 
     setup, wrapper = body.setup_lines(request, site), ""

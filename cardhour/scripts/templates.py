@@ -1,22 +1,25 @@
-"""A batch's template: a request whose `{{name}}` placeholders each row fills in."""
+"""A template: a request whose `{{name}}` placeholders are filled in for each job."""
 
 import base64
 import json
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+import msgspec
 from marshmallow import ValidationError
 
 from cardhour import text as texts
 from cardhour.errors import did_you_mean
 from cardhour.jobs import schema
+from cardhour.jobs.fields import Text
 from cardhour.jobs.request import JobRequest
 from cardhour.scripts.placeholders import IN_DIRECTIVE, PLACEHOLDER, Quoting, shell_quotings
 
 Parameters = Mapping[str, str]
 Filler = Callable[[Parameters], Any]
 MOST_ITEMS = 10_000  # no field takes more
+_VALUE = Text(100_000, numbers=True)
 _CHECKED, _UNCHECKED = schema.RequestFieldsSchema(), schema.UncheckedFieldsSchema()
 
 
@@ -39,6 +42,22 @@ class Template:
             else:
                 fixed[field] = value
         self._fixed = self._schema.load(fixed)
+
+    def chosen(self, defaults: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, str]:
+        """The parameters of one job. Each that is given must be used, and each that is used given."""
+        self.refuse_unknown(given)
+        values = {**defaults, **given}
+        if missing := [name for name in self.names if name not in values]:
+            raise ValidationError(
+                {name: ["This parameter has no default. Give it a value."] for name in missing}
+            )
+        return {name: parameter_text(name, values[name]) for name in self.names}
+
+    def refuse_unknown(self, names: Iterable[str]) -> None:
+        if unknown := [name for name in names if name not in self.names][:20]:
+            raise ValidationError(
+                {name: [f"There is no such parameter. {did_you_mean(name, self.names)}"] for name in unknown}
+            )
 
     def fill(self, parameters: Parameters) -> JobRequest:
         data = dict(self._fixed)
@@ -123,3 +142,20 @@ def _with_script_as_text(fields: Mapping[str, Any]) -> Mapping[str, Any]:
     if "script" in fields or not PLACEHOLDER.search(script):
         return fields
     return {"script": script} | {field: value for field, value in fields.items() if field != "script_base64"}
+
+
+def as_typed(value: Mapping[str, Any]) -> dict[str, Any]:
+    """Without the numbers that remember how they were typed, which stand for that text."""
+    plain: dict[str, Any] = msgspec.to_builtins(value, enc_hook=str)
+    return plain
+
+
+def parameter_text(name: str, value: Any) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, int):  # also true and false
+        return str(value).lower()
+    try:
+        return str(_VALUE.deserialize(value))
+    except ValidationError as error:
+        raise ValidationError({name: error.messages}) from error

@@ -25,6 +25,7 @@ from cardhour.store.lanes import Lanes
 from cardhour.store.ledger import Ledger
 from cardhour.store.listing import Filter, Listing
 from cardhour.store.logins import Logins
+from cardhour.store.saved import SavedJobs
 from cardhour.store.snapshots import Snapshots
 from cardhour.store.step import Step
 from cardhour.store.texts import Texts
@@ -55,6 +56,7 @@ class Store:
         self.ledger = Ledger(database)
         self.listing = Listing(database, self.jobs)
         self.logins = Logins(database)
+        self.saved = SavedJobs(database)
         self.snapshots = Snapshots(database)
         self.blobs = Blobs(database, self.snapshots)
         self.builds = Builds(database)

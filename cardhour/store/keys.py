@@ -14,7 +14,9 @@ META = (
 TOKENS = PREFIX + "tokens"  # hash: SHA-256 of the secret → Token
 
 JOBS = PREFIX + "jobs"  # hash: id → Job
-REQUESTS = PREFIX + "requests"  # hash: id → JobRequest; in a batch, a Member as a difference
+REQUESTS = (
+    PREFIX + "requests"
+)  # hash: id → JobRequest, or with parameters a Member; in a batch, a Member as a difference
 SCRIPTS = PREFIX + "scripts"  # hash: id → Script; in a batch, as a difference
 BASES = PREFIX + "bases"  # hash: batch → the text that its differences are from
 CURVES = PREFIX + "curves"  # hash: id → Collected; MessagePack in Zstandard in Base64
@@ -105,6 +107,11 @@ def needing(lane: str) -> str:
 def blobs(owner: str) -> str:
     """Hash: a file's SHA-256, its size and a chunk's number → that chunk; `version`; `size` (of them all)."""
     return BLOBS + owner
+
+
+def templates(owner: str) -> str:
+    """Hash: name → Saved. With no owner, the shared ones."""
+    return f"{PREFIX}templates:{owner}"
 
 
 def placed(lane: str, owner: str) -> str:

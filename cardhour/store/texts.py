@@ -35,10 +35,10 @@ _encode = msgspec.json.Encoder().encode
 
 
 class Member(Struct, frozen=True, array_like=True, omit_defaults=True):
-    """One job of a batch, as it was asked for."""
+    """A job as it was asked for."""
 
     request: JobRequest
-    parameters: dict[str, str] = {}  # those that filled in the batch's template
+    parameters: dict[str, str] = {}  # those that filled in its template
 
 
 class Script(Struct, frozen=True, array_like=True, omit_defaults=True):
@@ -53,8 +53,8 @@ class Texts:
         self._format1 = Format1Texts(database)
         self._base = lru_cache(maxsize=32)(self._load_base)  # it never changes
 
-    def keep_request(self, step: Step, job_id: str, request: JobRequest) -> None:
-        step.put(keys.REQUESTS, job_id, request)
+    def keep_request(self, step: Step, job_id: str, member: Member) -> None:
+        step.put(keys.REQUESTS, job_id, member if member.parameters else member.request)
 
     def keep_base(self, step: Step, batch_id: str, first: Member, script: Script) -> Base:
         """A batch's first job, from which the requests and scripts of all are stored as differences."""
@@ -92,8 +92,11 @@ class Texts:
         """By job. Those that cannot be read are left out."""
         return {job_id: member.request for job_id, member in self.members(jobs).items()}
 
+    def member(self, job: Job) -> Member:
+        return self.decode_member(job, self._redis.hget(keys.REQUESTS, job.id))
+
     def request(self, job: Job) -> JobRequest:
-        return self.decode_member(job, self._redis.hget(keys.REQUESTS, job.id)).request
+        return self.member(job).request
 
     def decode_member(self, job: Job, stored: str | None) -> Member:
         if job.external:
@@ -101,6 +104,8 @@ class Texts:
         stored = stored or ""
         if stored.startswith(differences.SIGN):
             return self._decode_difference(Member, job, stored)
+        if stored.startswith("["):
+            return reading.decode(Member, job.id, stored)
         try:
             if filled := self._format1.from_template(job, stored):
                 return Member(*filled)

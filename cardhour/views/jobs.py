@@ -99,7 +99,9 @@ class Job(View):
     time_limit_seconds: int | None
     code: Annotated[Code | None, about("Its snapshot. Null for a viewer.")]
     environment: Annotated[Environment | None, about("For `requirements` or `conda_file`.")]
-    params: Annotated[dict[str, str], about("Its sweep's parameters. Empty where `request` is null.")]
+    params: Annotated[
+        dict[str, str], about("Its sweep's or template's parameters. Empty where `request` is null.")
+    ]
     results: Annotated[dict[str, Value], about("The latest value of each metric.")]
     findings: list[Finding]
     diagnosis: Diagnosis | None

@@ -4,26 +4,25 @@ from cardhour.errors import CardhourError, Conflict, Invalid, TooMany
 from cardhour.jobs import billing, ids
 from cardhour.jobs.kinds import Kind
 from cardhour.jobs.prerequisites import asked_for
-from cardhour.jobs.request import JobRequest
 from cardhour.scripts.plan import plan
 from cardhour.store import duties
 from cardhour.store.ledger import Account
 from cardhour.store.step import Guard, Step
-from cardhour.store.texts import Script
+from cardhour.store.texts import Member, Script
 from service.context import Service
 from service.intake.batches import Draft
 from service.intake.drafting import Demand, Intake
 from service.intake.once import Once
 
 
-def accept_job(intake: Intake, request: JobRequest, once: Once, kind: Kind) -> str:
+def accept_job(intake: Intake, member: Member, once: Once, kind: Kind) -> str:
     """Store one job, and return its id."""
-    service, step = intake.service, Step()
+    service, step, request = intake.service, Step(), member.request
     after = intake.prerequisites(asked_for(request), own={})
     job = intake.draft(request, ids.new(intake.now), after, kind=kind)
     service.store.jobs.require_unused_id(step, job.id)
     service.store.jobs.add(step, job)
-    service.store.texts.keep_request(step, job.id, request)
+    service.store.texts.keep_request(step, job.id, member)
     if job.gate:
         service.store.gates.add(step, job.gate, after)
     intake.hold_code()

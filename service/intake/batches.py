@@ -6,30 +6,29 @@ from functools import cache
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, NamedTuple, TypeVar
 
-import msgspec
 from marshmallow import ValidationError, fields, validates_schema
 from msgspec.structs import replace
 
 from cardhour.errors import Invalid, TooLarge, did_you_mean
 from cardhour.jobs import ids
 from cardhour.jobs.declaring import check_url
-from cardhour.jobs.fields import Count, Flag, Line, Strict, Text
+from cardhour.jobs.fields import Count, Flag, Line, Strict
 from cardhour.jobs.model import Batch, Finding, Job
 from cardhour.jobs.prerequisites import asked_for
 from cardhour.jobs.reasons import Reason
 from cardhour.jobs.request import JobRequest
 from cardhour.jobs.schema import JobRequestSchema
-from cardhour.scripts.templates import Template
+from cardhour.scripts.templates import Template, as_typed, parameter_text
 from cardhour.store.texts import Member
 from service.intake.drafting import Intake, check_webhook
 from service.intake.sizing import count_jobs
-from service.routing import by_field
+from service.routing import as_invalid, by_field
 
 T = TypeVar("T")
 U = TypeVar("U")
 MOST_ERRORS = 20
 MOST_LINKS = 1_000_000
-_REQUEST, _VALUE = JobRequestSchema(), Text(100_000, numbers=True)
+_REQUEST = JobRequestSchema()
 
 
 def _raw(kind: str, about: str, **more: Any) -> fields.Raw:
@@ -121,17 +120,9 @@ def _with_clashes_noted(jobs: list[Job], members: Sequence[Member]) -> list[Job]
     return jobs
 
 
-def _plain(value: T) -> T:
-    """Without the numbers that remember how they were typed, which stand for that text."""
-    plain: T = msgspec.to_builtins(value, enc_hook=str)
-    return plain
-
-
 def _from_template(asked: dict[str, Any], source: str) -> list[Member]:
-    try:
-        template = Template(_plain(asked["template"]))
-    except ValidationError as error:
-        raise Invalid({"template": by_field(error.messages)}) from error
+    with as_invalid("template"):
+        template = Template(as_typed(asked["template"]))
     given = asked[source]
     known = (
         set(given) if source == "matrix" else {name for row in given if isinstance(row, dict) for name in row}
@@ -148,21 +139,10 @@ def _from_template(asked: dict[str, Any], source: str) -> list[Member]:
     def fill(row: Any) -> Member:
         if not isinstance(row, dict):
             raise ValidationError({"_schema": ["Must be an object of parameters."]})
-        parameters = {name: _text(name, row[name]) for name in template.names if name in row}
+        parameters = {name: parameter_text(name, row[name]) for name in template.names if name in row}
         return Member(template.fill(parameters), parameters)
 
     return _each(source, rows, fill)
-
-
-def _text(name: str, value: Any) -> str:
-    if value is None:
-        return ""
-    if isinstance(value, int):  # also true and false
-        return str(value).lower()
-    try:
-        return str(_VALUE.deserialize(value))
-    except ValidationError as error:
-        raise ValidationError({name: error.messages}) from error
 
 
 def _each(source: str, rows: Sequence[U] | Iterator[U], read: Callable[[U], T]) -> list[T]:

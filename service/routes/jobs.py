@@ -6,16 +6,18 @@ from collections.abc import Callable
 from shlex import quote
 from typing import Any
 
+import msgspec
 from flask import Response, g
 from marshmallow import post_load
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from cardhour.errors import Conflict, Invalid
+from cardhour.errors import Conflict, Forbidden, Invalid
 from cardhour.jobs import ids, lifecycle
 from cardhour.jobs.fields import Line, Moment, Several, choice
 from cardhour.jobs.kinds import Kind
 from cardhour.jobs.model import Job, State
+from cardhour.jobs.overriding import overridden
 from cardhour.jobs.prerequisites import id_of
 from cardhour.jobs.reasons import Reason
 from cardhour.jobs.request import JobRequest
@@ -26,6 +28,7 @@ from cardhour.scripts.plan import plan
 from cardhour.settings import USUAL_SSH_CONFIG
 from cardhour.store import duties
 from cardhour.store.listing import Filter
+from cardhour.store.texts import Member
 from cardhour.store.tokens import Role
 from cardhour.survey import Survey, unsurveyed_site
 from cardhour.views import jobs as views
@@ -40,7 +43,7 @@ from service.intake.clusters import ClusterChooser
 from service.intake.drafting import Intake
 from service.intake.once import Once
 from service.paging import first_page
-from service.routing import Blueprint
+from service.routing import Blueprint, as_invalid
 
 routes = Blueprint("jobs", __name__, url_prefix="/v1")
 
@@ -82,7 +85,7 @@ def shown(job_id: str, status: int = 200) -> Response:
 def accepted(
     key: str | None,
     asked: Any,
-    make: Callable[[], JobRequest],
+    make: Callable[[], Member],
     kind: Kind = Kind.JOB,
     owner: str | None = None,
 ) -> Response:
@@ -99,7 +102,7 @@ def accepted(
 @routes.response(202, views.Job)
 def submit(request: JobRequest, key: str | None = None) -> Response:
     """Submit a job"""
-    return accepted(key, body(), lambda: request)
+    return accepted(key, body(), lambda: Member(request))
 
 
 @routes.route("/jobs/preview", methods=["POST"])
@@ -108,6 +111,10 @@ def submit(request: JobRequest, key: str | None = None) -> Response:
 def preview(asked: tuple[str | None, JobRequest]) -> Response:
     """Show the script that would run, its findings and the most it could cost"""
     scheduler, request = asked
+    return previewed(request, scheduler)
+
+
+def previewed(request: JobRequest, scheduler: str | None = None) -> Response:
     clusters = ClusterChooser(service(), actor().user)
     if scheduler and not request.cluster:
         return respond(show_preview(plan(request, unsurveyed_site(scheduler)), scheduler, cluster=None))
@@ -194,11 +201,12 @@ def release(job_id: str) -> Response:
 
 @routes.route("/jobs/<job_id>/resubmit", methods=["POST"])
 @routes.arguments(queries.Once, location="headers", as_kwargs=True)
+@routes.arguments(RequestFieldsSchema, required=False)
 @routes.response(202, views.Job)
-def resubmit(job_id: str, key: str | None = None) -> Response:
+def resubmit(_: dict[str, Any], job_id: str, key: str | None = None) -> Response:
     """Submit a finished job's request again, as a new job with no `after` or `hold`
 
-    It has the same inputs.
+    It has the same inputs. Fields in the body outrank the request's, and a null takes one away.
     """
     job = own_job(job_id)
     if not job.state.final:
@@ -209,10 +217,17 @@ def resubmit(job_id: str, key: str | None = None) -> Response:
         raise Conflict("A build starts by itself. Resubmit a job that needs its environment.")
     store = service().store
     makers = store.jobs.many([id_of(one) for one in store.gates.prerequisites(job)]) if job.has_inputs else []
-    request = replace(
-        store.texts.request(job), after=(), after_any=tuple(one.id for one in makers), hold=None
-    )
-    return accepted(key, job_id, lambda: request, job.kind, job.owner)
+    member = store.texts.member(job)
+    request = replace(member.request, after=(), after_any=tuple(one.id for one in makers), hold=None)
+    if not body():
+        return accepted(key, job_id, lambda: replace(member, request=request), job.kind, job.owner)
+    if request.secrets and job.owner != caller().user:
+        raise Forbidden(f"The job has secrets of {job.owner}'s, so only they may change it.")
+    with as_invalid():
+        request = JobRequestSchema().load(
+            overridden(msgspec.json.decode(msgspec.json.encode(request)), body())
+        )
+    return accepted(key, [job_id, body()], lambda: replace(member, request=request), job.kind, job.owner)
 
 
 def _attach(job: Job) -> views.Attach | None:

@@ -9,6 +9,7 @@ from flask import Response
 from cardhour.errors import Invalid, NotFound
 from cardhour.jobs.kinds import TRAITS, Kind
 from cardhour.jobs.schema import DECLARATIONS, build, schema_of
+from cardhour.store.texts import Member
 from cardhour.views import jobs as views
 from service import queries
 from service.access import own_job
@@ -92,4 +93,4 @@ def _refuse_container(asked: dict[str, Any]) -> None:
 
 
 def _accept(kind: Kind, key: str | None, sent: Any, fields: dict[str, Any]) -> Response:
-    return accepted(key, sent, lambda: build(TRAITS[kind].defaults | fields), kind)
+    return accepted(key, sent, lambda: Member(build(TRAITS[kind].defaults | fields)), kind)

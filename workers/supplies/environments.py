@@ -18,6 +18,7 @@ from cardhour.scripts.drafts import draft_job
 from cardhour.scripts.plan import plan
 from cardhour.store.duties import LeaseLost
 from cardhour.store.step import Step
+from cardhour.store.texts import Member
 from workers.connections.sharing import Traffic
 from workers.supplies.context import Supply
 
@@ -69,7 +70,7 @@ def _start_build(supply: Supply, first: Job) -> None:
     build = draft_job(request, planned, lane, code, None, **facts)
     step = Step()
     store.jobs.add(step, replace(build, environment=first.environment, build=build_id))
-    store.texts.keep_request(step, build_id, request)
+    store.texts.keep_request(step, build_id, Member(request))
     _note(supply, step, build_id)
     log.info("build started", job=build_id, first_for=first.id)
     supply.wake(lane)

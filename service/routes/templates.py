@@ -1,0 +1,168 @@
+"""Saved jobs."""
+
+import time
+from typing import Any
+
+import msgspec
+from flask import Response
+from marshmallow import ValidationError, fields
+
+from cardhour.errors import Forbidden, Invalid, NotFound, TooLarge, TooMany, did_you_mean
+from cardhour.jobs.fields import Flag, Line, Strict, Text
+from cardhour.jobs.overriding import overridden
+from cardhour.jobs.request import HIDDEN
+from cardhour.jobs.schema import RequestFieldsSchema
+from cardhour.scripts.templates import Template, as_typed, count_placeholders, parameter_text
+from cardhour.store.saved import Saved
+from cardhour.store.texts import Member
+from cardhour.store.tokens import Role
+from cardhour.views import saved as views
+from cardhour.views.jobs import Job
+from cardhour.views.previews import Preview
+from cardhour.views.saved import show_template
+from cardhour.views.shapes import Page
+from service import queries
+from service.access import actor, administrator, caller
+from service.bodies import body
+from service.context import respond, service
+from service.intake.sizing import count_jobs
+from service.paging import page_of
+from service.routes.jobs import accepted, previewed
+from service.routing import Blueprint, as_invalid
+
+routes = Blueprint("templates", __name__, url_prefix="/v1/templates")
+MOST_TEMPLATES = 200  # of one person
+MOST_BYTES = 2**20
+
+
+class TemplateRequestSchema(Strict):
+    template = fields.Dict(
+        required=True, metadata={"description": "A job request with {{name}} placeholders."}
+    )
+    defaults = fields.Dict(load_default=dict, metadata={"description": "Values by parameter."})
+    description = Text(2000, allow_none=True, load_default=None)
+    shared = Flag("With everybody. Only an administrator may.", load_default=False)
+
+
+class TemplateRunSchema(RequestFieldsSchema):
+    params = fields.Dict(
+        metadata={"description": "Values by parameter. Other fields outrank the template's."}
+    )
+
+
+def _found(name: str) -> Saved:
+    saved, user = service().store.saved, actor().user
+    if found := saved.get(name, user):
+        return found
+    names = (one.name for one in saved.visible_to(user))
+    raise NotFound(f"There is no template '{name}'. {did_you_mean(name, names)}")
+
+
+def _own_secrets(saved: Saved | None) -> dict[str, str]:
+    """Even of a shared one, only its owner has them."""
+    return dict(saved.template.get("secrets") or {}) if saved and saved.owner == caller().user else {}
+
+
+@routes.route("")
+@routes.arguments(queries.Paging, location="query", as_kwargs=True)
+@routes.response(200, Page[views.Template])
+def list_templates(limit: int, cursor: str | None = None) -> Response:
+    """List your templates, and the shared ones"""
+    found = {saved.name: show_template(saved) for saved in service().store.saved.visible_to(actor().user)}
+    return respond(page_of(found, limit, cursor))
+
+
+@routes.route("/<name>")
+@routes.response(200, views.Template)
+def get_template(name: str) -> Response:
+    """Read a template. Your own hides a shared one of the same name"""
+    return respond(show_template(_found(name)))
+
+
+@routes.route("/<name>", methods=["PUT"])
+@routes.arguments(TemplateRequestSchema)
+@routes.response(200, views.Template)
+def save(asked: dict[str, Any], name: str) -> Response:
+    """Save a template
+    A secret that is sent back as it was shown keeps its value.
+    """
+    store, user = service().store.saved, (administrator() if asked["shared"] else actor()).user
+    with as_invalid("name"):
+        Line(100).deserialize(name)
+    earlier = store.get(name, user)
+    request = _checked(as_typed(asked["template"]), _own_secrets(earlier))
+    with as_invalid("defaults"):
+        Template(request).refuse_unknown(asked["defaults"])
+        defaults = {key: parameter_text(key, value) for key, value in asked["defaults"].items()}
+    asked |= {"template": request, "defaults": defaults}
+    saved = Saved(name=name, owner=user, updated_at=time.time(), **asked)
+    if len(msgspec.json.encode(saved)) > MOST_BYTES:
+        raise TooLarge("A template holds at most 1 MiB. Send large files with `code` when you run it.")
+    if earlier is None and store.count(user) >= MOST_TEMPLATES:
+        raise TooMany(f"You have {MOST_TEMPLATES} templates, which is the most. Delete one.")
+    store.put(saved, replacing=earlier if earlier and earlier.owner == user else None)
+    return respond(show_template(saved))
+
+
+def _checked(request: dict[str, Any], earlier_secrets: dict[str, str]) -> dict[str, Any]:
+    request = overridden(request, {})
+    with as_invalid("template"):
+        count_placeholders(request)
+        Template(request)
+        if not request.keys() & {"command", "script", "script_base64"}:
+            raise ValidationError({"command": ["Give one of command, script and script_base64."]})
+        if "code" in request:
+            raise ValidationError({"code": ["A snapshot is not kept for long. Give it with each run."]})
+        if count_placeholders({"secrets": request.get("secrets")}):
+            raise ValidationError({"secrets": ["Parameters are shown, so a secret cannot be one."]})
+    if secrets := request.get("secrets"):
+        kept = {key: earlier_secrets.get(key, HIDDEN) for key, value in secrets.items() if value == HIDDEN}
+        request["secrets"] = {key: str(value) for key, value in secrets.items()} | kept
+    return request
+
+
+@routes.route("/<name>", methods=["DELETE"])
+@routes.response(204)
+def delete(name: str) -> Response:
+    """Delete a template"""
+    saved = _found(name)
+    if saved.shared and caller().role is not Role.ADMIN:
+        raise Forbidden("Only an administrator may delete a shared template.")
+    service().store.saved.delete(saved)
+    return Response(status=204)
+
+
+def _filled(name: str) -> Member:
+    saved, given = _found(name), as_typed(body())
+    params = given.pop("params", None) or {}
+    secrets = dict.fromkeys(saved.template.get("secrets") or (), HIDDEN) | _own_secrets(saved)
+    secrets |= {key: str(value) for key, value in (given.pop("secrets", None) or {}).items()}
+    if lacking := [key for key, value in secrets.items() if value == HIDDEN]:
+        raise Invalid(
+            {"secrets": [f"A template's secrets are not shared. Give your own {', '.join(lacking)}."]}
+        )
+    request = overridden(saved.template, given | {"secrets": None})
+    count_jobs({"template": request, "rows": [saved.defaults | params]}, "rows", most=1)
+    with as_invalid():
+        template = Template(request)
+    with as_invalid("params"):
+        parameters = template.chosen(saved.defaults, params)
+    with as_invalid():
+        return Member(msgspec.structs.replace(template.fill(parameters), secrets=secrets), parameters)
+
+
+@routes.route("/<name>/jobs", methods=["POST"])
+@routes.arguments(queries.Once, location="headers", as_kwargs=True)
+@routes.arguments(TemplateRunSchema, required=False)
+@routes.response(202, Job)
+def run(_: dict[str, Any], name: str, key: str | None = None) -> Response:
+    """Submit a job from a template. It belongs to whoever asks"""
+    return accepted(key, [name, body()], lambda: _filled(name))
+
+
+@routes.route("/<name>/preview", methods=["POST"])
+@routes.arguments(TemplateRunSchema, required=False)
+@routes.response(200, Preview)
+def preview(_: dict[str, Any], name: str) -> Response:
+    """Show what that would run, and the most it could cost"""
+    return previewed(_filled(name).request)
