@@ -5,11 +5,12 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from functools import cache
-from typing import Any
+from typing import Any, cast
 from urllib.parse import quote
 
 import httpx
 
+from cardhour.answers import Batch, File, Job, Leftover, Preview, Result, Snapshot, Usage
 from cardhour.calls import Calls, Json
 from cardhour.errors import CardhourError
 from cardhour.jobs.model import State
@@ -22,7 +23,8 @@ Place = str | os.PathLike[str]
 
 
 class Client(Calls):
-    """With no arguments it uses CARDHOUR_URL and CARDHOUR_TOKEN, or else the service on this machine.
+    """With no arguments it uses CARDHOUR_URL and CARDHOUR_TOKEN, or else what `cardhour connect` remembers,
+    or else the service on this machine.
 
     Passing faults are retried for `patience` seconds.
     """
@@ -34,13 +36,27 @@ class Client(Calls):
         key: str | None = None,
         exclude: Sequence[str] = (),
         **fields: Any,
-    ) -> Json:
+    ) -> Job:
         """With the same `key`, a rerun of your program gets the first run's job.
 
         `code` may be a folder, of which a snapshot is made, less the `exclude` patterns.
         `requirements` and `conda_file` may be a Path.
         """
-        return self.create("/v1/jobs", self.with_snapshots({**(request or {}), **fields}, exclude), key)
+        body = self.with_snapshots({**(request or {}), **fields}, exclude)
+        return cast(Job, self.create("/v1/jobs", body, key))
+
+    def submit_template(
+        self, name: str, params: Mapping[str, Any] | None = None, *, key: str | None = None, **fields: Any
+    ) -> Job:
+        """`fields` outrank the template's."""
+        body = self.with_snapshots(fields) | {"params": dict(params or {})}
+        return cast(Job, self.create(f"/v1/templates/{quote(name, '')}/jobs", body, key))
+
+    def resubmit(self, job_id: str, *, key: str | None = None, **fields: Any) -> Job:
+        """`fields` outrank the job's."""
+        return cast(
+            Job, self.create(f"/v1/jobs/{quote(job_id, '')}/resubmit", self.with_snapshots(fields), key)
+        )
 
     def submit_batch(
         self,
@@ -49,13 +65,13 @@ class Client(Calls):
         key: str | None = None,
         exclude: Sequence[str] = (),
         **fields: Any,
-    ) -> Json:
-        return self.create("/v1/batches", self.with_snapshots({**(batch or {}), **fields}, exclude), key)
+    ) -> Batch:
+        body = self.with_snapshots({**(batch or {}), **fields}, exclude)
+        return cast(Batch, self.create("/v1/batches", body, key))
 
-    def preview(self, request: Mapping[str, Any] | None = None, **fields: Any) -> Json:
-        return self.call(
-            "POST", "/v1/jobs/preview", json=without_folders(with_texts({**(request or {}), **fields}))
-        )
+    def preview(self, request: Mapping[str, Any] | None = None, **fields: Any) -> Preview:
+        body = without_folders(with_texts({**(request or {}), **fields}))
+        return cast(Preview, self.call("POST", "/v1/jobs/preview", json=body))
 
     def snapshot(
         self,
@@ -63,9 +79,11 @@ class Client(Calls):
         exclude: Sequence[str] = (),
         cluster: str | None = None,
         progress: Progress | None = None,
-    ) -> Json:
+    ) -> Snapshot:
         """Only files that neither the service nor that cluster has are sent."""
-        return snapshotting.make(self, os.fspath(folder), exclude, cluster, progress or Progress())
+        return cast(
+            Snapshot, snapshotting.make(self, os.fspath(folder), exclude, cluster, progress or Progress())
+        )
 
     def with_snapshots(
         self, body: Json, exclude: Sequence[str] = (), progress: Progress | None = None
@@ -87,30 +105,33 @@ class Client(Calls):
         """Bring the code that a job ran into a new folder."""
         return asdict(snapshotting.fetch(self, job_id, os.fspath(folder)))
 
-    def job(self, job_id: str, wait: float = 0) -> Json:
-        return self.get(f"/v1/jobs/{quote(job_id, '')}", wait=wait or None)
+    def job(self, job_id: str, wait: float = 0) -> Job:
+        return cast(Job, self.get(f"/v1/jobs/{quote(job_id, '')}", wait=wait or None))
 
-    def jobs(self, **filters: Any) -> Iterator[Json]:
-        return self.items("/v1/jobs", **filters)
+    def jobs(self, **filters: Any) -> Iterator[Job]:
+        return cast(Iterator[Job], self.items("/v1/jobs", **filters))
 
-    def batch(self, batch_id: str, wait: float = 0) -> Json:
-        return self.get(f"/v1/batches/{quote(batch_id, '')}", wait=wait or None)
+    def batches(self, **filters: Any) -> Iterator[Batch]:
+        return cast(Iterator[Batch], self.items("/v1/batches", **filters))
 
-    def wait(self, job_id: str, timeout: float | None = None) -> Json:
+    def batch(self, batch_id: str, wait: float = 0) -> Batch:
+        return cast(Batch, self.get(f"/v1/batches/{quote(batch_id, '')}", wait=wait or None))
+
+    def wait(self, job_id: str, timeout: float | None = None) -> Job:
         """The job once it is final. Raises TimeoutError."""
         for seconds in _slices(timeout):
             if State((job := self.job(job_id, seconds))["state"]).final:
                 return job
         raise TimeoutError(f"Job {job_id} has not ended yet.")
 
-    def wait_batch(self, batch_id: str, timeout: float | None = None) -> Json:
+    def wait_batch(self, batch_id: str, timeout: float | None = None) -> Batch:
         for seconds in _slices(timeout):
             if (batch := self.batch(batch_id, seconds))["done"]:
                 return batch
         raise TimeoutError(f"Batch {batch_id} has not finished yet.")
 
-    def cancel(self, job_id: str) -> Json:
-        return self.call("POST", f"/v1/jobs/{quote(job_id, '')}/cancel")
+    def cancel(self, job_id: str) -> Job:
+        return cast(Job, self.call("POST", f"/v1/jobs/{quote(job_id, '')}/cancel"))
 
     def logs(self, job_id: str, **options: Any) -> str:
         return b"".join(self.log_pieces(job_id, **options)).decode(errors="replace")
@@ -128,7 +149,7 @@ class Client(Calls):
                 except httpx.TransportError:
                     time.sleep(0.5)
 
-    def results(self, batch_id: str, sort: str | None = None) -> list[Json]:
+    def results(self, batch_id: str, sort: str | None = None) -> list[Result]:
         """Each job's `params` and `results`. `sort` names one of them; with `-` before it, descending."""
         return list(self.get(f"/v1/batches/{quote(batch_id, '')}/results", sort=sort)["items"])
 
@@ -144,12 +165,12 @@ class Client(Calls):
         found = [side for word in words for side in places.matches(self, word)]
         return asdict(copying.copy(found, places.place(self, target), progress or Progress()))
 
-    def ls(self, place: str) -> list[Json]:
+    def ls(self, place: str) -> list[File]:
         """What a folder holds. For a glob, what it matches, each named by its path."""
         found = places.remote_matches(self, place)
         if not places.is_glob(place) or place.endswith(f":{found[0].path}"):
-            return found[0].listed()
-        return [side.described() | {"name": side.path.removeprefix("./")} for side in found]
+            return cast(list[File], found[0].listed())
+        return [cast(File, side.described() | {"name": side.path.removeprefix("./")}) for side in found]
 
     def rm(self, place: str, recursive: bool = False) -> list[str]:
         """Returns the paths that were removed."""
@@ -160,13 +181,13 @@ class Client(Calls):
             side.delete(recursive)
         return [side.path for side in found]
 
-    def clean(self, cluster: str | None = None, remove: bool = False) -> list[Json]:
+    def clean(self, cluster: str | None = None, remove: bool = False) -> list[Leftover]:
         """The snapshots, environments, packs and uploads that no kept job needs; never results."""
         route = f"{places.cluster_route(places.only_cluster(self, cluster))}/leftovers"
         return list(self.call("DELETE" if remove else "GET", route)["items"])
 
-    def usage(self, by: Sequence[str] = (), **filters: Any) -> Json:
-        return self.get("/v1/usage", by=",".join(by) or None, **filters)
+    def usage(self, by: Sequence[str] = (), **filters: Any) -> Usage:
+        return cast(Usage, self.get("/v1/usage", by=",".join(by) or None, **filters))
 
 
 def _slices(timeout: float | None) -> Iterator[float]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 
-from cardhour.calls import Calls, Json
+from cardhour.calls import Answer, Calls, Json
 from cardhour.errors import CardhourError
 from cardhour.jobs.ids import folder_names
 from cardhour.transfer import places
@@ -16,11 +16,11 @@ from cardhour.transfer.remote import Remote
 AT_ONCE = 4
 
 
-def fetch_batch(calls: Calls, jobs: Sequence[Json], folder: str, progress: Progress) -> Json:
+def fetch_batch(calls: Calls, jobs: Sequence[Answer], folder: str, progress: Progress) -> Json:
     """Each job that has started gets a subfolder."""
     names = folder_names({job["id"]: job["name"] for job in jobs})
 
-    def fetch(job: Json) -> Json:
+    def fetch(job: Answer) -> Json:
         return fetch_job(calls, job, os.path.join(folder, names[job["id"]]), progress)
 
     pool = ThreadPoolExecutor(AT_ONCE)
@@ -32,7 +32,7 @@ def fetch_batch(calls: Calls, jobs: Sequence[Json], folder: str, progress: Progr
     return sums | {name: [path for one in each for path in one[name]] for name in ("left_out", "missing")}
 
 
-def fetch_job(calls: Calls, job: Json, folder: str, progress: Progress) -> Json:
+def fetch_job(calls: Calls, job: Answer, folder: str, progress: Progress) -> Json:
     """With no `outputs`, it is all of a working folder that is the job's own."""
     there, here = Remote(calls, f"/v1/jobs/{job['id']}/files", "."), Local(folder)
     patterns, copied, missing = job["request"].get("outputs"), Copied(), []

@@ -1,5 +1,7 @@
 """One declaration is all that a request field needs."""
 
+import subprocess
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -43,3 +45,9 @@ def test_submit_has_a_flag_of_each_field_s_own_name():
 def test_the_manual_lists_every_field_and_reason_code():
     manual = (Path(__file__).parents[2] / "docs" / "submitting.md").read_text()
     assert [name for name in (*JobRequest.__struct_fields__, *Reason) if f"`{name}`" not in manual] == []
+
+
+def test_the_clients_answers_are_typed_as_the_views_are():
+    top = Path(__file__).parents[2]
+    written = subprocess.check_output([sys.executable, top / "tools/describe_answers.py"], text=True)
+    assert (top / "cardhour/answers.py").read_text() == written, "Run `make openapi.yaml`."

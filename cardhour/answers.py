@@ -1,0 +1,182 @@
+"""What `Client` returns. They are plain dictionaries. `make openapi.yaml` writes this file."""
+
+from typing import Any, NotRequired, TypedDict
+
+
+class Run(TypedDict):
+    attempt: int
+    task: str | None
+    state: str
+    started_at: str
+    seconds: int
+    gpus: int
+    hosts: list[str]
+    exit_code: int | None
+
+
+class Code(TypedDict):
+    id: str
+    commit: str | None
+    dirty: bool | None
+
+
+class Environment(TypedDict):
+    id: str
+    build: str | None
+    packages: NotRequired[dict[str, str]]
+
+
+class Finding(TypedDict):
+    code: str
+    severity: str
+    line: int | None
+    message: str
+
+
+class Diagnosis(TypedDict):
+    code: str
+    message: str
+    evidence: str
+    advice: str
+
+
+class Attach(TypedDict):
+    command: str
+    ssh: list[str]
+
+
+class Job(TypedDict):
+    id: str
+    state: str
+    reason: str
+    reason_code: str
+    kind: str
+    external: bool
+    cluster: str
+    owner: str
+    name: str | None
+    project: str | None
+    labels: dict[str, str]
+    batch: str | None
+    queue: str | None
+    scheduler_id: str | None
+    scheduler_state: str | None
+    gpus: int
+    gpu_type: str | None
+    hosts: list[str]
+    exit_code: int | None
+    signal: int | None
+    created_at: str
+    submitted_at: str | None
+    started_at: str | None
+    ended_at: str | None
+    observed_at: str | None
+    gpu_seconds: int
+    card_hours: float
+    attempts: int
+    runs: list[Run]
+    tasks: dict[str, int] | None
+    held: bool
+    ready: bool | None
+    time_limit_seconds: int | None
+    code: Code | None
+    environment: Environment | None
+    params: dict[str, str]
+    results: dict[str, int | float | str]
+    findings: list[Finding]
+    diagnosis: Diagnosis | None
+    report: dict[str, Any] | None
+    request: dict[str, Any] | None
+    folder: NotRequired[str]
+    workdir: NotRequired[str]
+    attach: NotRequired[Attach | None]
+
+
+class Batch(TypedDict):
+    id: str
+    name: str | None
+    owner: str
+    size: int
+    pack: bool
+    max_running: int | None
+    retry_of: str | None
+    counts: dict[str, int]
+    done: bool
+    gpu_seconds: int
+    card_hours: float
+    created_at: str
+    ended_at: str | None
+    job_ids: NotRequired[list[str]]
+
+
+class Preview(TypedDict):
+    verdict: str
+    scheduler: str
+    cluster: str | None
+    script: str
+    setup: str | None
+    gpus: int
+    nodes: int
+    time_limit_seconds: int | None
+    array_tasks: int | None
+    max_card_hours: float | None
+    findings: list[Finding]
+
+
+class Result(TypedDict):
+    id: str
+    name: str | None
+    state: str
+    params: dict[str, str]
+    results: dict[str, int | float | str]
+
+
+class Snapshot(TypedDict):
+    id: str
+    commit: str | None
+    dirty: bool | None
+    files: int
+    bytes: int
+    missing: list[str]
+
+
+class File(TypedDict):
+    name: str
+    type: str
+    size: int
+    modified_at: str
+    executable: bool
+    version: str
+    mode: int
+
+
+class Leftover(TypedDict):
+    kind: str
+    name: str
+    bytes: int | None
+
+
+class UsageRow(TypedDict):
+    owner: NotRequired[str | None]
+    project: NotRequired[str | None]
+    cluster: NotRequired[str | None]
+    queue: NotRequired[str | None]
+    gpu_type: NotRequired[str | None]
+    day: NotRequired[str | None]
+    month: NotRequired[str | None]
+    gpu_seconds: int
+    gpu_hours: float
+    card_hours: float
+
+
+class UsageTotal(TypedDict):
+    gpu_seconds: int
+    gpu_hours: float
+    card_hours: float
+
+
+class Usage(TypedDict):
+    items: list[UsageRow]
+    next: str | None
+    total: UsageTotal
+    timezone: str
