@@ -940,6 +940,9 @@ components:
           items:
             $ref: '#/components/schemas/Finding'
           type: array
+        folder:
+          description: Its own, on its cluster. Not in lists or events.
+          type: string
         gpu_seconds:
           type: integer
         gpu_type:
@@ -1046,6 +1049,9 @@ components:
         time_limit_seconds:
           nullable: true
           type: integer
+        workdir:
+          description: Where it runs. Not in lists or events.
+          type: string
       required:
       - attempts
       - batch

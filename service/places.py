@@ -2,6 +2,7 @@
 
 import functools
 import posixpath
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -11,7 +12,8 @@ from cardhour.errors import Forbidden
 from cardhour.folders.contents import working_folder
 from cardhour.jobs.declaring import PATH_LENGTH
 from cardhour.jobs.fields import Line, Strict
-from cardhour.jobs.model import Lane
+from cardhour.jobs.model import Job, Lane
+from cardhour.jobs.request import JobRequest
 from cardhour.questions import Target
 from cardhour.scripts.plan import plan
 from service.access import actor, own_job
@@ -41,6 +43,19 @@ def on_both(routes: Blueprint, ending: str, method: str = "GET") -> Callable[[Vi
     return register
 
 
+def folder_of(job: Job) -> str:
+    return f"{service().cluster(job.cluster).root.rstrip('/')}/jobs/{job.id}"
+
+
+def workdir_of(job: Job, request: JobRequest) -> str:
+    """Clients poll for this, so a script is read only if it may name one."""
+    written, directed = (request.script_bytes or b"") + " ".join(request.scheduler_options).encode(), None
+    if re.search(rb"\bchd|\bD\b|-D|cwd|workdir|\0", written):
+        site = service().store.clusters.site_for(job.lane, service().cluster(job.cluster))
+        directed = plan(request, site).first.workdir
+    return working_folder(request, directed, folder_of(job))
+
+
 def locate(path: str, name: str = "", job_id: str = "") -> tuple[Lane, Target]:
     token, app = actor(), service()
     g.noted = {"file": path}
@@ -49,7 +64,5 @@ def locate(path: str, name: str = "", job_id: str = "") -> tuple[Lane, Target]:
     job, inside = own_job(job_id), posixpath.normpath("." if path == "~" else path)
     if inside.startswith("/") or inside.partition("/")[0] == "..":
         raise Forbidden(f"{path} is outside the job's working folder. Use the cluster's files route.")
-    cluster, request = app.cluster(job.cluster), app.store.texts.request(job)
-    planned = plan(request, app.store.clusters.site_for(job.lane, cluster))
-    folder = working_folder(request, planned, f"{cluster.root.rstrip('/')}/jobs/{job.id}")
+    folder = workdir_of(job, app.store.texts.request(job))
     return job.lane.home, Target(folder if inside == "." else f"{folder}/{inside}", token)

@@ -145,18 +145,18 @@ def _job_files(ready: Ready) -> Iterator[File]:
         yield File(name, text, EXECUTABLE if text.startswith("#!") else PLAIN)
 
 
-def working_folder(request: JobRequest, plan: Plan, folder: str) -> str:
-    """From the job's own folder. It may begin with `~`."""
+def working_folder(request: JobRequest, directed: str | None, folder: str) -> str:
+    """From its directives' choice and the job's own folder. It may begin with `~`."""
     if given := request.workdir:
         return given if given.startswith(("/", "~")) else f"~/{given}"
     if request.code:
         folder = f"{folder}/{WORKING_FOLDER}"
-    return posixpath.join(folder, plan.first.workdir or "").rstrip("/") or "/"
+    return posixpath.join(folder, directed or "").rstrip("/") or "/"
 
 
 def _workdir(ready: Ready, folder: str) -> str:
     """As one shell word."""
-    return shell_path(working_folder(ready.request, ready.plan, folder))
+    return shell_path(working_folder(ready.request, ready.plan.first.workdir, folder))
 
 
 def _default_log(folder: str, stream: str, plan: Plan) -> str:

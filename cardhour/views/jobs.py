@@ -109,6 +109,8 @@ class Job(View):
     request: Annotated[
         dict[str, Any] | None, about("With secrets hidden. Null for a viewer, or with `request=false`.")
     ]
+    folder: Annotated[str | UnsetType, about("Its own, on its cluster. Not in lists or events.")] = UNSET
+    workdir: Annotated[str | UnsetType, about("Where it runs. Not in lists or events.")] = UNSET
     attach: Annotated[Attach | UnsetType | None, about("Of a session, once it runs.")] = UNSET
 
 

@@ -43,6 +43,7 @@ from service.intake.clusters import ClusterChooser
 from service.intake.drafting import Intake
 from service.intake.once import Once
 from service.paging import first_page
+from service.places import folder_of, workdir_of
 from service.routing import Blueprint, as_invalid
 
 routes = Blueprint("jobs", __name__, url_prefix="/v1")
@@ -77,6 +78,8 @@ def shown(job_id: str, status: int = 200) -> Response:
     view = views.show_job(job, token, member, lane)
     if view.environment and job.build:
         view.environment.packages = service().store.builds.packages(view.environment.id, job.build) or UNSET
+    if view.request and member and job.cluster in service().settings.clusters:
+        view.folder, view.workdir = folder_of(job), workdir_of(job, member.request)
     if job.traits.attachable and token.sees_requests:
         view.attach = _attach(job)
     return respond(view, status, location=f"/v1/jobs/{job.id}" if status == 202 else None)
@@ -234,7 +237,7 @@ def _attach(job: Job) -> views.Attach | None:
     cluster = service().settings.clusters.get(job.cluster)
     if job.state is not State.RUNNING or not (cluster and job.scheduler_id):
         return None
-    entry = shell_path(f"{cluster.root.rstrip('/')}/jobs/{job.id}/.cardhour/enter.sh")
+    entry = shell_path(f"{folder_of(job)}/.cardhour/enter.sh")
     survey = service().store.clusters.survey(job.cluster) or Survey()
     command = SCHEDULERS[cluster.scheduler].attach(job.scheduler_id, entry, cluster, survey.version)
     if not cluster.host:

@@ -64,8 +64,9 @@ def test_a_large_template_is_stored_once(lab):
 def test_an_event_shows_the_job_as_it_stood(lab, tmp_path):
     first = lab.submit(f"until [ -e {tmp_path}/go ]; do sleep 0.05; done", gpus=1)
     second = lab.submit("false", after=[first], retry={"times": 1, "on": ["failed"]})
-    waiting = lab.job(second)
-    running = lab.run_until(first, lambda job: job["state"] == "running")
+    (waiting,) = lab.get("/v1/jobs", q=second)["items"]
+    lab.run_until(first, lambda job: job["state"] == "running")
+    (running,) = lab.get("/v1/jobs", q=first)["items"]
     (tmp_path / "go").touch()
     lab.ended(second)
 
@@ -83,7 +84,7 @@ def test_an_event_shows_the_job_as_it_stood(lab, tmp_path):
 def test_every_field_that_a_live_job_changes_is_kept_with_its_events():
     never_changed = """id cluster owner created_at login name project labels batch kind gpus gpu_type
         time_limit parts max_cost after gate retry idle_timeout webhook on_login_node slices code environment
-        upload stall_timeout long_run outputs has_inputs"""
+        upload stall_timeout long_run outputs serves has_inputs"""
     never_shown = """rev site handle pack_size nonce queued_at cancel_code cancel_sent_at missing_since
         provisional gpu_use continued avoid"""
     from_the_event, only_added_to = "state attempt observed_at", "findings"
