@@ -12,10 +12,11 @@ from urllib.parse import quote
 
 import httpx
 
-from cardhour import settings
+from cardhour import remembered, settings
 from cardhour.errors import CardhourError
 
 Json = dict[str, Any]
+Answer = Mapping[str, Any]  # of any of the kinds in `answers.py`
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _PASSING = (429, 502, 503, 504)
 
@@ -31,6 +32,8 @@ class ApiError(CardhourError):
 class Calls:
     def __init__(self, url: str | None = None, token: str | None = None, patience: float = 30) -> None:
         url, token = url or os.environ.get("CARDHOUR_URL"), token or os.environ.get("CARDHOUR_TOKEN")
+        if not (url and token) and (known := _remembered_for(url)):
+            url, token = known.url, token or known.token
         token = token or os.environ.get("CARDHOUR_ADMIN_TOKEN")
         self._token_file: Path | None = None
         if not (url and token):
@@ -105,7 +108,7 @@ class Calls:
                 json = "json" in response.headers.get("Content-Type", "")
                 error = ApiError(response.status_code, response.json() if json else {})
                 if error.status == 401:
-                    advice = f"{self.url} needs a valid token. Put one in CARDHOUR_TOKEN."
+                    advice = f"{self.url} needs a valid token. Run `cardhour connect`, or set CARDHOUR_TOKEN."
                     error = ApiError(401, error.problem | {"detail": advice})
             except httpx.TransportError as fault:
                 advice = "Is `cardhour up` running, and is CARDHOUR_URL right?"
@@ -124,3 +127,11 @@ class Calls:
         request = self._http.build_request(method, route, **options)
         request.headers.update(self.authorization)
         return request
+
+
+def _remembered_for(url: str | None) -> remembered.Remembered | None:
+    """Its token goes to no other address, and a named settings file means the service on this machine."""
+    if not url and os.environ.get("CARDHOUR_CONFIG"):
+        return None
+    known = remembered.read()
+    return known if known and (url or known.url).rstrip("/") == known.url else None

@@ -215,9 +215,12 @@ class Settings(Struct, frozen=True):
         return self.server.data / "admin-token"
 
 
+def usual_folder() -> Path:
+    return Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config").expanduser() / "cardhour"
+
+
 def default_path() -> Path:
-    home = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config").expanduser()
-    return Path(os.environ.get("CARDHOUR_CONFIG") or home / "cardhour" / "cardhour.toml").expanduser()
+    return Path(os.environ.get("CARDHOUR_CONFIG") or usual_folder() / "cardhour.toml").expanduser()
 
 
 def load(path: str | Path | None = None) -> Settings:

@@ -53,6 +53,13 @@ def format_duration(seconds: int) -> str:
     return "".join(f"{count}{unit}" for count, unit in parts if count) or "0s"
 
 
+def rough_duration(seconds: float) -> str:
+    """In its two largest units."""
+    whole = max(0, int(seconds))
+    unit = next((smaller for larger, smaller in ((86400, 3600), (3600, 60)) if whole >= larger), 1)
+    return format_duration(whole - whole % unit)
+
+
 def parse_megabytes(text: str) -> int:
     match = _SIZE.fullmatch(text.strip().upper())
     if not match or not float(match[1]):

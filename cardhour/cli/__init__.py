@@ -5,7 +5,20 @@ from typing import Any
 
 import click
 
-from cardhour.cli import administer, checking, jobs, reports, results, serve, sessions, submit, transfer
+from cardhour.cli import (
+    administer,
+    checking,
+    jobs,
+    lists,
+    reports,
+    results,
+    serve,
+    sessions,
+    showing,
+    submit,
+    templates,
+    transfer,
+)
 from cardhour.cli.output import printable
 from cardhour.errors import CardhourError
 
@@ -23,12 +36,28 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="cardhour")
 def main() -> None:
-    """Run GPU jobs on the clusters that you reach by SSH, and count their card-hours."""
+    """Run GPU jobs on the clusters that you reach by SSH, and count their card-hours.
+
+    Wherever a command takes a job or a batch, give its id, the start of that, its name, or `last`.
+    """
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="replace")
 
 
-for _module in (serve, administer, submit, checking, jobs, results, reports, transfer, sessions):
+for _module in (
+    serve,
+    administer,
+    submit,
+    checking,
+    templates,
+    lists,
+    showing,
+    jobs,
+    results,
+    reports,
+    transfer,
+    sessions,
+):
     for _command in _module.COMMANDS:
         main.add_command(_command)

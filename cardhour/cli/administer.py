@@ -11,9 +11,10 @@ from urllib.parse import quote
 
 import click
 
-from cardhour import settings
-from cardhour.cli import prompting, sessions
+from cardhour import remembered, settings
+from cardhour.cli import completion, prompting, sessions
 from cardhour.cli.fields import environment_options
+from cardhour.cli.job_command import JobCommand
 from cardhour.cli.output import (
     config_option,
     json_option,
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("target", metavar="[USER@]HOST")
 @click.option("--name", help="What to call the cluster. Default: from the host's name.")
-@click.option("--port", "-p", type=int)
+@click.option("--port", "-p", type=int, help="SSH's port.")
 @click.option("--key", "-i", metavar="FILE", help="A private key. Default: as ssh would choose.")
 @click.option("--passphrase-env", metavar="VARIABLE", help="The variable that holds the key's passphrase.")
 @click.option("--password-env", metavar="VARIABLE", help="The variable that holds a password.")
@@ -43,9 +44,9 @@ if TYPE_CHECKING:
 @click.option(
     "--transport", type=click.Choice(["fabric", "openssh"]), help="`openssh` uses this machine's ssh."
 )
-@click.option("--jump", "-J", metavar="[USER@]HOST[:PORT]")
-@click.option("--known-hosts", metavar="FILE")
-@click.option("--ssh-config", metavar="FILE")
+@click.option("--jump", "-J", metavar="[USER@]HOST[:PORT]", help="A host to go through.")
+@click.option("--known-hosts", metavar="FILE", help="Default: ssh's own.")
+@click.option("--ssh-config", metavar="FILE", help="Default: ~/.ssh/config.")
 @click.option(
     "--slurm-cluster", multiple=True, metavar="NAME", help="One of the login's Slurm clusters, or `all`."
 )
@@ -56,7 +57,7 @@ def init(**options: Any) -> None:
     become("workers", "init", json.dumps(options))
 
 
-@click.command()
+@click.command(cls=JobCommand)
 @click.option(
     "--submit", is_flag=True, help="Also run one tiny job through each step, showing the raw answers."
 )
@@ -76,7 +77,7 @@ def doctor(submit: bool, gpu: bool, as_json: bool, fields: dict[str, Any]) -> No
 
 
 @click.command()
-@click.argument("cluster", required=False)
+@click.argument("cluster", required=False, shell_complete=completion.clusters)
 @click.option("--login", "whose", metavar="NAME", help="One of the cluster's `logins`. Default: yours.")
 @with_client
 def login(client: Client, cluster: str | None, whose: str | None, as_json: bool) -> None:
@@ -92,6 +93,24 @@ def login(client: Client, cluster: str | None, whose: str | None, as_json: bool)
     print_result(step, f"Logged in to {cluster}. The connection is kept until it breaks.", as_json)
 
 
+@click.command()
+@click.argument("url", required=False)
+@click.option("--forget", is_flag=True, help="Forget them.")
+def connect(url: str | None, forget: bool) -> None:
+    """Remember a service's address and your token on this machine. It asks for the token."""
+    if forget:
+        return remembered.path().unlink(missing_ok=True)
+    if not (url and url.startswith(("http://", "https://"))):
+        raise click.UsageError("Give the service's address, such as https://cardhour.example.edu.")
+    (secret,) = prompting.ask("", [("Token:", False)])
+    if not secret.strip():
+        raise CardhourError("The token is empty. An administrator makes one with `cardhour token create`.")
+    with Client(url, secret, patience=0) as client:
+        user = client.get("/v1/me")["user"]
+        remembered.write(remembered.Remembered(client.url, secret.strip()))
+    return say(f"You are {user} at {client.url}. That is kept in {remembered.path()}.")
+
+
 @click.group()
 def token() -> None:
     """Make, list and revoke tokens."""
@@ -99,7 +118,9 @@ def token() -> None:
 
 @token.command("create")
 @click.argument("user")
-@click.option("--role", type=click.Choice(["user", "viewer", "admin"]), default="user")
+@click.option(
+    "--role", type=click.Choice(["user", "viewer", "admin"]), default="user", help="A viewer only reads."
+)
 @click.option("--name", help="What it is for.")
 @click.option("--project", "projects", multiple=True, help="Limit it to this project. May be repeated.")
 @with_client
@@ -175,4 +196,4 @@ def restore(file: Path, replace: bool) -> None:
         say(f"Restored {store.restore(file, replace):,} jobs, and all else, from {file}.")
 
 
-COMMANDS = (init, doctor, login, token, backup, restore)
+COMMANDS = (init, doctor, login, connect, token, backup, restore)

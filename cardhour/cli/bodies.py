@@ -2,25 +2,22 @@
 
 import base64
 import json
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from cardhour import text
 from cardhour.calls import Json
+from cardhour.cli.defaults import project_defaults, with_defaults
 from cardhour.cli.fields import pairs
-from cardhour.cli.job_files import Entry, read_rows
-from cardhour.errors import CardhourError
+from cardhour.cli.job_files import Entry, filled, read_rows
+from cardhour.errors import CardhourError, did_you_mean
+from cardhour.jobs.overriding import overridden
 from cardhour.scripts.placeholders import PLACEHOLDER
 
 
-def with_options(request: Any, fields: Json) -> Any:
-    if not isinstance(request, dict):
-        return request
-    merged = {
-        name: request[name] | value
-        for name, value in fields.items()
-        if isinstance(value, dict) and isinstance(request.get(name), dict)
-    }
-    return request | fields | merged
+def with_options(request: Any, fields: Json, defaults: Json) -> Any:
+    """What is malformed is left for the service to name."""
+    return with_defaults(defaults, overridden(request, fields)) if isinstance(request, dict) else request
 
 
 class _Sending(NamedTuple):
@@ -32,20 +29,44 @@ def body_of(entries: list[Entry], fields: Json, bulk: Json) -> _Sending:
     first, places, options = entries[0].value, [entry.where for entry in entries], _batch_options(bulk)
     is_whole_batch = "jobs" in first or "template" in first
     is_template = bool(bulk["matrix"] or bulk["rows"])
+    defaults, given = project_defaults(), pairs(bulk["values"], "--set")
+    if "template" in first and not (is_template or first.keys() & {"matrix", "rows"}):
+        return _one_of_template(entries, first, with_options(first["template"], fields, defaults), given)
+    if given and not (is_whole_batch or is_template):
+        return _one_of_template(entries, {}, with_options(first, fields, defaults), given)
     is_table = ", line " in places[0]
     if not (is_whole_batch or is_template or is_table or options or len(entries) > 1):
-        return _Sending(with_options(first, fields))
+        return _Sending(with_options(first, fields, defaults))
     if "webhook" in fields:  # told once, of the batch
         options["webhook"] = fields.pop("webhook")
     if not (is_whole_batch or is_template):
-        return _Sending({"jobs": [with_options(entry.value, fields) for entry in entries], **options}, places)
+        return _Sending(
+            {"jobs": [with_options(entry.value, fields, defaults) for entry in entries], **options}, places
+        )
     if len(entries) > 1:
         raise CardhourError("A template, or a file that is a whole batch, must be given alone.")
     if isinstance(first.get("jobs"), list):
-        return _Sending(first | {"jobs": [with_options(job, fields) for job in first["jobs"]]} | options, [])
+        return _Sending(
+            first | {"jobs": [with_options(job, fields, defaults) for job in first["jobs"]]} | options, []
+        )
     batch = dict(first) if is_whole_batch else {}
-    batch["template"] = with_options(first.get("template", first), fields)
+    batch["template"] = with_options(first.get("template", first), fields, defaults)
     return _with_parameters(batch | options, bulk)
+
+
+def _one_of_template(entries: list[Entry], saved: Json, request: Json, given: dict[str, str]) -> _Sending:
+    """`saved` is the file, where it has the form of a saved job."""
+    if len(entries) > 1:
+        raise CardhourError("--set fills in one job. For several, give --rows.")
+    _refuse_unused(given, _placeholders(request))
+    defaults = {name: str(value or "") for name, value in (saved.get("defaults") or {}).items()}
+    return _Sending(filled(request, defaults | given, entries[0].where))
+
+
+def _refuse_unused(given: Iterable[str], used: set[str]) -> None:
+    for name in set(given) - used:
+        advice = did_you_mean(name, used) if used else f"Write {{{{{name}}}}}."
+        raise CardhourError(f"Nothing uses the parameter '{name}'. {advice}")
 
 
 def _batch_options(bulk: Json) -> Json:
@@ -60,16 +81,24 @@ def _with_parameters(batch: Json, bulk: Json) -> _Sending:
     if bulk["matrix"]:
         lists = pairs(bulk["matrix"], "--matrix")
         batch["matrix"] = {name: values.split(",") for name, values in lists.items()}
-        for name in lists.keys() - names:
-            raise CardhourError(
-                f"Nothing uses the parameter '{name}', so its jobs would be alike. Write {{{{{name}}}}}."
-            )
+        _refuse_unused(lists, names)
+    given = pairs(bulk["values"], "--set")
+    _refuse_unused(given, names)
+    varied = {**(batch.get("matrix") or {}), **{name: [value] for name, value in given.items()}}
+    batch.pop("description", None)
+    fixed = (batch.pop("defaults", None) or {}) | given
+    if "matrix" in batch:
+        batch["matrix"] = {name: [value] for name, value in fixed.items()} | varied
+    elif isinstance(batch.get("rows"), list):
+        batch["rows"] = [fixed | row | given if isinstance(row, dict) else row for row in batch["rows"]]
     if not bulk["rows"]:
         return _Sending(batch, [])
     if not names:
         raise CardhourError("The job has no {{placeholder}} for --rows to fill. Add one, named as a column.")
     rows = read_rows(bulk["rows"], names)
-    return _Sending(batch | {"rows": [row.value for row in rows]}, [row.where for row in rows])
+    return _Sending(
+        batch | {"rows": [fixed | row.value | given for row in rows]}, [row.where for row in rows]
+    )
 
 
 def _placeholders(template: Any) -> set[str]:

@@ -6,9 +6,11 @@ from pathlib import Path
 import click
 import msgspec
 
-from cardhour.calls import Json
+from cardhour.calls import Answer, Json
 from cardhour.cli.bodies import with_options
+from cardhour.cli.defaults import project_defaults
 from cardhour.cli.fields import job_options
+from cardhour.cli.job_command import JobCommand
 from cardhour.cli.job_files import read_jobs
 from cardhour.cli.output import config_option, json_option, print_findings, print_json, say
 from cardhour.client import Client
@@ -17,7 +19,7 @@ from cardhour.schedulers import DIALECTS
 from cardhour.transfer.requests import without_folders
 
 
-def print_preview(preview: Json, as_json: bool) -> None:
+def print_preview(preview: Answer, as_json: bool) -> None:
     refused = preview.get("verdict") == "refused"
     if as_json:
         print_json(preview)
@@ -30,7 +32,7 @@ def print_preview(preview: Json, as_json: bool) -> None:
         sys.exit(1)
 
 
-def _size_and_cost(preview: Json) -> str:
+def _size_and_cost(preview: Answer) -> str:
     if "verdict" in preview:
         size = f"{preview['verdict']}: {preview['gpus']} GPU(s) on {preview['nodes']} node(s)"
     else:
@@ -40,7 +42,7 @@ def _size_and_cost(preview: Json) -> str:
     return f"{size}; at most {preview['max_card_hours']:,.6g} card-hours."
 
 
-@click.command()
+@click.command(cls=JobCommand)
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option(
     "--scheduler",
@@ -65,7 +67,7 @@ def check(file: Path, scheduler: str | None, fields: Json, as_json: bool) -> Non
     entries = read_jobs(file)
     if len(entries) > 1:
         raise CardhourError(f"{file} holds several jobs. Check them with `cardhour submit --dry-run`.")
-    asked = without_folders(with_options(entries[0].value, fields))
+    asked = without_folders(with_options(entries[0].value, fields, project_defaults()))
     if "cluster" in fields:
         with Client() as client:
             return print_preview(client.preview(asked), as_json)

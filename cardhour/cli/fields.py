@@ -8,7 +8,11 @@ from typing import Any
 
 import click
 
+from cardhour import naming
+from cardhour.calls import Calls, Json
+from cardhour.cli import completion
 from cardhour.cli.output import Command
+from cardhour.errors import NotFound
 from cardhour.jobs.request import Declaration, Table, Texts, declarations
 from cardhour.text import read_text
 from cardhour.transfer.requirements import with_texts
@@ -38,6 +42,22 @@ def with_fields(declared_fields: Sequence[Declaration], command: Command) -> Com
     return run
 
 
+def with_ids(calls: Calls, fields: Json, keeping_unknown: bool = False) -> Json:
+    """With ids for the prerequisites. Within a batch, an unknown name may be one of its own jobs'."""
+
+    def id_of(word: str) -> str:
+        try:
+            return str(naming.find(calls, word, naming.JOB, naming.BATCH)["id"])
+        except NotFound:
+            if keeping_unknown:
+                return word
+            raise
+
+    return fields | {
+        name: list(map(id_of, fields[name])) for name in ("after", "after_any") if name in fields
+    }
+
+
 def pairs(texts: Sequence[str], option: str) -> dict[str, str]:
     for text in texts:
         if "=" not in text:
@@ -61,6 +81,7 @@ def _option(declared: Declaration) -> Any:
         multiple=declared.type in (Texts, Table),
         metavar=_example(declared),
         help=declared.field.about,
+        shell_complete=_COMPLETERS.get(declared.name),
     )
 
 
@@ -102,6 +123,12 @@ def _local_files(paths: Sequence[str]) -> dict[str, str]:
     return {os.path.basename(path): read_text(path) for path in paths}
 
 
+_COMPLETERS = {
+    "cluster": completion.clusters,
+    "queue": completion.queues,
+    "after": completion.jobs,
+    "after_any": completion.jobs,
+}
 _OWN_NOTATIONS: dict[str, Command] = {
     "secrets": _own_variables,
     "files": _local_files,

@@ -8,18 +8,24 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import msgspec
 import yaml
 
 from cardhour.cli.fields import retry_of
-from cardhour.cli.tables import read_table
-from cardhour.errors import CardhourError
+from cardhour.cli.output import say
+from cardhour.cli.tables import plain_name, read_table
+from cardhour.errors import CardhourError, Invalid, nearest
 from cardhour.jobs.declaring import FILE_NAME
 from cardhour.jobs.request import Table, Texts, declarations
+from cardhour.scripts.placeholders import PLACEHOLDER
 from cardhour.text import lookalike_hint, read_text
 from cardhour.transfer.requests import each_request
 from cardhour.transfer.requirements import with_texts
 
 DATA_SUFFIXES = (".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".csv", ".tsv", ".xlsx", ".xls")
+_ODD_SPACES = {"\t": "tab", "\u00a0": "no-break space", "\u3000": "full-width space"}
+_ODD_SPACE = re.compile(f"[{''.join(_ODD_SPACES)}]")
+_REMARKS = ("note", "notes", "comment", "comments")  # near `nodes` and `command`, and meaning neither
 _TYPES = {name: kind for name, kind, _ in declarations()}
 _FIELDS = (*_TYPES, *(field.alias for _, _, field in declarations() if field.alias))
 
@@ -33,12 +39,66 @@ def read_jobs(path: Path) -> list[Entry]:
     """A file's requests. An entry may also be a whole batch."""
     if path.suffix.lower() not in DATA_SUFFIXES and not _is_table(path):
         return [Entry(str(path), {"script_base64": base64.b64encode(path.read_bytes()).decode()})]
-    entries, tabular = _read(path, _FIELDS, strict=True)
+    entries, tabular = _read(path, _FIELDS)
     if tabular:
-        entries = [Entry(where, _request(cells, where)) for where, cells in entries]
-    return [
-        Entry(where, each_request(value, partial(_with_named_files, path.parent))) for where, value in entries
-    ]
+        entries = _from_table(path, entries)
+    named = partial(_with_named_files, path.parent)
+    return [entry._replace(value=each_request(entry.value, named)) for entry in entries]
+
+
+def _from_table(path: Path, rows: list[Entry]) -> list[Entry]:
+    """A column that is no field fills the placeholders of its name, if there are any."""
+    used = {column for row in rows for column, cell in row.value.items() if cell}
+    others = [column for column in rows[0].value if column.partition(".")[0] not in _FIELDS]
+    placeholders = {name for row in rows for cell in row.value.values() for name in PLACEHOLDER.findall(cell)}
+    parameters = {
+        name: column for name in placeholders for column in others if plain_name(name) == plain_name(column)
+    }
+    for column in others:
+        if column in used and column not in parameters.values():
+            _pass_over(path, column)
+
+    def entry(row: Entry) -> Entry:
+        request = _request({name: cell for name, cell in row.value.items() if name not in others}, row.where)
+        if parameters:
+            request = filled(
+                request, {name: row.value[column] for name, column in parameters.items()}, row.where
+            )
+        return Entry(row.where, request)
+
+    return list(map(entry, rows))
+
+
+def _pass_over(path: Path, column: str) -> None:
+    """Unless it may be a field that is misspelt, whose loss would change the job."""
+    name = plain_name(column.partition(".")[0]).partition("(")[0].strip("_")
+    cutoff = 0.6 if "." in column else 0.7  # as in env.SEED
+    near = nearest(name, _FIELDS, cutoff) or next(
+        (field for field in _FIELDS if _shares_a_word(name, field)), None
+    )
+    if near and name not in _REMARKS:
+        raise CardhourError(
+            f"{path} has an unknown column '{column}'. Did you mean '{near}'? Else call it Remarks."
+        )
+    say(f"warning: {path}: the column '{column}' is no field of a job, and is passed over.", err=True)
+
+
+def _shares_a_word(name: str, field: str) -> bool:
+    words = [word for word in name.split("_") if len(word) >= 3]
+    return any(field.startswith(word) or word.endswith(field.partition("_")[0]) for word in words)
+
+
+def filled(request: dict[str, Any], parameters: dict[str, str], where: str) -> dict[str, Any]:
+    """Every placeholder must have a value. The service checks the rest."""
+    from marshmallow import ValidationError  # most commands start sooner without
+
+    from cardhour.scripts.templates import Template
+
+    try:
+        fields: dict[str, Any] = msgspec.to_builtins(Template(request, accepted=True).fill(parameters))
+    except ValidationError as error:
+        raise CardhourError(f"{where}: {Invalid(error.messages_dict)}") from error
+    return fields
 
 
 def _with_named_files(folder: Path, request: dict[str, Any]) -> dict[str, Any]:
@@ -50,7 +110,7 @@ def _with_named_files(folder: Path, request: dict[str, Any]) -> dict[str, Any]:
 
 
 def read_rows(path: Path, names: Collection[str]) -> list[Entry]:
-    return _read(path, names, strict=False)[0]
+    return _read(path, names)[0]
 
 
 def _is_table(path: Path) -> bool:
@@ -60,18 +120,18 @@ def _is_table(path: Path) -> bool:
     )
 
 
-def _read(path: Path, known: Collection[str], strict: bool) -> tuple[list[Entry], bool]:
+def _read(path: Path, known: Collection[str]) -> tuple[list[Entry], bool]:
     suffix = path.suffix.lower()
     if suffix in (".xlsx", ".xls"):
         raise CardhourError(f"{path} is a workbook. Save the sheet as CSV.")
-    text = read_text(path)
+    text = _without_fence(read_text(path))
     if suffix in (".yaml", ".yml"):
         documents = _yaml(text, path)
     elif "json" in suffix:
         documents = _json(text, path)
     else:
         return [
-            Entry(f"{path}, line {row.line}", row.cells) for row in read_table(text, str(path), known, strict)
+            Entry(f"{path}, line {row.line}", row.cells) for row in read_table(text, str(path), known)
         ], True
     values = [
         value for document in documents for value in (document if isinstance(document, list) else [document])
@@ -118,11 +178,46 @@ class _AsTyped(yaml.SafeLoader):
 
 def _yaml(text: str, path: Path) -> list[Any]:
     try:
-        return [document for document in yaml.load_all(text, _AsTyped) if document is not None]
+        documents = [document for document in yaml.load_all(text, _AsTyped) if document is not None]
     except (yaml.YAMLError, ValueError, RecursionError) as error:
+        _refuse_odd_spaces(text, path)
+        if fence := re.search(r"(?m)^```", text):
+            line = text.count("\n", 0, fence.start()) + 1
+            raise CardhourError(
+                f"{path}, line {line}: delete this code fence, and any words around it."
+            ) from error
         hint = " Put quotes around a value that begins with {{." if re.search(r"[:-] +\{\{", text) else ""
         words = " ".join(str(error).split())
         raise CardhourError(f"{path} is not valid YAML: {words}.{hint or lookalike_hint(text)}") from error
+    if any(map(_has_odd_name, documents)):
+        _refuse_odd_spaces(text, path)
+    return documents
+
+
+def _has_odd_name(value: Any) -> bool:
+    """To YAML, only a plain space is a space. Another becomes part of a name, or joins it to its value."""
+    if isinstance(value, dict):
+        inner = [item for item in value.values() if not isinstance(item, str)]
+        return any(_ODD_SPACE.search(str(name)) for name in value) or any(map(_has_odd_name, inner))
+    if isinstance(value, list):
+        return any(_has_odd_name(item) for item in value if not isinstance(item, str))
+    return isinstance(value, str)
+
+
+def _refuse_odd_spaces(text: str, path: Path) -> None:
+    for number, line in enumerate(text.split("\n"), 1):
+        if odd := re.match(rf"[ -]*(?:[\w.]+: *)?({_ODD_SPACE.pattern})", line):
+            raise CardhourError(
+                f"{path}, line {number}: YAML takes no {_ODD_SPACES[odd[1]]} there. Type plain spaces."
+            )
+
+
+def _without_fence(text: str) -> str:
+    """As a chat or a page gives code. The lines keep their numbers."""
+    fenced = re.fullmatch(r"(\s*)(```+|~~~+)[\w ]*(\n.*\n)[ \t]*\2\s*", text, re.DOTALL)
+    if fenced:
+        return fenced[1] + fenced[3]
+    return text
 
 
 def _request(cells: dict[str, str], where: str) -> dict[str, Any]:

@@ -8,14 +8,17 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import click
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from cardhour.calls import Json
+from cardhour.calls import Answer
 from cardhour.client import Client
 
 Command = Callable[..., Any]
+GAP = 2  # between columns
+SHRUNK_WIDTH = 16  # below this, a column of text is hardly worth having
 _COLOURS = {"succeeded": "green", "running": "cyan", "cancelled": "dim", "ok": "green", "up": "green"}
 _COLOURS |= dict.fromkeys(("failed", "timed_out", "rejected", "lost", "error", "refused", "down"), "red")
 _COLOURS |= dict.fromkeys(("warning", "repair", "repaired", "suspended"), "yellow")
@@ -75,10 +78,48 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         column.no_wrap = column.header == "ID"
     for row in rows:
         table.add_row(*(Text(printable(cell), _COLOURS.get(cell, "")) for cell in map(_cell, row)))
-    console = Console()
-    if not console.is_terminal:
-        console = Console(width=10_000)  # so that no line is folded for a program that reads it
-    console.print(table)
+    console().print(table)
+
+
+def console() -> Console:
+    """No line is folded for a program that reads it."""
+    if Console().is_terminal or "COLUMNS" in os.environ:
+        return Console()
+    return Console(width=10_000)
+
+
+def lines_table(
+    columns: Sequence[str], rows: Iterable[Sequence[Any]], always: int, shrinking: Sequence[str]
+) -> Table:
+    """One line for each row. The `shrinking` columns are cut, and all but the first few may be left out."""
+    cells = [[" ".join(printable(_cell(value)).split()) for value in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(columns, *cells, strict=True)]
+    least = [
+        min(width, SHRUNK_WIDTH) if name in shrinking else width
+        for name, width in zip(columns, widths, strict=True)
+    ]
+
+    room = console().width + GAP
+
+    def fit(some: Sequence[int]) -> bool:
+        return sum(some) + GAP * len(some) <= room
+
+    while len(widths) > always and not fit(least[: len(widths)]):
+        widths.pop()
+    shrinkable = [at for at in range(len(widths)) if columns[at] in shrinking]
+    while not fit(widths) and widths[widest := max(shrinkable, key=widths.__getitem__)] > 1:
+        widths[widest] -= 1
+
+    table = Table(box=None, pad_edge=False, padding=(0, GAP, 0, 0))
+    for name, width in zip(columns, widths, strict=False):
+        table.add_column(name, width=width, no_wrap=True)
+    for row in cells:
+        table.add_row(*(Text(cell, _COLOURS.get(cell, "")) for cell in row[: len(widths)]))
+    return table
+
+
+def pairs_text(values: Answer) -> str:
+    return " ".join(f"{name}={value}" for name, value in values.items())
 
 
 def _cell(value: Any) -> str:
@@ -89,7 +130,7 @@ def _cell(value: Any) -> str:
     return str(value)
 
 
-def print_findings(findings: Iterable[Json], err: bool = False) -> None:
+def print_findings(findings: Iterable[Answer], err: bool = False) -> None:
     for finding in findings:
         where = f"line {finding['line']}: " if finding["line"] else ""
         say(f"{finding['severity']}: {where}{finding['message']} [{finding['code']}]", err)

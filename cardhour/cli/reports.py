@@ -7,6 +7,7 @@ from urllib.parse import quote
 import click
 
 from cardhour.calls import Json
+from cardhour.cli import completion
 from cardhour.cli.output import print_json, print_table, say, with_client
 from cardhour.client import Client
 from cardhour.units import format_duration
@@ -14,12 +15,17 @@ from cardhour.units import format_duration
 
 @click.command()
 @click.option("--days", type=int, help="The last so many days, today included.")
-@click.option("--from", "first", metavar="DAY")
-@click.option("--to", metavar="DAY")
-@click.option("--by", multiple=True, metavar="owner,project,cluster,queue,gpu_type,day,month")
-@click.option("--owner")
-@click.option("--project")
-@click.option("--cluster")
+@click.option("--from", "first", metavar="DAY", help="The first day, as 2026-03-01.")
+@click.option("--to", metavar="DAY", help="The last day, which counts too.")
+@click.option(
+    "--by",
+    multiple=True,
+    metavar="GROUP,…",
+    help="Any of owner, project, cluster, queue, gpu_type, day, month.",
+)
+@click.option("--owner", help="Only this person's.")
+@click.option("--project", help="Only this project's.")
+@click.option("--cluster", help="Only on this one.", shell_complete=completion.clusters)
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV for a spreadsheet.")
 @with_client
 def usage(
@@ -84,7 +90,7 @@ def _gpus(thing: Json) -> str:
 
 
 @click.command()
-@click.argument("name", required=False)
+@click.argument("name", required=False, shell_complete=completion.clusters)
 @click.option("--nodes", is_flag=True, help="List the cluster's nodes.")
 @click.option("--environments", is_flag=True, help="List its modules and conda environments.")
 @with_client

@@ -5,18 +5,21 @@ from urllib.parse import quote
 
 import click
 
+from cardhour import naming
+from cardhour.cli import completion
 from cardhour.cli.output import print_json, print_result, print_table, say, with_client
 from cardhour.cli.transfer import progress_bar, say_left_out
 from cardhour.client import Client
 
 
 @click.command()
-@click.argument("batch")
+@click.argument("batch", shell_complete=completion.jobs)
 @click.option("--sort", metavar="NAME", help="A metric or a parameter. -NAME is descending.")
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
 @with_client
 def results(client: Client, batch: str, sort: str | None, as_csv: bool, as_json: bool) -> None:
     """Show a sweep's parameters and latest metrics, also while it runs."""
+    batch = naming.find(client, batch, naming.BATCH)["id"]
     if as_csv:
         route, asked = f"/v1/batches/{quote(batch, '')}/results", {"sort": sort, "format": "csv"}
         with client.streaming("GET", route, whole=True, params=asked) as response:
@@ -25,9 +28,8 @@ def results(client: Client, batch: str, sort: str | None, as_csv: bool, as_json:
     items = client.results(batch, sort)
     if as_json:
         return print_json({"items": items})
-    params, metrics = (
-        [*dict.fromkeys(name for item in items for name in item[part])] for part in ("params", "results")
-    )
+    params = list(dict.fromkeys(name for item in items for name in item["params"]))
+    metrics = list(dict.fromkeys(name for item in items for name in item["results"]))
     rows = (
         [item["id"], item["state"], *map(item["params"].get, params)]
         + [_short(item["results"].get(name, "")) for name in metrics]
@@ -41,13 +43,13 @@ def _short(value: object) -> str:
 
 
 @click.command()
-@click.argument("job", metavar="JOB|BATCH")
+@click.argument("job", metavar="JOB|BATCH", shell_complete=completion.jobs)
 @click.argument("folder")
 @with_client
 def fetch(client: Client, job: str, folder: str, as_json: bool) -> None:
     """Bring a job's outputs into FOLDER; for a batch, into a subfolder for each job."""
     with progress_bar() as progress:
-        copied = client.fetch(job, folder, progress)
+        copied = client.fetch(naming.find(client, job, naming.JOB, naming.BATCH)["id"], folder, progress)
     say_left_out(copied["left_out"])
     for pattern in copied["missing"]:
         say(f"Nothing matches {pattern}.", err=True)

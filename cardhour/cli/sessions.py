@@ -11,13 +11,17 @@ from contextlib import contextmanager, suppress
 
 import click
 
-from cardhour import tunnels
-from cardhour.calls import Json
-from cardhour.cli.fields import environment_options
+from cardhour import naming, tunnels
+from cardhour.calls import Answer, Json
+from cardhour.cli import completion
+from cardhour.cli.defaults import environment_defaults
+from cardhour.cli.fields import environment_options, with_ids
+from cardhour.cli.job_command import JobCommand
 from cardhour.cli.output import print_json, print_result, print_table, say, with_client
 from cardhour.client import Client
 from cardhour.errors import CardhourError
 from cardhour.jobs.model import State
+from cardhour.jobs.overriding import overridden
 from cardhour.transfer.places import only_cluster
 from cardhour.tunnels import Forwarding
 
@@ -27,8 +31,8 @@ port_option = click.option(
 )
 
 
-@click.command()
-@click.argument("session", required=False, metavar="[JOB]")
+@click.command(cls=JobCommand)
+@click.argument("session", required=False, metavar="[JOB]", shell_complete=completion.jobs)
 @click.option("--ssh", "with_ssh", is_flag=True, help="Attach to a session with your own ssh.")
 @click.option("--print", "only_print", is_flag=True, help="Print that ssh command, and do not run it.")
 @environment_options
@@ -66,16 +70,16 @@ def shell(
 
 
 @click.command()
-@click.argument("job")
+@click.argument("job", shell_complete=completion.jobs)
 @port_option
 @with_client
 def forward(client: Client, job: str, port: int | None, as_json: bool) -> None:
     """Bring the port of a job with --serve to this machine, until it ends or you press Ctrl-C."""
-    _forward(Forwarding(client, client.job(job)["id"], port or 0), "/", as_json)
+    _forward(Forwarding(client, naming.find(client, job, naming.JOB)["id"], port or 0), "/", as_json)
 
 
-@click.command()
-@click.argument("job", required=False)
+@click.command(cls=JobCommand)
+@click.argument("job", required=False, shell_complete=completion.jobs)
 @port_option
 @environment_options
 @with_client
@@ -95,9 +99,13 @@ def _say_aside(words: str) -> None:
 
 
 def _given_or_new(client: Client, job: str | None, route: str, fields: Json) -> str:
-    if job and fields:
-        raise click.UsageError("Options describe a new job. Leave them out, or the job.")
-    return str((client.job(job) if job else client.create(route, client.with_snapshots(fields)))["id"])
+    if job:
+        return str(naming.find(client, job, naming.JOB)["id"])
+    return str(client.create(route, _request(client, fields))["id"])
+
+
+def _request(client: Client, fields: Json) -> Json:
+    return client.with_snapshots(overridden(environment_defaults(), with_ids(client, fields)))
 
 
 @contextmanager
@@ -129,7 +137,7 @@ def _forward(forwarding: Forwarding, path: str, as_json: bool) -> None:
         _say_aside(str(ending))
 
 
-def _from_here(session: Json) -> list[str]:
+def _from_here(session: Answer) -> list[str]:
     """The cluster's ssh_config is a file of the service's machine, which this may not be."""
     words: list[str] = session["attach"]["ssh"]
     if words[2:3] == ["-F"] and not os.access(words[3], os.R_OK):
@@ -138,10 +146,11 @@ def _from_here(session: Json) -> list[str]:
 
 
 def check_environment(client: Client, fields: Json, as_json: bool) -> int:
-    cluster = only_cluster(client, fields.pop("cluster", None))
-    job = client.create(f"/v1/clusters/{cluster}/checks", client.with_snapshots(fields))
-    say(f"Waiting for job {job['id']} on {cluster}.", err=True)
-    job = client.wait(job["id"])
+    request = _request(client, fields)
+    cluster = only_cluster(client, request.pop("cluster", None))
+    job_id = client.create(f"/v1/clusters/{cluster}/checks", request)["id"]
+    say(f"Waiting for job {job_id} on {cluster}.", err=True)
+    job: Answer = client.wait(job_id)
     report, diagnosis = job["report"], job["diagnosis"]
     if as_json:
         print_json(job)

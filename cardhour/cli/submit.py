@@ -3,33 +3,40 @@
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import click
 
 from cardhour.calls import ApiError, Json
-from cardhour.cli import jobs, transfer
+from cardhour.cli import completion, jobs, transfer
 from cardhour.cli.bodies import body_of
 from cardhour.cli.checking import print_preview
-from cardhour.cli.fields import job_options
+from cardhour.cli.defaults import project_defaults, with_defaults
+from cardhour.cli.fields import job_options, pairs, with_ids
+from cardhour.cli.job_command import JobCommand
 from cardhour.cli.output import print_findings, print_json, say, with_client
 from cardhour.cli.work import entries_of
 from cardhour.client import Client
 from cardhour.errors import CardhourError, Invalid
 from cardhour.jobs.needs import UPLOADS_FOLDER
+from cardhour.jobs.overriding import overridden
+from cardhour.jobs.request import HIDDEN
 from cardhour.transfer.places import only_cluster
 from cardhour.transfer.requests import without_folders
 from cardhour.transfer.uploading import Uploading
 
 
-@click.command()
-@click.argument("work", nargs=-1, required=True, metavar="FILE... | 'SHELL TEXT' | -- PROGRAM ARGUMENT...")
+@click.command(cls=JobCommand)
+@click.argument("work", nargs=-1, metavar="FILE... | 'SHELL TEXT' | -- PROGRAM ARGUMENT...")
+@click.option("--template", metavar="NAME", help="Run a saved job.", shell_complete=completion.templates)
+@click.option("--set", "values", multiple=True, metavar="NAME=VALUE", help="Fill {{NAME}}. May be repeated.")
 @click.option(
     "--matrix", multiple=True, metavar="NAME=A,B", help="Fill {{NAME}} with each value. May be repeated."
 )
 @click.option(
     "--rows", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="Fill {{NAME}} from a table."
 )
-@click.option("--batch-name")
+@click.option("--batch-name", help="What lists call the batch.")
 @click.option("--max-running", type=int, help="Of a batch, at most so many at once.")
 @click.option("--no-pack", is_flag=True, help="Do not send a batch's like jobs as arrays.")
 @click.option(
@@ -42,6 +49,7 @@ from cardhour.transfer.uploading import Uploading
 )
 @click.option("--key", help="An idempotency key: submitting again with it makes no new jobs.")
 @click.option("--wait", is_flag=True, help="Wait for the end, and fail unless all succeeded.")
+@click.option("--follow", "-f", is_flag=True, help="The same, and print its logs meanwhile.")
 @click.option("--dry-run", is_flag=True, help="Show the count and the most it could cost.")
 @job_options
 @with_client
@@ -49,28 +57,40 @@ def submit(
     client: Client,
     work: tuple[str, ...],
     fields: Json,
+    template: str | None,
     key: str | None,
     wait: bool,
+    follow: bool,
     dry_run: bool,
     as_json: bool,
     **bulk: Any,
 ) -> None:
     """Submit a command, job scripts, or files of jobs (JSON, JSON Lines, YAML, CSV, TSV).
 
-    Options outrank what the files say.
+    Options outrank what the files say, and those outrank the project's cardhour.yaml.
     """
-    entries = entries_of(work, uploading=bool(bulk["upload"] or "code" in fields))
-    uploading = None
+    if follow and as_json:
+        raise click.UsageError("--follow prints logs, so it cannot go with --json.")
+    has_code = bool(bulk["upload"] or "code" in fields or "code" in project_defaults())
+    entries = [] if template else entries_of(work, uploading=has_code)
+    fields, uploading = with_ids(client, fields, keeping_unknown=len(entries) > 1), None
     if bulk["upload"]:
         if "workdir" in fields:
             raise click.UsageError("--upload makes the workdir. Leave one of the two out.")
-        fields["cluster"] = only_cluster(client, fields.get("cluster") or entries[0].value.get("cluster"))
+        named = next((entry.value.get("cluster") for entry in entries), None) or project_defaults().get(
+            "cluster"
+        )
+        fields["cluster"] = only_cluster(client, fields.get("cluster") or named)
         fields["workdir"] = f"{UPLOADS_FOLDER}/{bulk['upload'].resolve().name}"
-    body, places = body_of(entries, dict(fields), bulk)
-    route = "/v1/jobs" if places is None else "/v1/batches"
+    if template:
+        base, places = f"/v1/templates/{quote(template, '')}", None
+        body, route = _for_template(client.get(base)["template"], work, fields, bulk), f"{base}/jobs"
+    else:
+        body, places = body_of(entries, dict(fields), bulk)
+        base = route = "/v1/jobs" if places is None else "/v1/batches"
     try:
         if dry_run or bulk["upload"]:
-            preview = client.call("POST", f"{route}/preview", json=without_folders(body))
+            preview = client.call("POST", f"{base}/preview", json=without_folders(body))
             if dry_run:
                 return print_preview(preview, as_json)
             if preview.get("verdict") != "refused":
@@ -80,16 +100,28 @@ def submit(
     except ApiError as error:
         raise _located(error, places or []) from error
     if not as_json:
+        say(accepted["id"])
         first = client.job(accepted["job_ids"][0]) if "job_ids" in accepted else accepted
         print_findings(first["findings"], err=True)
-        say(accepted["id"])
         if places is not None:
             say(f"A batch of {accepted['size']:,} jobs.", err=True)
-    if wait:
+    if follow and places is None:
+        jobs.follow_logs(client, accepted["id"])
+    if wait or follow:
         jobs.wait_and_exit(client, [accepted["id"]], None, as_json)
     elif as_json:
         print_json(accepted)
     return None
+
+
+def _for_template(saved: Json, work: tuple[str, ...], fields: Json, bulk: Json) -> Json:
+    if work or any(bulk[name] for name in ("matrix", "rows", "upload", "batch_name", "max_running")):
+        raise click.UsageError("--template runs one saved job. It takes --set and a job's options.")
+    wanted = with_defaults(project_defaults(), overridden(saved, fields))
+    changed = {name: value for name, value in wanted.items() if saved.get(name) != value}
+    if "secrets" in changed:  # the saved ones are shown hidden
+        changed["secrets"] = {name: value for name, value in changed["secrets"].items() if value != HIDDEN}
+    return changed | {"params": pairs(bulk["values"], "--set")}
 
 
 def _create(

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Collection
 from typing import NamedTuple
 
-from cardhour.errors import CardhourError, did_you_mean
+from cardhour.errors import CardhourError
 
 DELIMITERS = ",\t;|，"
 
@@ -24,11 +24,10 @@ def plain_name(header: str) -> str:
     return re.sub(r"[\s_-]+", "_", visible.strip().lower())
 
 
-def read_table(text: str, name: str, known: Collection[str], strict: bool) -> list[Row]:
+def read_table(text: str, name: str, known: Collection[str]) -> list[Row]:
     """The rows under the header, which is the line that names the most of the `known` columns.
 
     A known name followed by a dot, as in `env.SEED`, is known too.
-    With `strict`, no other column may hold anything.
     """
     csv.field_size_limit(2**26)
     spelled = {plain_name(column): column for column in known}
@@ -68,11 +67,6 @@ def read_table(text: str, name: str, known: Collection[str], strict: bool) -> li
                 raise CardhourError(
                     f"{name}, line {line}: '{cell}' is under no header. "
                     f"Quote a cell that holds '{delimiter}'."
-                )
-            if strict and cell.strip() and not column(header[at]):
-                raise CardhourError(
-                    f"{name} has an unknown column '{columns[at]}'. "
-                    f"{did_you_mean(plain_name(header[at]), known)}"
                 )
         if len(cells) < len(header) and sum(map(bool, cells)) == 1 and len(list(filter(None, columns))) > 1:
             raise CardhourError(

@@ -6,6 +6,9 @@ from contextlib import contextmanager
 
 import click
 
+from cardhour import naming
+from cardhour.calls import Json
+from cardhour.cli import completion
 from cardhour.cli.output import print_json, print_result, print_table, say, with_client
 from cardhour.client import Client
 from cardhour.transfer.copying import Progress
@@ -96,25 +99,25 @@ def rm(client: Client, places: tuple[str, ...], recursive: bool, as_json: bool) 
 
 
 @click.command()
-@click.argument("job")
+@click.argument("job", shell_complete=completion.jobs)
 @click.argument("folder")
 @with_client
 def code(client: Client, job: str, folder: str, as_json: bool) -> None:
     """Bring the code that a job ran into a new folder."""
-    copied = client.code(job, folder)
+    copied = client.code(naming.find(client, job, naming.JOB)["id"], folder)
     print_result(
         copied, f"Wrote {copied['files']:,} file(s), {copied['bytes']:,} bytes, to {folder}.", as_json
     )
 
 
 @click.command()
-@click.argument("clusters", nargs=-1, metavar="[CLUSTER...]")
+@click.argument("clusters", nargs=-1, metavar="[CLUSTER...]", shell_complete=completion.clusters)
 @click.option("--remove", "--yes", "-y", "removing", is_flag=True, help="Remove them. Results always stay.")
 @with_client
 def clean(client: Client, clusters: tuple[str, ...], removing: bool, as_json: bool) -> None:
     """Show the snapshots, environments, packs and uploads that no kept job needs."""
     names = clusters or [cluster["name"] for cluster in client.items("/v1/clusters")]
-    items = [{"cluster": name, **item} for name in names for item in client.clean(name, removing)]
+    items: list[Json] = [{"cluster": name, **item} for name in names for item in client.clean(name, removing)]
     if as_json:
         return print_json({"items": items, "removed": removing})
     if not items:

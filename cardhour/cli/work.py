@@ -1,9 +1,14 @@
 """What `submit` is given to run: a command, or files."""
 
-import sys
+import shlex
 from pathlib import Path
 
+import click
+
+from cardhour.cli.defaults import FILE_NAME, project_defaults
+from cardhour.cli.job_command import TYPED
 from cardhour.cli.job_files import DATA_SUFFIXES, Entry, read_jobs
+from cardhour.cli.output import say
 from cardhour.errors import CardhourError
 from cardhour.schedulers import DIALECTS, PEOPLES_PREFIXES
 
@@ -28,8 +33,15 @@ def entries_of(work: tuple[str, ...], uploading: bool) -> list[Entry]:
             return True
         return head.startswith(b"#!") and path.suffix != ".py"
 
-    literal = "--" in sys.argv and tuple(sys.argv[sys.argv.index("--") + 1 :]) == work
+    if not work:
+        if not project_defaults().keys() & {"command", "script"}:
+            raise click.UsageError("Say what to run: a command, a file, or --template NAME.")
+        return [Entry(FILE_NAME, {})]
+    typed = click.get_current_context().meta[TYPED]
+    literal = "--" in typed and tuple(typed[typed.index("--") + 1 :]) == work
     if literal or not all(map(is_job_file, work)) or (uploading and not _exists(Path(work[0]))):
+        if not literal and len(work[0].split()) == 1:
+            _explain_late_options(typed, work)
         return [Entry("the command", {"command": work[0] if len(work) == 1 else list(work)})]
     for word in work:
         if not _exists(Path(word)):
@@ -37,6 +49,33 @@ def entries_of(work: tuple[str, ...], uploading: bool) -> list[Entry]:
                 f"There is no file {word} here. To run one that is on the cluster, put `--` before it."
             )
     return [entry for word in work for entry in read_jobs(Path(word))]
+
+
+def _explain_late_options(typed: list[str], work: tuple[str, ...]) -> None:
+    """An option after the program is Cardhour's, which its user may not expect."""
+    context = click.get_current_context()
+    options = {
+        flag: option for option in context.command.params for flag in option.opts if flag.startswith("-")
+    }
+    start = 0
+    while start < len(typed) and typed[start].startswith("-") and typed[start] != "--":
+        takes_next = typed[start] in options and not getattr(options[typed[start]], "is_flag", False)
+        start += 2 if takes_next else 1
+    if work[0] in typed[start:]:
+        start = typed.index(work[0], start)
+    before, after = typed[:start], typed[start:]
+    ours = after[: after.index("--")] if "--" in after else after
+    flags = [word.partition("=")[0] if word.startswith("--") else word[:2] for word in ours]
+    if late := [f"{flag} as its own {_long_name(options[flag])}" for flag in flags if flag in options]:
+        literal = (
+            f"{context.command_path} {shlex.join([*before, '--', *(word for word in after if word != '--')])}"
+        )
+        say(f"note: Cardhour took {', '.join(late)}, and runs `{shlex.join(work)}`.", err=True)
+        say(f"To give that to the program, write: {literal}", err=True)
+
+
+def _long_name(option: click.Parameter) -> str:
+    return next(flag for flag in option.opts if flag.startswith("--"))
 
 
 def _exists(path: Path) -> bool:

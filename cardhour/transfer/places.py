@@ -5,8 +5,9 @@ import re
 from fnmatch import fnmatchcase
 from urllib.parse import quote
 
-from cardhour.calls import ApiError, Calls
-from cardhour.errors import CardhourError, did_you_mean
+from cardhour import naming
+from cardhour.calls import Calls
+from cardhour.errors import CardhourError, NotFound, did_you_mean
 from cardhour.transfer.local import Local
 from cardhour.transfer.remote import Remote
 from cardhour.transfer.sides import Side
@@ -38,10 +39,8 @@ def place(calls: Calls, word: str | os.PathLike[str]) -> Side:
     if name in (clusters := _cluster_names(calls)):
         return Remote(calls, f"{cluster_route(name)}/files", path or "~")
     try:
-        job = calls.get(f"/v1/jobs/{quote(name, '')}")
-    except ApiError as error:
-        if error.status != 404:
-            raise
+        job = naming.find(calls, name, naming.JOB)
+    except NotFound as error:
         raise CardhourError(f"There is no cluster or job '{name}'. {did_you_mean(name, clusters)}") from error
     return Remote(calls, f"/v1/jobs/{job['id']}/files", path or ".")
 

@@ -122,18 +122,6 @@ def test_settings_saved_by_notepad_and_no_settings_at_all(tmp_path, monkeypatch)
 
 
 @pytest.mark.parametrize(
-    ("content", "words"),
-    [
-        ("gpus: 1\nname:\u00a0a\ncommand: b", r"Line 2 holds '\\xa0'"),
-        ("```yaml\ncommand: b\n```", "Line 1 holds '```'"),
-    ],
-)
-def test_yaml_pasted_from_a_page_names_the_character(tmp_path, content, words):
-    with pytest.raises(CardhourError, match=words):
-        read_jobs(saved(tmp_path, "job.yaml", content))
-
-
-@pytest.mark.parametrize(
     ("command", "warned"),
     [
         ("python\u00a0a.py", True),
@@ -146,3 +134,41 @@ def test_a_pasted_command_is_warned_of_and_full_width_digits_count(command, warn
     made = plan(JobRequestSchema().load({"command": command, "gpus": "２"}), Site(scheduler="slurm"))
     assert ([finding.code for finding in made.findings], made.gpus) == (["lookalike-characters"] * warned, 2)
     assert command in made.script
+
+
+@pytest.mark.parametrize("column", ["Remarks", "Notes", "备注", "Done?"])
+def test_a_column_that_is_near_no_field_is_passed_over_with_a_warning(tmp_path, capsys, column):
+    (entry,) = read_jobs(saved(tmp_path, "a.csv", f"command,{column}\nls,by Friday\n"))
+    assert entry.value == {"command": "ls"} and f"'{column}' is no field" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("column", ["time", "Walltime", "mem", "CPUs", "num_gpus", "Memory (GB)", "evn.A"])
+def test_a_column_that_may_be_a_field_is_not(tmp_path, column):
+    with pytest.raises(CardhourError, match="Did you mean"):
+        read_jobs(saved(tmp_path, "a.csv", f"command,{column}\nls,1\n"))
+
+
+def test_other_columns_fill_a_tables_placeholders_and_none_may_be_left(tmp_path):
+    (entry,) = read_jobs(saved(tmp_path, "a.csv", "command,Sample\nls {{sample}},a b\n"))
+    assert entry.value == {"command": "ls 'a b'"}
+    with pytest.raises(CardhourError, match=r"line 2.*other.* names no parameter"):
+        read_jobs(saved(tmp_path, "a.csv", "command,sample\nls {{sample}} {{other}},a\n"))
+
+
+def test_yaml_in_a_code_fence_reads_like_any(tmp_path):
+    assert read_jobs(saved(tmp_path, "a.yaml", "```yaml\ncommand: ls\n```\n"))[0].value == {"command": "ls"}
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("command: ls\nenv:\n\tA: 1\n", "line 3: YAML takes no tab"),
+        ("command: ls\nenv:\n\u00a0\u00a0A: 1\n", "line 3: YAML takes no no-break space"),
+        ("gpus: 1\nname:\u00a0a\ncommand: b", "line 2: YAML takes no no-break space"),
+        ("command:\u00a0ls\n", "line 1: YAML takes no no-break space"),
+        ("Here it is:\n```yaml\ncommand: ls\n```\n", "line 2: delete this code fence"),
+    ],
+)
+def test_what_pasting_does_to_yaml_is_named(tmp_path, content, words):
+    with pytest.raises(CardhourError, match=words):
+        read_jobs(saved(tmp_path, "a.yaml", content))

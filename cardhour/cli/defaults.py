@@ -1,0 +1,77 @@
+"""A project's `cardhour.yaml`: request fields that count wherever nothing else gives them."""
+
+import base64
+import os
+from pathlib import Path
+
+from cardhour.calls import Json
+from cardhour.cli.job_files import read_jobs
+from cardhour.errors import CardhourError, did_you_mean
+from cardhour.jobs.overriding import overridden
+from cardhour.jobs.request import JobRequest, declarations
+from cardhour.transfer.requests import code_folder
+
+FILE_NAME = "cardhour.yaml"
+_ONLY_FOR_COMMANDS = ("launcher", "profile", "container")
+# What a script's directives call a field, where that differs.
+_DIRECTED_AS = {"time_limit": "seconds", "memory": "megabytes", "partition": "queue", "code": "workdir"}
+
+
+def project_defaults() -> Json:
+    """From the nearest such file here or above, as far as the repository's top."""
+    for folder in (Path.cwd(), *Path.cwd().parents):
+        file = folder / FILE_NAME
+        if file.is_file() and (folder == Path.cwd() or _is_ones_own(file)):
+            return _read(file)
+        if (folder / ".git").exists():
+            break
+    return {}
+
+
+def environment_defaults() -> Json:
+    """For a job whose command is Cardhour's own. Its name and its time are its own too."""
+    left_out = {
+        "name",
+        "container",
+        "time_limit",
+        *(name for name, _, field in declarations() if field.own_work),
+    }
+    return {name: value for name, value in project_defaults().items() if name not in left_out}
+
+
+def with_defaults(defaults: Json, request: Json) -> Json:
+    """A field would outrank a script's directive, so a default gives way to one."""
+    script = (
+        request.get("script_base64") or base64.b64encode(str(request.get("script") or "").encode()).decode()
+    )
+    if defaults and script:
+        from cardhour.scripts.plan import own_scheduler, plan  # most commands start sooner without
+        from cardhour.survey import unsurveyed_site
+
+        alone = JobRequest(script_base64=script)
+        directed = plan(alone, unsurveyed_site(own_scheduler(alone))).first
+        defaults = {
+            name: value
+            for name, value in defaults.items()
+            if name not in _ONLY_FOR_COMMANDS
+            and getattr(directed, _DIRECTED_AS.get(name, name), None) is None
+        }
+    return overridden(defaults, request) if defaults else request
+
+
+def _is_ones_own(file: Path) -> bool:
+    """Above a shared folder, such as /tmp, anybody might have left one."""
+    return not hasattr(os, "getuid") or file.stat().st_uid == os.getuid()
+
+
+def _read(file: Path) -> Json:
+    entry, *others = read_jobs(file)
+    known = [name for declared in declarations() for name in (declared.name, declared.field.alias) if name]
+    if others:
+        raise CardhourError(f"{file} holds defaults, so it must be one set of fields.")
+    for name in entry.value.keys() - known:
+        raise CardhourError(f"{file}: there is no field '{name}'. {did_you_mean(str(name), known)}")
+    defaults: Json = entry.value
+    if folder := code_folder(defaults):
+        defaults["code"] = str(file.parent / folder)
+    return defaults
