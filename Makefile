@@ -8,7 +8,7 @@ JOBS ?= 1000
 # Debian's releases, for Slurm 20.11, 22.05, 24.11 and 26.05.
 SUITES ?= bullseye bookworm trixie forky
 SLURM_TESTS := $(addprefix tests/live/test_,every_scheduler.py exactly_once.py inside_jobs.py ledger.py \
-	reused_ids.py several_clusters.py slurm_jobs.py slurm_sites.py)
+	reused_ids.py several_clusters.py slurm_jobs.py slurm_sites.py tunnels.py)
 
 .PHONY: demo test test-slow test-sites lint tools drill benchmark dashboards openapi.yaml
 
@@ -48,6 +48,7 @@ dashboards: .venv/developing
 
 openapi.yaml: .venv/installed
 	$(BIN)/python tools/describe_api.py >$@.new && mv $@.new $@
+	$(BIN)/python tools/describe_answers.py >answers.new && mv answers.new cardhour/answers.py
 
 # Tests that need what could not be installed are skipped, with the reason.
 tools: .venv/developing
