@@ -14,7 +14,7 @@ from cardhour.jobs.model import Cards, Handle, Placement, State
 from cardhour.jobs.request import JobRequest
 from cardhour.jobs.sighting import Evidence, Sighting
 from cardhour.scripts.plan import plan
-from cardhour.settings import Rates
+from cardhour.settings import Conventions
 from cardhour.survey import Site
 from tests.rig.service import ADMIN
 
@@ -63,7 +63,10 @@ def finish_sweep(service, count):
             "hosts": "gpu1",
         }
         return lambda job: lifecycle.observe(
-            job, Evidence([Sighting(id="", state=state, word=word, **facts, **end)]), Rates(), now + 0.1234567
+            job,
+            Evidence([Sighting(id="", state=state, word=word, **facts, **end)]),
+            Conventions(scheduler="slurm"),
+            now + 0.1234567,
         )
 
     jobs = store.jobs.many(batch["job_ids"])
@@ -97,6 +100,8 @@ def many_stored(service, bed):
         f"{name} {seconds * 1000:.1f} ms, {seconds / few[name]:.2f} ×" for name, seconds in times().items()
     )
     report("With 100,000 jobs stored, against 1,000", ratios, "at most 2 ×")
+    rare, common = (median(lambda q=q: service.get("/v1/jobs", q=q), 11) * 1000 for q in ("absent", "SWE"))
+    report("… and `q` that finds none; all", f"{rare:.0f} ms; {common:.0f} ms")
     report("Redis memory per finished sweep job, with its events", f"{each:,.0f} bytes", "at most 2,048")
 
 
