@@ -73,6 +73,9 @@ class Job(TypedDict):
     observed_at: str | None
     gpu_seconds: int
     card_hours: float
+    cost: float | None
+    unpriced_card_hours: float
+    idle_gpu_seconds: int | None
     attempts: int
     runs: list[Run]
     tasks: dict[str, int] | None
@@ -99,11 +102,13 @@ class Batch(TypedDict):
     size: int
     pack: bool
     max_running: int | None
+    stop_after_failures: int | None
     retry_of: str | None
     counts: dict[str, int]
     done: bool
     gpu_seconds: int
     card_hours: float
+    cost: float | None
     created_at: str
     ended_at: str | None
     job_ids: NotRequired[list[str]]
@@ -120,6 +125,8 @@ class Preview(TypedDict):
     time_limit_seconds: int | None
     array_tasks: int | None
     max_card_hours: float | None
+    max_cost: float | None
+    currency: str | None
     findings: list[Finding]
 
 
@@ -157,22 +164,33 @@ class Leftover(TypedDict):
 
 
 class UsageRow(TypedDict):
+    gpu_seconds: int
+    gpu_hours: float
+    card_hours: float
+    cost: float | None
+    unpriced_card_hours: float
+    sampled_gpu_hours: float
+    idle_gpu_hours: float | None
+    idle_cost: float | None
     owner: NotRequired[str | None]
     project: NotRequired[str | None]
     cluster: NotRequired[str | None]
     queue: NotRequired[str | None]
     gpu_type: NotRequired[str | None]
+    outcome: NotRequired[str | None]
     day: NotRequired[str | None]
     month: NotRequired[str | None]
-    gpu_seconds: int
-    gpu_hours: float
-    card_hours: float
 
 
 class UsageTotal(TypedDict):
     gpu_seconds: int
     gpu_hours: float
     card_hours: float
+    cost: float | None
+    unpriced_card_hours: float
+    sampled_gpu_hours: float
+    idle_gpu_hours: float | None
+    idle_cost: float | None
 
 
 class Usage(TypedDict):
@@ -180,3 +198,4 @@ class Usage(TypedDict):
     next: str | None
     total: UsageTotal
     timezone: str
+    currency: str | None

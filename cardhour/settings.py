@@ -43,6 +43,8 @@ class Server(Struct, frozen=True):
     idle_minutes: Span = 30
     api_threads: Positive = 400
     default_cluster: str | None = None
+    currency: Annotated[str, Meta(pattern=r"^\S{1,10}$")] | None = None
+    projects: Literal["any", "listed"] = "any"
 
     @property
     def data(self) -> Path:
@@ -107,6 +109,7 @@ class Conventions(Struct, frozen=True, kw_only=True):
     gpu_syntax: Literal["gpu", "rusage", "both", "ngpus_excl_p", "ngpus_excl_t", "ngpus_shared"] = "gpu"
     memory_per: Literal["host", "slot"] = "host"
     rates: Rates = field(default_factory=Rates)
+    price: Annotated[float, Meta(ge=0, le=1e6)] | None = None
 
 
 class Cluster(Conventions, frozen=True, kw_only=True):
@@ -250,7 +253,7 @@ def parse(source: str) -> Settings:
 def _convert(value: Any, kind: Any, path: str) -> Any:
     """Convert one table at a time, so that an error can name its key in full."""
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
-    if origin is types.UnionType:
+    if origin in (types.UnionType, typing.Union):
         return _convert(value, arguments[0], path)
     if isinstance(kind, type) and issubclass(kind, Struct) and isinstance(value, dict):
         known = {entry.name: entry.type for entry in msgspec.structs.fields(kind)}
@@ -290,6 +293,8 @@ def _check(settings: Settings) -> None:
     for name, cluster in settings.clusters.items():
         if name == "auto" or not re.fullmatch(r"\w[\w.-]{0,63}", name):
             raise ValueError(f"clusters.{name}: use letters, digits, . _ and - in a name, and not 'auto'.")
+        if cluster.price and round(cluster.price, 6) != cluster.price:
+            raise ValueError(f"clusters.{name}.price may have at most six decimals.")
         if cluster.slurm_cluster and cluster.scheduler != "slurm":
             raise ValueError(f"clusters.{name}.slurm_cluster is only for scheduler = 'slurm'.")
         if cluster.logins and not cluster.host:

@@ -60,6 +60,12 @@ def rough_duration(seconds: float) -> str:
     return format_duration(whole - whole % unit)
 
 
+def format_money(amount: float, currency: str | None) -> str:
+    """A small amount never shows as none."""
+    decimals = 2 if amount == 0 or amount >= 0.1 else 1 - math.floor(math.log10(amount))
+    return f"{amount:,.{decimals}f} {currency or ''}".rstrip()
+
+
 def parse_megabytes(text: str) -> int:
     match = _SIZE.fullmatch(text.strip().upper())
     if not match or not float(match[1]):

@@ -22,7 +22,11 @@ def schema_of(view: Any) -> type[Schema]:
     struct = inspect.type_info(view)
     assert isinstance(struct, inspect.StructType)
     title = "".join(kind.__name__ for kind in (*get_args(view), view))
-    return type(title, (Schema,), {f.name: _field(f.type, required=f.required) for f in struct.fields})
+    return type(
+        title,
+        (Schema,),
+        {f.name: _field(f.type, required=f.required, data_key=f.encode_name) for f in struct.fields},
+    )
 
 
 def _field(kind: inspect.Type, **options: Any) -> fields.Field[Any]:

@@ -27,7 +27,7 @@ def as_invalid(*path: str) -> Iterator[None]:
     try:
         yield
     except ValidationError as error:
-        errors = by_field(error.normalized_messages())  # type: ignore[no-untyped-call]
+        errors = by_field(error.messages)
         for name in reversed(path):
             errors = {name: errors}
         raise Invalid(errors) from error

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from cardhour.jobs.model import Cause, Job, State
+from cardhour.jobs.model import Cause, Job, Sampled, State
 from cardhour.jobs.sighting import HostUse, Sighting
 from cardhour.schedulers.commands import compressed
 from cardhour.schedulers.interface import Scheduler
@@ -122,9 +122,14 @@ def gpu_use(scheduler: Scheduler, jobs: Sequence[Job]) -> dict[str, list[HostUse
     """By job: one for each of its hosts and tasks."""
     found: dict[str, list[HostUse]] = {}
     for line in _lines(scheduler, jobs, "use.*"):
-        if sample := re.fullmatch(r"(\d+) (\d+) (\d+) ?(\d*)", line.text):
+        if sample := re.fullmatch(r"(\d+) (\d+) (\d+) ?(\d*)((?: \d+){4} \S+)?", line.text):
             at, percent, last_busy = map(int, sample.groups()[:3])
             use = HostUse(line.read_at - at, percent, at - last_busy, whole_number(sample[4]))
+            if sample[5]:
+                *numbers, task = sample[5].split()
+                since, seconds, idle_seconds, busy_cards = map(int, numbers)
+                so_far = Sampled(seconds, idle_seconds, use.cards or 0, busy_cards)
+                use = use._replace(task=task.removeprefix("task"), since=since, so_far=so_far)
             found.setdefault(line.job, []).append(use)
         elif unknown := re.fullmatch(r"(\d+) unknown (\S+)", line.text):
             found.setdefault(line.job, []).append(HostUse(line.read_at - int(unknown[1]), unknown=unknown[2]))

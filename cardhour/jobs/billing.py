@@ -1,7 +1,7 @@
 """From what a scheduler allocated to what it costs.
 
-Money is counted in whole units of a millionth of a card-second per GPU-second
-(a rate of 1.5 is 1,500,000), so sums are exact in any order.
+Card time is counted in whole units of a millionth of a card-second per GPU-second
+(a rate of 1.5 is 1,500,000), so sums are exact in any order. Money is such units times a price in millionths.
 """
 
 from collections.abc import Iterable, Iterator
@@ -13,6 +13,7 @@ from cardhour.jobs.model import Cards, Job, Run
 from cardhour.settings import Rates
 
 UNIT_RATE = 1_000_000
+UNIT_PRICE = 1_000_000
 UNITS_PER_CARD_HOUR = 3600 * UNIT_RATE
 MOST_RESERVED = 10**7 * UNITS_PER_CARD_HOUR  # by one job; Redis's integers hold 250 times this
 
@@ -45,6 +46,15 @@ def reserved(job: Job) -> int:
     if job.state.final:
         return 0
     return max(0, job.max_cost - cost(job.runs)) if job.runs else job.max_cost
+
+
+def price(of_card_hour: float | None) -> int | None:
+    return None if of_card_hour is None else round(of_card_hour * UNIT_PRICE)
+
+
+def money(units_times_price: int) -> float:
+    """The only step that is not exact."""
+    return units_times_price / (UNITS_PER_CARD_HOUR * UNIT_PRICE)
 
 
 def card_hours(units: int) -> float:

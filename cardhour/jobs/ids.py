@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Mapping
 
 _DIGITS = "0123456789abcdefghjkmnpqrstvwxyz"
+LENGTH = 15  # of a batch's, or a single job's
 _PAIRS = [a + b for a in _DIGITS for b in _DIGITS]
 
 
@@ -34,6 +35,11 @@ def new(epoch: float) -> str:
 
 def member(batch: str, position: int) -> str:
     return batch + _PAIRS[position >> 10] + _PAIRS[position & 1023]
+
+
+def batch_of(job_id: str) -> str:
+    """Empty for a job of no batch."""
+    return job_id[:-4] if len(job_id) > LENGTH else ""
 
 
 def members(batch: str, size: int) -> list[str]:

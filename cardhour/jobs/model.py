@@ -11,6 +11,7 @@ from cardhour.jobs.kinds import TRAITS, Kind, Traits
 from cardhour.jobs.needs import Need
 from cardhour.jobs.reasons import Reason
 
+FORMAT = 2  # of the stored data
 NAMED_PREREQUISITES = 5  # in a waiting job's reason
 
 
@@ -95,13 +96,23 @@ class Cards(Struct, frozen=True, array_like=True, omit_defaults=True):
     count: int
     rate: int = 0
     per_card: int = 1  # where `count` is of slices, so many make a card
+    price: int | None = None  # of a card-hour, in millionths of the currency
 
     def gpu_seconds(self, seconds: int) -> int:
         """To the nearest whole one."""
         return (2 * self.count * seconds + self.per_card) // (2 * self.per_card)
 
 
-class Run(Struct, frozen=True, array_like=True):
+class Sampled(Struct, frozen=True, array_like=True):
+    """What the samples of one run add up to."""
+
+    gpu_seconds: int
+    idle_gpu_seconds: int
+    cards: int
+    busy_cards: int  # at any time
+
+
+class Run(Struct, frozen=True, array_like=True, omit_defaults=True):
     """One allocation. A requeue, a retry, an array task and a heterogeneous part are each one."""
 
     attempt: int
@@ -116,6 +127,7 @@ class Run(Struct, frozen=True, array_like=True):
     exit_code: int | None = None
     signal: int | None = None
     cause: Cause | None = None
+    sampled: Sampled | None = None
 
     @property
     def gpus(self) -> int:
@@ -190,6 +202,7 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True):
     cluster: str
     owner: str
     created_at: float
+    format: int = 1  # which says what has been booked of it. Any change brings it up to date.
     login: str = ""
     on_login_node: bool = False
     name: str | None = None
@@ -338,6 +351,7 @@ class Batch(Struct, frozen=True, kw_only=True, omit_defaults=True):
     name: str | None = None
     pack: bool = True
     max_running: int | None = None
+    stop_after_failures: int | None = None
     webhook: str | None = None
     template: dict[str, Any] | None = None  # only in format 1
     retry_of: str | None = None

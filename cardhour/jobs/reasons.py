@@ -42,6 +42,7 @@ class Reason(StrEnum):
     CANCELLED = "cancelled"
     CANCELLED_ON_CLUSTER = "cancelled_on_cluster"
     PREREQUISITE_FAILED = "prerequisite_failed"
+    BATCH_STOPPED = "batch_stopped"
     STALLED = "stalled"
     OVER_BUDGET = "over_budget"
     IDLE = "idle"

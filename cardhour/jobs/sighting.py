@@ -7,7 +7,7 @@ from ClusterShell.NodeSet import NodeSet, NodeSetException
 from msgspec import Struct
 from msgspec.structs import replace
 
-from cardhour.jobs.model import Cards, Cause, State
+from cardhour.jobs.model import Cards, Cause, Sampled, State
 from cardhour.jobs.reasons import Reason
 
 # A time that is cut to the minute, and the job's own note of that moment, are less than this apart.
@@ -85,6 +85,9 @@ class HostUse(NamedTuple):
     idle_seconds: int = 0
     cards: int | None = None  # how many were read; the samplers of format 1 do not say
     unknown: str = ""  # why none could be
+    task: str = ""
+    since: int = 0  # when its sampler started
+    so_far: Sampled | None = None
 
 
 def _to_the_second(coarse: int | None, recorded: int | None) -> int | None:

@@ -5,7 +5,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from cardhour.jobs import billing
-from cardhour.jobs.model import Code, Job, Lane, State
+from cardhour.jobs.model import FORMAT, Code, Job, Lane, State
 from cardhour.jobs.needs import upload_name
 from cardhour.jobs.request import JobRequest
 from cardhour.scripts.plan import Plan
@@ -20,6 +20,7 @@ def draft_job(
     may_use_gpus = plan.gpus or most_cost != 0  # whole nodes bring GPUs that were not asked for
     job = Job(
         rev=1,
+        format=FORMAT,
         state=State.ACCEPTED,
         cluster=lane.cluster,
         login=lane.login,

@@ -4,7 +4,9 @@ from functools import cached_property
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from cardhour.jobs.model import State
+from msgspec import structs
+
+from cardhour.jobs.model import FORMAT, State
 from cardhour.settings import Settings
 from cardhour.store import backup, format1
 from cardhour.store.base import Database
@@ -25,6 +27,7 @@ from cardhour.store.lanes import Lanes
 from cardhour.store.ledger import Ledger
 from cardhour.store.listing import Filter, Listing
 from cardhour.store.logins import Logins
+from cardhour.store.prices import PastPrices
 from cardhour.store.saved import SavedJobs
 from cardhour.store.snapshots import Snapshots
 from cardhour.store.step import Step
@@ -56,13 +59,14 @@ class Store:
         self.ledger = Ledger(database)
         self.listing = Listing(database, self.jobs)
         self.logins = Logins(database)
+        self.prices = PastPrices(database)
         self.saved = SavedJobs(database)
         self.snapshots = Snapshots(database)
         self.blobs = Blobs(database, self.snapshots)
         self.builds = Builds(database)
         self.tokens = Tokens(database)
         self.uploads = Uploads(database)
-        self.usage = Usage(database)
+        self.usage = Usage(database, self.prices)
         self.webhooks = Webhooks(database)
         self.worklists = Worklists(database, self.jobs)
 
@@ -86,7 +90,11 @@ class Store:
         """Apply a step. Returns the names of the guards that stopped it; none means that it is done."""
         return self._db.commit(step)
 
-    def drop_format_1_leftovers(self) -> None:
+    def catch_up_with_format_1(self) -> None:
+        """Count what it did not, and drop what only it needed."""
+        if format1.open_accounts_for_people(self._db):
+            for jobs in self.listing.pages([Filter("state", [state for state in State if not state.final])]):
+                self.jobs.change(jobs, lambda job: structs.replace(job, format=FORMAT))
         format1.drop_unused_sites(self._db, self.listing.oldest_id(Filter("state", list(State))))
 
     def back_up(self, path: Path) -> int:

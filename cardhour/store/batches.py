@@ -9,10 +9,12 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from cardhour.jobs.model import Batch, State
+from cardhour.jobs.spending import Spending
 from cardhour.store import bookkeeping, keys, reading
 from cardhour.store.base import Database
 from cardhour.store.keys import JOIN
 from cardhour.store.step import Step
+from cardhour.store.usage import priced
 
 STAGED_SECONDS = 3600
 
@@ -22,8 +24,7 @@ class Totals(NamedTuple):
 
     by_state: dict[State, int]
     live: int
-    gpu_seconds: int
-    cost: int
+    spent: Spending
     finished_at: int | None
 
     @property
@@ -45,8 +46,7 @@ class Batches:
         return Totals(
             by_state={state: numbers[state] for state in State if numbers.get(state)},
             live=numbers.get("live", 0),
-            gpu_seconds=numbers.get("seconds", 0),
-            cost=numbers.get("cost", 0),
+            spent=priced(numbers),
             finished_at=numbers.get("finished"),
         )
 

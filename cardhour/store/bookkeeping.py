@@ -9,14 +9,13 @@ import time
 from collections.abc import Collection, Iterator
 from zoneinfo import ZoneInfo
 
-from cardhour.jobs import billing, lifecycle
+from cardhour.jobs import lifecycle
 from cardhour.jobs.model import Batch, Job, lane_key
-from cardhour.store import duties, events, gauges, keys
+from cardhour.store import booking, duties, events, gauges, keys
 from cardhour.store.keys import JOIN
 from cardhour.store.step import Step
 
 BUCKETS = (10, 60, 300, 900, 3600, 4 * 3600, 12 * 3600, 86400, 3 * 86400, 7 * 86400)
-USAGE_LABELS = ("cluster", "queue", "project", "owner", "gpu_type")
 _BY_STATE, _BY_SCHEDULER_ID = keys.index("state"), keys.index("scheduler_id")
 _NOWHERE = (None, None, None, None)
 
@@ -35,8 +34,10 @@ def book(step: Step, old: Job | None, new: Job, zone: ZoneInfo) -> None:
     if new.needs and not new.blocked and (old is None or old.blocked or not old.needs):
         step.wake(duties.supplies(new.lane.home))
     gauges.book(step, old, new)
-    if new.runs != (old.runs if old else ()):
-        _book_usage(step, old, new, zone)
+    if new.runs or (old and old.runs):
+        booking.book(step, old, new, zone)
+    if new.runs and not (old and old.runs):
+        _observe(step, "wait", new, new.runs[0].start - int(new.submitted_at or new.created_at))
     if new.handle and not (old and old.handle) and (new.handle.index or 1) == 1 and not new.on_login_node:
         step.put(keys.known(new.cluster), new.handle.id, str(int(new.submitted_at or 0)))
     if old is None or old.state is not new.state:
@@ -54,7 +55,7 @@ def book_arrival(step: Step, job: Job, shared: Collection[tuple[str, str]]) -> N
         if value and (field, value) not in shared:
             step.add(keys.index(field), f"{value}{JOIN}{job.id}")
     # Prometheus's increase() misses a series' first value, so series begin at zero.
-    series = _series(step, job, job.queue, job.gpu_type)
+    series = booking.series_of(step, job, job.queue, job.gpu_type)
     if job.gpus or job.slices:
         for unit in ("seconds", "cost"):
             step.tallies[keys.USAGE, f"{series}{JOIN}{unit}"] += 0
@@ -125,43 +126,6 @@ def _place_in_line(job: Job, lane: str) -> Place | None:
     if job.hold and job.batch:  # held jobs would use up their batch's room
         return None
     return keys.ready(lane), f"{job.owner}{JOIN}{job.batch or ''}{JOIN}{job.id}"
-
-
-def _series(step: Step, job: Job, queue: str, gpu_type: str) -> str:
-    values = (job.cluster, queue, job.project or "", job.owner, gpu_type)
-    series = JOIN.join(values)
-    if (keys.USAGE, f"{series}{JOIN}cost") not in step.tallies:  # else this step has noted them already
-        for label, value in zip(USAGE_LABELS[1:], values[1:], strict=True):
-            step.run_last("note_first_use", keys.label_values(label), value)
-    return series
-
-
-def _book_usage(step: Step, old: Job | None, job: Job, zone: ZoneInfo) -> None:
-    before, after = set(old.runs if old else ()), set(job.runs)
-    for runs, sign in ((before - after, -1), (after - before, 1)):
-        for run in runs:
-            for cards in run.cards:
-                series = _series(step, job, run.queue, cards.type)
-                for day, amount in billing.gpu_seconds_by_day(run, cards, zone):
-                    gpu_seconds = sign * amount
-                    _book_day(step, job, series, day, gpu_seconds, cost=gpu_seconds * cards.rate)
-    if job.runs and not before:
-        _observe(step, "wait", job, job.runs[0].start - int(job.submitted_at or job.created_at))
-
-
-def _book_day(step: Step, job: Job, series: str, day: str, gpu_seconds: int, cost: int) -> None:
-    month = day[:7]
-    step.run_last("ZADD", keys.DAYS, "0", day)
-    step.tallies[keys.MONTH_VERSIONS, month] += 1
-    for unit, amount in (("seconds", gpu_seconds), ("cost", cost)):
-        step.tallies[keys.USAGE, f"{series}{JOIN}{unit}"] += amount
-        step.tallies[keys.ledger(day), f"{series}{JOIN}{unit}"] += amount
-        if job.batch:
-            step.tallies[keys.batch_counts(job.batch), unit] += amount
-    if job.project:
-        step.tallies[keys.SPENT, f"{job.project}{JOIN}"] += cost
-        step.tallies[keys.SPENT, f"{job.project}{JOIN}{month}"] += cost
-        step.tallies[keys.MOVED, job.project] += 1
 
 
 def _book_state(step: Step, job: Job) -> None:

@@ -11,16 +11,18 @@ from cardhour.jobs.model import Job, Standing, State
 from cardhour.store import format1, keys, reading
 from cardhour.store.base import Database
 from cardhour.store.step import Step
+from cardhour.store.tokens import Role, Token
 
 _encode = msgspec.json.Encoder().encode
 START = "0-0"
 CURSOR = r"[0-9]{1,15}(-[0-9]{1,15})?"
 WHILE_RUNNING = ("job.idle", "job.ready")
+MONTHLY_REPORT = "report.monthly"
 TYPES = (
     *(f"job.{state}" for state in State),
     *WHILE_RUNNING,
     *("batch.finished", "budget.warning", "budget.exhausted", "cluster.down", "cluster.up"),
-    "cluster.login_needed",
+    *("cluster.login_needed", MONTHLY_REPORT),
 )
 
 
@@ -40,6 +42,14 @@ class Event(Struct, frozen=True, array_like=True):
     @property
     def at(self) -> float:
         return position(self.id)[0] / 1000
+
+    def is_open_to(self, token: Token) -> bool:
+        """For one that is about no job and no batch."""
+        if self.kind == "report":
+            return token.role is not Role.USER and token.projects is None
+        if self.kind == "budget":
+            return token.sees_budget_of(self.owner) if self.owner else token.allows(self.subject)
+        return token.role is not Role.USER or self.owner in ("", token.user)
 
     def job_as_it_stood(self, job: Job) -> Job:
         """An ending shows the job as it is, with any later correction of its usage."""
@@ -102,6 +112,15 @@ class Events:
     def start(self) -> str:
         """The cursor before the oldest event that is kept."""
         return str(self._redis.hget(keys.META, "trimmed") or START)
+
+    def reported_month(self) -> str | None:
+        month: str | None = self._redis.hget(keys.META, "reported")
+        return month
+
+    def note_reported(self, step: Step, before: str | None, month: str) -> None:
+        """The step passes only if nobody else has reported it meanwhile."""
+        step.require("reported", keys.META, "reported", before)
+        step.put(keys.META, "reported", month)
 
     def dispatched(self) -> str | None:
         """The last event that has been turned into deliveries."""

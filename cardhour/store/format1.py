@@ -4,6 +4,8 @@ This is the only code that reads a sentence meant for people. Format 1 wrote no 
 """
 
 import re
+from collections import Counter
+from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
@@ -19,6 +21,7 @@ from cardhour.scripts.plan import Plan, plan
 from cardhour.scripts.templates import Template
 from cardhour.store import keys, reading
 from cardhour.store.base import Database
+from cardhour.store.step import Step
 from cardhour.survey import Site
 
 _PARTS = r"(?:\d+ of \d+ parts succeeded\. )?"
@@ -105,6 +108,30 @@ def drop_unused_sites(database: Database, oldest_job: str | None) -> None:
     upgraded_at = database.redis.hget(keys.META, "upgraded")
     if upgraded_at and (oldest_job is None or ids.time_of(oldest_job) > float(upgraded_at)):
         database.redis.unlink(keys.SITES)
+
+
+def open_accounts_for_people(database: Database) -> bool:
+    """It kept none. What each lacks is read at one moment, so bookings meanwhile do no harm. Only once."""
+    redis, month = database.redis, datetime.now(database.zone).strftime("%Y-%m")
+    if redis.hexists(keys.META, "owners"):
+        return False
+    with redis.pipeline() as pipe:
+        pipe.hgetall(keys.SPENT).hgetall(keys.USAGE)
+        for day in range(1, 32):
+            pipe.hgetall(keys.ledger(f"{month}-{day:02}"))
+        booked, in_all, *days = pipe.execute()
+    lacking: Counter[str] = Counter()
+    for period, ledger in (("", in_all), *((month, day) for day in days)):
+        for field, amount in ledger.items():
+            *_, owner, _, unit = field.split(keys.JOIN)
+            if unit == "cost":
+                lacking[f"{keys.PERSON}{owner}{keys.JOIN}{period}"] += int(amount)
+    step = Step()
+    step.require("owners", keys.META, "owners", None)
+    step.put(keys.META, "owners", "1")
+    for field, amount in lacking.items():
+        step.tallies[keys.SPENT, field] += amount - int(booked.get(field, 0))
+    return not database.commit(step)
 
 
 class Format1Texts:

@@ -1,4 +1,4 @@
-"""What is so now: counts of jobs and GPUs, batches' states, and what projects have reserved."""
+"""What is so now: counts of jobs and GPUs, batches' states, and what is reserved."""
 
 from collections.abc import Iterator
 from functools import lru_cache
@@ -31,6 +31,7 @@ class _Load(Struct, frozen=True):
     project: str
     batch: str | None
     reserved: int
+    format: int
     own_parts: int
     is_stuck: bool
     gpus: int
@@ -49,6 +50,7 @@ def _load(job: Job) -> _Load:
         job.project or "",
         job.batch,
         billing.reserved(job),
+        job.format,
         0 if job.external else job.parts,
         job.reason_code is Reason.NEVER_STARTS,
         gpus,
@@ -73,6 +75,8 @@ def _gauges(load: _Load) -> Iterator[tuple[tuple[str, str], int]]:
         return
     if load.project and load.reserved:
         yield (keys.RESERVED, load.project), load.reserved
+    if load.reserved and load.format > 1:
+        yield (keys.RESERVED, keys.PERSON + load.owner), load.reserved
     if state is State.ACCEPTED:
         yield (keys.GAUGES, f"waiting{JOIN}{load.owner}"), 1
         if load.code:

@@ -4,14 +4,26 @@ import threading
 import time
 from collections import Counter
 
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
 from redis import RedisError, ResponseError
 
-from cardhour.store import keys
+from cardhour.store import keys, reading
 from cardhour.store.base import Database
 from cardhour.store.keys import JOIN
 from cardhour.store.step import Step
 
 WORKER_SILENCE_SECONDS = 10
+NOTE_SECONDS = 4  # a note is renewed for as long as it holds
+
+
+class SettingsNote(Struct, frozen=True):
+    """What a process has not taken up of its settings file."""
+
+    fault: str = ""
+    restart_keys: tuple[str, ...] = ()
+    at: float = 0
 
 
 class Health:
@@ -41,6 +53,15 @@ class Health:
 
     def is_alive(self, worker: str) -> bool:
         return bool((self._redis.zscore(keys.WORKERS, worker) or 0) > time.time() - WORKER_SILENCE_SECONDS)
+
+    def note_settings(self, process: str, note: SettingsNote) -> None:
+        with self._redis.pipeline() as pipe:
+            pipe.hset(keys.SETTINGS_NOTES, process, msgspec.json.encode(replace(note, at=time.time())))
+            pipe.expire(keys.SETTINGS_NOTES, NOTE_SECONDS).execute()
+
+    def settings_notes(self) -> list[SettingsNote]:
+        notes = reading.decode_each(SettingsNote, self._redis.hgetall(keys.SETTINGS_NOTES).items())
+        return [note for note in notes if note.at > time.time() - NOTE_SECONDS]
 
     def broker_queue_length(self, queue: str) -> int:
         """Celery keeps each of its queues as a list in the same Redis."""

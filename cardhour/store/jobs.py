@@ -143,4 +143,8 @@ def _decode(job_id: str, stored: str) -> Job:
 
 
 def _decided(jobs: Iterable[Job], decide: Decide) -> list[_Change]:
-    return [_Change(old, replace(new, rev=old.rev + 1)) for old in jobs if (new := decide(old)) != old]
+    return [
+        _Change(old, replace(new, rev=old.rev + 1, format=keys.FORMAT))
+        for old in jobs
+        if (new := decide(old)) != old
+    ]

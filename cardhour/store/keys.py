@@ -2,15 +2,17 @@
 
 import hashlib
 
-FORMAT = 2
+from cardhour.jobs import model
+
+FORMAT = model.FORMAT
 PREFIX = "ch:"
 JOIN = "\0"  # between the parts of a field or a member; no user's text holds it
 LAST = "~"  # sorts after every id
+PERSON = "\x01"  # begins the name of a person's account; no project's holds it
 ALL_OF = "+"  # in an index, between a batch's id and its size; sorts before every id
 
-META = (
-    PREFIX + "meta"
-)  # hash: format, installation, dispatched, trimmed (event ids), upgraded, sealed (times)
+# hash: format, installation, dispatched, trimmed (event ids), upgraded, sealed (times), reported, owners
+META = PREFIX + "meta"
 TOKENS = PREFIX + "tokens"  # hash: SHA-256 of the secret → Token
 
 JOBS = PREFIX + "jobs"  # hash: id → Job
@@ -49,6 +51,8 @@ USAGE_PEAKS = PREFIX + "usage-peaks"  # hash: the same fields → their highest 
 DAYS = PREFIX + "days"  # sorted set: the days that have a ledger
 MONTH_VERSIONS = PREFIX + "month-versions"  # hash: month → a number that grows when its ledger changes
 MONTH_SUMS = PREFIX + "month-sums"  # hash: month → the sum of its days, at some version
+PAST_PRICES = PREFIX + "past-prices"  # string: a list of PastPrice
+# The next five also hold people's accounts, under PERSON and their names.
 PROJECTS = PREFIX + "projects"  # hash: name → Project
 SPENT = PREFIX + "spent"  # hash: project, month (or nothing) → billing units
 RESERVED = PREFIX + "reserved"  # hash: project → billing units
@@ -72,6 +76,7 @@ DUE = PREFIX + "due"  # sorted set: duties, by when they are next due
 # What follows describes running processes, and is left out of backups.
 LIVE = PREFIX + "live:"
 WORKERS = LIVE + "workers"  # sorted set: workers, by their last heartbeat
+SETTINGS_NOTES = LIVE + "settings"  # hash: process → what it could not take up of the file, and when
 
 
 def index(field: str) -> str:
@@ -130,7 +135,7 @@ def known(cluster: str) -> str:
 
 
 def batch_counts(batch: str) -> str:
-    """Hash: each state, `live`, `seconds` (of GPU time), `cost`, `finished` (when)."""
+    """Hash: each state, `live`, `seconds` (of GPU time), `cost`, `priced@PRICE`, `finished` (when)."""
     return f"{PREFIX}batch:{batch}"
 
 
@@ -140,7 +145,7 @@ def staged(batch: str) -> str:
 
 
 def ledger(day: str) -> str:
-    """Hash: the fields of USAGE, for one day."""
+    """Hash: the fields of USAGE, for one day. Beside the totals, its units itemize them; see `usage.py`."""
     return f"{PREFIX}ledger:{day}"
 
 

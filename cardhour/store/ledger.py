@@ -1,4 +1,4 @@
-"""Projects' budgets."""
+"""The budgets of projects and of people. Each has an account, which `person` names for the latter."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -17,19 +17,32 @@ from cardhour.store.step import Guard, Step
 WARNING_SHARE = 0.8
 
 
+def person(owner: str) -> str:
+    return keys.PERSON + owner
+
+
 class Project(Struct, frozen=True):
     budget: int | None = None  # in billing units
     period: Literal["total", "month"] = "total"
 
 
 class Account(Struct, frozen=True):
-    """A project's budget and where it stands."""
+    """A budget, and where it stands."""
 
     name: str
     project: Project
     month: str  # "" for a budget in total
     used: int
     reserved: int
+    is_listed: bool = True
+
+    @property
+    def kind(self) -> str:
+        return "owner" if self.name.startswith(keys.PERSON) else "project"
+
+    @property
+    def called(self) -> str:
+        return self.name.removeprefix(keys.PERSON)
 
     @property
     def balance(self) -> int | None:
@@ -49,7 +62,18 @@ class Ledger:
 
     def project_names(self, with_unbudgeted: bool = False) -> list[str]:
         used = self._redis.zrange(keys.label_values("project"), 0, -1) if with_unbudgeted else []
-        return sorted({*self._redis.hkeys(keys.PROJECTS), *used} - {""})
+        listed = (name for name in self._redis.hkeys(keys.PROJECTS) if not name.startswith(keys.PERSON))
+        return sorted({*listed, *used} - {""})
+
+    def owner_names(self) -> list[str]:
+        """Of those who have been given a budget."""
+        names = self._redis.hkeys(keys.PROJECTS)
+        return sorted(name.removeprefix(keys.PERSON) for name in names if name.startswith(keys.PERSON))
+
+    def knows(self, project: str, or_used: bool) -> bool:
+        if or_used and self._redis.zscore(keys.label_values("project"), project) is not None:
+            return True
+        return bool(self._redis.hexists(keys.PROJECTS, project))
 
     def account(self, name: str) -> Account:
         return self.accounts([name])[0]
@@ -67,7 +91,7 @@ class Ledger:
         for name, stored, reserved, in_all, this_month in rows:
             project = reading.decode(Project, name, stored or "{}")
             period, used = (month, this_month) if project.period == "month" else ("", in_all)
-            accounts.append(Account(name, project, period, int(used or 0), int(reserved or 0)))
+            accounts.append(Account(name, project, period, int(used or 0), int(reserved or 0), bool(stored)))
         return accounts
 
     def account_in(self, event: events.Event) -> Account:
@@ -76,11 +100,7 @@ class Ledger:
 
     def require_room(self, step: Step, account: Account, needed: int) -> None:
         """Let a step pass only while the budget is the one that was read, and still has `needed` left."""
-        stored = (
-            msgspec.json.encode(account.project).decode()
-            if self._redis.hexists(keys.PROJECTS, account.name)
-            else None
-        )
+        stored = msgspec.json.encode(account.project).decode() if account.is_listed else None
         step.require(Guard.BUDGET, keys.PROJECTS, account.name, stored)
         if account.project.budget is not None and needed:
             spent = (keys.SPENT, f"{account.name}{JOIN}{account.month}")
@@ -89,7 +109,7 @@ class Ledger:
             )
 
     def raise_due_alerts(self) -> None:
-        """Only projects whose use or budget has moved are looked at, so idle ones cost nothing."""
+        """Only accounts whose use or budget has moved are looked at, so idle ones cost nothing."""
         moved = self._redis.hgetall(keys.MOVED)
         if not moved:
             return
@@ -117,6 +137,7 @@ class Ledger:
                 step = Step()
                 step.require(kind, keys.ALERTS, field, last)
                 step.put(keys.ALERTS, field, which)
-                events.append(step, kind, account.name, data=msgspec.to_builtins(account))
+                owner = account.called if account.kind == "owner" else ""
+                events.append(step, kind, account.called, msgspec.to_builtins(account), owner)
                 raised |= not self._db.commit(step)
         return raised

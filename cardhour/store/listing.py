@@ -1,7 +1,7 @@
 """Pages of jobs, through their indexes."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, islice
 from typing import NamedTuple
@@ -71,6 +71,13 @@ class Listing:
                 return Page(found, None)
             below = job_ids[-1]
         return Page(found, below)
+
+    def pages(
+        self, filters: Sequence[Filter], below: str | None = LAST, least: str = ""
+    ) -> Iterator[list[Job]]:
+        while below:
+            jobs, below = self.page(filters, CHUNK, below, least)
+            yield jobs
 
     def with_scheduler_ids(self, scheduler_ids: Sequence[str]) -> list[Job]:
         """On any cluster."""

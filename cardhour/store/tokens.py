@@ -42,6 +42,9 @@ class Token(Struct, frozen=True, omit_defaults=True):
     def sees(self, owner: str, project: str | None) -> bool:
         return (self.role is not Role.USER or owner == self.user) and self.allows(project)
 
+    def sees_budget_of(self, owner: str) -> bool:
+        return owner == self.user or (self.role is not Role.USER and self.projects is None)
+
     def sees_batch(self, batch: Batch) -> bool:
         return all(self.sees(batch.owner, project or None) for project in batch.projects)
 

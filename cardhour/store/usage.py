@@ -1,18 +1,24 @@
-"""Adding up the ledger, which is kept by day."""
+"""Adding up the ledger, which is kept by day.
+
+The units `seconds` and `cost` are a series' totals. The others itemize them by outcome and price.
+What they leave over is of unknown outcome and has no price.
+"""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
-from datetime import date, datetime
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from datetime import date, datetime, timedelta
 from functools import cache
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
 
+from cardhour.jobs.spending import Outcome, PastPrice, Spending, Tally, past_price
 from cardhour.store import keys, reading
 from cardhour.store.base import Database
 from cardhour.store.keys import JOIN
+from cardhour.store.prices import PastPrices
 
 Group = tuple[str, ...]
 Amounts = Counter[str]  # by unit: `seconds` of GPU time, and `cost` in billing units
@@ -28,6 +34,43 @@ class Series(NamedTuple):
     gpu_type: str
 
 
+class Item(NamedTuple):
+    measure: str
+    outcome: Outcome
+    price: int | None
+
+    @property
+    def unit(self) -> str:
+        return f"{self.measure}/{self.outcome}/{'' if self.price is None else self.price}"
+
+    @classmethod
+    @cache
+    def of(cls, unit: str) -> "Item":
+        measure, outcome, price = unit.split("/")
+        return cls(measure, Outcome(outcome), int(price) if price else None)
+
+
+class Place(NamedTuple):
+    period: str  # a day or a month
+    group: Group
+    outcome: Outcome
+
+
+def ended_unit(outcome: Outcome) -> str:
+    return f"ended:{outcome}"
+
+
+def priced_unit(price: int) -> str:
+    return f"priced@{price}"
+
+
+def priced(amounts: Mapping[str, int]) -> Spending:
+    """From `seconds`, `cost` and the units of `priced_unit`."""
+    by_price = {int(unit.partition("@")[2]): units for unit, units in amounts.items() if "@" in unit}
+    money, units = sum(price * units for price, units in by_price.items()), amounts.get("cost", 0)
+    return Spending(amounts.get("seconds", 0), units, money, max(0, units - sum(by_price.values())))
+
+
 class _MonthSum(Struct):
     """Of a past month's days. It is made again when they have changed."""
 
@@ -36,14 +79,31 @@ class _MonthSum(Struct):
 
 
 class Usage:
-    def __init__(self, database: Database) -> None:
-        self._db, self._redis = database, database.redis
+    def __init__(self, database: Database, prices: PastPrices) -> None:
+        self._db, self._redis, self._prices = database, database.redis, prices
 
-    def sums(
+    def tallies(
+        self, first: date | None, last: date | None, group_of: Callable[[Series], Group | None], by_day: bool
+    ) -> dict[Place, Tally]:
+        """By day or else by month, by group and by outcome. A series with no group is left out."""
+        prices = self._prices.all()
+
+        def with_cluster(series: Series) -> Group | None:
+            group = group_of(series)
+            cluster = series.cluster if prices else ""
+            return None if group is None else (cluster, *group)
+
+        found: dict[Place, Tally] = {}
+        for start, end in _spans(first or date.min, last or date.max, prices):
+            for (period, (cluster, *group)), amounts in self._sums(start, end, with_cluster, by_day).items():
+                for outcome, tally in _itemized(amounts, past_price(prices, cluster, str(start))):
+                    place = Place(period, tuple(group), outcome)
+                    found[place] = found[place] + tally if place in found else tally
+        return found
+
+    def _sums(
         self, first: date | None, last: date | None, group_of: Callable[[Series], Group | None], by_day: bool
     ) -> dict[tuple[str, Group], Amounts]:
-        """By day or else by month, and by group. A series with no group is left out."""
-
         @cache
         def place_of(field: str) -> tuple[Group, str] | None:
             *labels, unit = field.split(JOIN)
@@ -70,15 +130,18 @@ class Usage:
                         sums[period if by_day else month, group][unit] += total
         return sums
 
-    def totals(self, unit: str) -> dict[Series, int]:
+    def totals(self) -> dict[Series, Amounts]:
         """All usage ever. After a correction downwards, a figure waits at its peak until it is passed."""
         with self._redis.pipeline() as pipe:
             totals, peaks = pipe.hgetall(keys.USAGE).hgetall(keys.USAGE_PEAKS).execute()
-        return {
-            Series(*field.split(JOIN)[:-1]): max(int(amount), int(peaks.get(field, 0)))
-            for field, amount in totals.items()
-            if field.endswith(JOIN + unit)
-        }
+        found: dict[Series, Amounts] = defaultdict(Counter)
+        for field, amount in totals.items():
+            *labels, unit = field.split(JOIN)
+            found[Series(*labels)][unit] = max(int(amount), int(peaks.get(field, 0)))
+        return found
+
+    def first_day(self) -> date | None:
+        return next(map(date.fromisoformat, self._redis.zrange(keys.DAYS, 0, 0)), None)
 
     def sum_past_months(self) -> None:
         """So that no report has to."""
@@ -126,3 +189,32 @@ class Usage:
                 (day, zip(fields, values, strict=True))
                 for day, values in zip(days, pipe.execute(), strict=True)
             ]
+
+
+def _spans(first: date, last: date, prices: Sequence[PastPrice]) -> Iterator[tuple[date, date]]:
+    """Within each, no cluster's past price begins or ends."""
+    day = timedelta(days=1)
+    edges = {
+        edge for one in prices for edge in (date.fromisoformat(one.first), date.fromisoformat(one.last) + day)
+    }
+    starts = [first, *sorted(edge for edge in edges if first < edge <= last)]
+    yield from ((start, following - day) for start, following in pairwise(starts))
+    yield starts[-1], last
+
+
+def _itemized(amounts: Amounts, past: int | None) -> Iterator[tuple[Outcome, Tally]]:
+    measures: dict[tuple[Outcome, int | None], Amounts] = defaultdict(Counter)
+    seconds, units = amounts["seconds"], amounts["cost"]
+    for unit, amount in amounts.items():
+        if "/" in unit:
+            item = Item.of(unit)
+            measures[item.outcome, past if item.price is None else item.price][item.measure] += amount
+    for (outcome, price), own in measures.items():
+        seconds, units = seconds - own["seconds"], units - own["cost"]
+        spent, idle = (
+            Spending.at(price, own["seconds"], own["cost"]),
+            Spending.at(price, own["idle"], own["idle-cost"]),
+        )
+        yield outcome, Tally(spent, own["sampled"], idle)
+    if seconds or units:
+        yield Outcome.UNKNOWN, Tally(Spending.at(past, seconds, units))

@@ -19,11 +19,13 @@ class Batch(View):
     size: int
     pack: bool
     max_running: int | None
+    stop_after_failures: int | None
     retry_of: str | None
     counts: Annotated[dict[State, int], about("Jobs by state.")]
     done: bool
     gpu_seconds: int
     card_hours: float
+    cost: Annotated[float | None, about("At the prices that its runs started with. Null if they had none.")]
     created_at: Time
     ended_at: Time | None
     job_ids: Annotated[list[str] | UnsetType, about("In order. Not in lists or events.")] = UNSET
@@ -32,6 +34,8 @@ class Batch(View):
 class BatchPreview(View):
     size: int
     max_card_hours: float | None
+    max_cost: Annotated[float | None, about("Null also if any of its clusters has no price.")]
+    currency: str | None
     findings: list[Finding]
 
 
@@ -44,11 +48,13 @@ def show_batch(store: Store, batch: model.Batch) -> Batch:
         size=batch.size,
         pack=batch.pack,
         max_running=batch.max_running,
+        stop_after_failures=batch.stop_after_failures,
         retry_of=batch.retry_of,
         counts=totals.by_state,
         done=not totals.live,
-        gpu_seconds=totals.gpu_seconds,
-        card_hours=billing.card_hours(totals.cost),
+        gpu_seconds=totals.spent.seconds,
+        card_hours=billing.card_hours(totals.spent.units),
+        cost=totals.spent.cost,
         created_at=rfc3339(batch.created_at),
         ended_at=rfc3339(totals.finished_at),
     )

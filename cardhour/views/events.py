@@ -17,7 +17,7 @@ class Event(View):
     id: str
     type: str
     timestamp: Time
-    data: Annotated[Any, about("The job, batch, project or cluster.")]
+    data: Annotated[Any, about("The job, batch, budget, cluster or report.")]
 
 
 class EventPage(Page[Event]):
@@ -53,6 +53,6 @@ def _other_subject(store: Store, event: events.Event, token: Token) -> Any:
     if event.kind == "batch":
         batch = store.batches.get(event.subject)
         return show_batch(store, batch) if batch and token.sees_batch(batch) else None
-    if event.kind == "budget":
-        return show_project(store.ledger.account_in(event)) if token.allows(event.subject) else None
-    return event.data
+    if not event.is_open_to(token):
+        return None
+    return show_project(store.ledger.account_in(event)) if event.kind == "budget" else event.data

@@ -11,6 +11,7 @@ from cardhour.jobs.kinds import Kind
 from cardhour.jobs.model import State
 from cardhour.jobs.reasons import Reason
 from cardhour.jobs.sighting import expand_hosts
+from cardhour.jobs.spending import Spending, sampled_and_idle
 from cardhour.store import Store
 from cardhour.store.texts import Member
 from cardhour.store.tokens import Token
@@ -91,6 +92,9 @@ class Job(View):
     observed_at: Time | None
     gpu_seconds: int
     card_hours: float
+    cost: Annotated[float | None, about("Of the part that has a price. Null if no part has.")]
+    unpriced_card_hours: float
+    idle_gpu_seconds: Annotated[int | None, about("Null if it was never sampled.")]
     attempts: Annotated[int, about("Submissions and requeues so far.")]
     runs: Annotated[list[Run], about(f"Its first {MOST_RUNS} allocations.")]
     tasks: Annotated[dict[State, int] | None, about("For an array or a heterogeneous job: counts by state.")]
@@ -120,18 +124,22 @@ def show_jobs(
     """One by one, since requests may be large. With `live`, what their lanes know now counts too."""
     lanes = {job.lane for job in jobs if live and not job.state.final}
     statuses = {lane: store.lanes.status(lane) for lane in lanes}
+    prices = store.prices.all() if any(job.runs for job in jobs) else []
     members = store.texts.each_member(jobs) if with_request and token.sees_requests else repeat(None)
     for job, member in zip(jobs, members, strict=False):
-        yield show_job(job, token, member, statuses.get(job.lane))
+        yield show_job(job, token, member, statuses.get(job.lane), store.prices.spent_by(job, prices))
 
 
-def show_job(job: model.Job, token: Token, member: Member | None, lane: LaneStatus | None) -> Job:
+def show_job(
+    job: model.Job, token: Token, member: Member | None, lane: LaneStatus | None, spent: Spending
+) -> Job:
     """A token that may not see requests is shown nothing from the script or the logs either."""
     present_runs = list({run.part: run for run in job.attempt_runs}.values())
     with_cards = [run for run in present_runs if run.cards]
     gpu_type = with_cards[-1].cards[0].type if with_cards else job.gpu_type
     reason_code, reason = reason_of(job, lane, token.sees_requests)
     sees_inside = token.sees_requests
+    idle_seconds = [sampled_and_idle(run)[1] for run in job.runs if run.sampled]
     return Job(
         id=job.id,
         state=job.state,
@@ -158,8 +166,11 @@ def show_job(job: model.Job, token: Token, member: Member | None, lane: LaneStat
         started_at=rfc3339(job.runs[0].start) if job.runs else None,
         ended_at=rfc3339(job.ended_at),
         observed_at=rfc3339(_observed_at(job, lane)),
-        gpu_seconds=billing.gpu_seconds(job.runs),
-        card_hours=billing.card_hours(billing.cost(job.runs)),
+        gpu_seconds=spent.seconds,
+        card_hours=billing.card_hours(spent.units),
+        cost=spent.cost,
+        unpriced_card_hours=billing.card_hours(spent.unpriced_units),
+        idle_gpu_seconds=sum(idle_seconds) if idle_seconds else None,
         attempts=_attempts(job),
         runs=[_show_run(run) for run in job.runs[:MOST_RUNS]],
         tasks=job.tasks or None,

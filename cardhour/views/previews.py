@@ -26,6 +26,8 @@ class Preview(View):
     time_limit_seconds: int | None
     array_tasks: int | None
     max_card_hours: Annotated[float | None, about("Null where no time limit is known.")]
+    max_cost: Annotated[float | None, about("Null also where the cluster has no price.")]
+    currency: str | None
     findings: list[Finding]
 
 
@@ -33,8 +35,10 @@ def show_findings(findings: Iterable[model.Finding]) -> list[Finding]:
     return [Finding(found.code, found.severity, found.line, found.message) for found in findings]
 
 
-def show_preview(plan: Plan, scheduler: str, cluster: str | None) -> Preview:
-    most_cost = plan.max_cost
+def show_preview(
+    plan: Plan, scheduler: str, cluster: str | None, price: float | None = None, currency: str | None = None
+) -> Preview:
+    most_cost, unit_price = plan.max_cost, billing.price(price)
     return Preview(
         verdict=plan.verdict,
         scheduler=scheduler,
@@ -46,5 +50,7 @@ def show_preview(plan: Plan, scheduler: str, cluster: str | None) -> Preview:
         time_limit_seconds=plan.first.seconds,
         array_tasks=plan.array_tasks,
         max_card_hours=None if most_cost is None else billing.card_hours(most_cost),
+        max_cost=None if most_cost is None or unit_price is None else billing.money(most_cost * unit_price),
+        currency=currency,
         findings=show_findings(sorted(plan.findings, key=lambda finding: finding.line or 0)),
     )

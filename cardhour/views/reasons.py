@@ -1,5 +1,6 @@
 """Why a job is as it is: what it has stored, unless something on Cardhour's side holds it up now."""
 
+from cardhour.insight.diagnosis import UNKNOWN
 from cardhour.jobs import prerequisites
 from cardhour.jobs.model import NAMED_PREREQUISITES, Job, State
 from cardhour.jobs.needs import Need, kind_of
@@ -27,6 +28,13 @@ def reason_of(job: Job, lane: LaneStatus | None, sees_inside: bool = True) -> tu
         return Reason.BUILD_FAILED, "Its environment was not built."
     usual_code, usual_sentence = _USUAL_REASONS[job.state]
     return job.reason_code or usual_code, job.reason or usual_sentence
+
+
+def cause_of(job: Job) -> str:
+    """Why it ended as it did, in words that a viewer may read."""
+    if job.diagnosis and job.diagnosis.code != UNKNOWN:
+        return job.diagnosis.message
+    return reason_of(job, None, sees_inside=False)[1]
 
 
 def _obstacle(job: Job, lane: LaneStatus | None) -> tuple[Reason, str] | None:

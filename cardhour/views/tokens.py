@@ -17,6 +17,8 @@ class Token(View):
     projects: list[str] | None
     created_at: Time
     token: Annotated[str | UnsetType, about("Shown once.")] = UNSET
+    currency: Annotated[str | UnsetType | None, about("The service's. Only in `/v1/me`.")] = UNSET
+    timezone: Annotated[str | UnsetType, about("The service's. Only in `/v1/me`.")] = UNSET
 
 
 def show_token(token: tokens.Token, secret: str | UnsetType = UNSET) -> Token:

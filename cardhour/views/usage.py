@@ -1,33 +1,37 @@
-"""Usage, and projects' budgets."""
+"""Usage, and budgets."""
 
 from typing import Annotated
 
-from msgspec import UNSET, UnsetType
+from msgspec import UNSET, UnsetType, field
 
 from cardhour.jobs import billing
+from cardhour.jobs.spending import Tally
 from cardhour.store.ledger import Account
 from cardhour.views.shapes import View, about
 
 Group = str | UnsetType | None  # present if the report is by it
 
 
-class UsageTotal(View):
+class UsageTotal(View, kw_only=True):
     gpu_seconds: int
     gpu_hours: float
     card_hours: float
+    cost: Annotated[float | None, about("Of the part that has a price. Null if no part has.")]
+    unpriced_card_hours: float
+    sampled_gpu_hours: float
+    idle_gpu_hours: Annotated[float | None, about("Of those that were sampled. Null if none were.")]
+    idle_cost: float | None
 
 
-class UsageRow(View, kw_only=True):
+class UsageRow(UsageTotal, kw_only=True):
     owner: Group = UNSET
     project: Group = UNSET
     cluster: Group = UNSET
     queue: Group = UNSET
     gpu_type: Group = UNSET
+    outcome: Group = UNSET
     day: Group = UNSET
     month: Group = UNSET
-    gpu_seconds: int
-    gpu_hours: float
-    card_hours: float
 
 
 class Usage(View):
@@ -35,10 +39,19 @@ class Usage(View):
     next: str | None
     total: UsageTotal
     timezone: str
+    currency: str | None
+
+
+class PastPrice(View):
+    cluster: str
+    first: str = field(name="from")
+    last: str = field(name="to")
+    price: float
 
 
 class Project(View):
     name: str
+    kind: Annotated[str, about("project or owner")]
     period: Annotated[str, about("total or month")]
     budget_card_hours: float | None
     used_card_hours: float
@@ -46,14 +59,25 @@ class Project(View):
     balance_card_hours: float | None
 
 
-def show_total(gpu_seconds: int, cost: int) -> UsageTotal:
-    return UsageTotal(gpu_seconds, gpu_seconds / 3600, billing.card_hours(cost))
+def show_total(tally: Tally) -> UsageTotal:
+    spent, is_sampled = tally.spent, tally.sampled_seconds > 0
+    return UsageTotal(
+        gpu_seconds=spent.seconds,
+        gpu_hours=spent.seconds / 3600,
+        card_hours=billing.card_hours(spent.units),
+        cost=spent.cost,
+        unpriced_card_hours=billing.card_hours(spent.unpriced_units),
+        sampled_gpu_hours=tally.sampled_seconds / 3600,
+        idle_gpu_hours=tally.idle.seconds / 3600 if is_sampled else None,
+        idle_cost=tally.idle.cost if is_sampled and spent.cost is not None else None,
+    )
 
 
 def show_project(account: Account) -> Project:
     budget, balance = account.project.budget, account.balance
     return Project(
-        name=account.name,
+        name=account.called,
+        kind=account.kind,
         period=account.project.period,
         budget_card_hours=None if budget is None else billing.card_hours(budget),
         used_card_hours=billing.card_hours(account.used),

@@ -1,4 +1,4 @@
-"""Storing drafted jobs, if their owner's limit and their projects' budgets allow it."""
+"""Storing drafted jobs, if their owner's limit and the budgets allow it."""
 
 from cardhour.errors import CardhourError, Conflict, Invalid, TooMany
 from cardhour.jobs import billing, ids
@@ -74,13 +74,14 @@ def _admit(service: Service, step: Step, demand: Demand, once: Once, new_id: str
     store, most_waiting = service.store, service.settings.limits.waiting_jobs_per_owner
     once.claim(step, new_id)
     store.jobs.require_few_waiting(step, demand.owner, most_waiting - demand.jobs)
+    needs = demand.by_account
     while True:
-        for account in store.ledger.accounts([project for project in demand.costs if project]):
-            if refusal := _refusal(service, account, demand):
+        for account in store.ledger.accounts(list(needs)):
+            if refusal := _refusal(service, account, needs[account.name]):
                 if twin_id := once.earlier():  # its twin's reservation is what left no room
                     return twin_id
                 raise refusal
-            store.ledger.require_room(step, account, demand.costs[account.name])
+            store.ledger.require_room(step, account, needs[account.name] or 0)
         failed = store.commit(step)
         if not failed:
             return new_id
@@ -95,12 +96,11 @@ def _admit(service: Service, step: Step, demand: Demand, once: Once, new_id: str
         step.forget_guards(Guard.BUDGET)  # a budget or its use has changed, so read it again
 
 
-def _refusal(service: Service, account: Account, demand: Demand) -> CardhourError | None:
-    needed = demand.costs[account.name]
+def _refusal(service: Service, account: Account, needed: int | None) -> CardhourError | None:
     if account.balance is None:
         return None
-    if account.name in demand.unbounded:
-        advice = f"'{account.name}' has a budget, and the queue no known limit. Give one."
+    if needed is None:
+        advice = f"'{account.called}' has a budget, and the queue no known limit. Give one."
         return Invalid({"time_limit": [advice]})
     if needed <= max(0, account.balance):
         return None
@@ -110,10 +110,10 @@ def _refusal(service: Service, account: Account, demand: Demand) -> CardhourErro
         (needed, account.balance, account.project.budget or 0, account.used, account.reserved),
     )
     return Conflict(
-        f"This could cost {cost:g} card-hours, and '{account.name}' has {left:g} left of {budget:g} "
+        f"This could cost {cost:g} card-hours, and '{account.called}' has {left:g} left of {budget:g} "
         f"({used:g} used, {reserved:g} reserved). "
         "Shorten `time_limit`, ask for fewer GPUs, or have the budget raised.",
-        project=account.name,
+        **{account.kind: account.called},
         needed_card_hours=cost,
         balance_card_hours=left,
         budget_card_hours=budget,

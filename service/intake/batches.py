@@ -49,6 +49,7 @@ class BatchRequestSchema(Strict):
     name = Line(200)
     pack = Flag("Send like jobs to the scheduler as arrays.", load_default=True)
     max_running = Count(1, 1_000_000, "At most so many are with the scheduler at once.")
+    stop_after_failures = Count(1, 1_000_000, "Cancel the rest once so many have failed, and none succeeded.")
     webhook = Line(2000, "Told once, when all have ended.", check=check_url)
 
     @validates_schema
@@ -73,7 +74,11 @@ def read_batch(intake: Intake, asked: dict[str, Any]) -> Draft:
         members = _each(source, asked["jobs"], lambda fields: Member(_REQUEST.load(fields)))
     else:
         members = _from_template(asked, source)
-    options = {name: asked[name] for name in ("name", "pack", "max_running", "webhook") if name in asked}
+    options = {
+        name: asked[name]
+        for name in ("name", "pack", "max_running", "stop_after_failures", "webhook")
+        if name in asked
+    }
     batch = Batch(id=ids.new(intake.now), owner=intake.owner, created_at=intake.now, size=size, **options)
     after = _resolve_names(intake, batch, source, [member.request for member in members])
     return draft_batch(intake, batch, source, members, after)

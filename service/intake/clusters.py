@@ -32,18 +32,19 @@ class Candidate(NamedTuple):
 class ClusterChooser:
     def __init__(self, service: Service, owner: str) -> None:
         self._service, self._owner = service, owner
+        self._settings = service.settings  # the same for all of a request, although they may be reloaded
         self._sites: dict[str, Site] = {}
         self._rooms: dict[tuple[str, str, str | None], Room | None] = {}
 
     def site(self, name: str) -> Site:
         if name not in self._sites:
-            self._sites[name] = self._service.store.clusters.site(name, self._service.settings.clusters[name])
+            self._sites[name] = self._service.store.clusters.site(name, self._settings.clusters[name])
         return self._sites[name]
 
     def choose(self, request: JobRequest) -> tuple[str, Plan]:
         """The cluster's name, and the job's plan there."""
-        clusters, name = self._service.settings.clusters, request.cluster
-        name = name or self._as_directed(request) or self._service.settings.server.default_cluster
+        clusters, name = self._settings.clusters, request.cluster
+        name = name or self._as_directed(request) or self._settings.server.default_cluster
         if name == "auto":
             return self._least_busy(request)
         if name is None and len(clusters) > 1:
@@ -55,7 +56,7 @@ class ClusterChooser:
 
     def _as_directed(self, request: JobRequest) -> str | None:
         """The cluster that a script's --clusters stands for."""
-        wanted, clusters = named_clusters(request), self._service.settings.clusters
+        wanted, clusters = named_clusters(request), self._settings.clusters
         for name in wanted:
             fitting = [ours for ours in clusters if self.site(ours).own_name == name]
             if name in clusters and (name in fitting or not self.site(name).own_name):
@@ -85,7 +86,7 @@ class ClusterChooser:
 
     def _candidates(self, request: JobRequest) -> list[Candidate]:
         candidates, objections = [], []
-        for name in self._service.settings.clusters:
+        for name in self._settings.clusters:
             planned = plan(request, self.site(name))
             if planned.errors:
                 first_errors = next(iter(planned.errors.values()))

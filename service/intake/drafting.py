@@ -13,38 +13,51 @@ import msgspec
 
 from cardhour import addresses
 from cardhour.errors import Conflict, Forbidden, Invalid
-from cardhour.jobs import ids, prerequisites
+from cardhour.jobs import billing, ids, prerequisites
 from cardhour.jobs.model import NAMED_PREREQUISITES, Job
 from cardhour.jobs.request import JobRequest
+from cardhour.jobs.spending import Spending
 from cardhour.scripts import builds
 from cardhour.scripts.drafts import draft_job
 from cardhour.scripts.plan import Plan
 from cardhour.snapshots import Snapshot
 from cardhour.store.blobs import SUBMITTING_SECONDS
+from cardhour.store.ledger import person
 from cardhour.store.tokens import Token
 from cardhour.views.previews import show_findings
 from service.context import Service
 from service.intake.clusters import ClusterChooser
+from service.intake.projects import ProjectCheck
 
 MOST_REMEMBERED = 100
 
 
 @dataclass
 class Demand:
-    """What the jobs of one request ask of their owner's limit and their projects' budgets."""
+    """What the jobs of one request ask of their owner's limit and of budgets."""
 
     owner: str
     jobs: int = 0
-    most: int = 0  # that they could cost in the end
+    most_by_price: Counter[int | None] = field(default_factory=Counter)  # that they could cost in the end
     costs: Counter[str] = field(default_factory=Counter)  # reserved, by project; "" for none
     unbounded: set[str] = field(default_factory=set)  # projects with a job whose cost has no known bound
 
-    def add(self, project: str, plan: Plan) -> None:
+    def add(self, project: str, plan: Plan, price: int | None) -> None:
         self.jobs += 1
         self.costs[project] += plan.reserved or 0
-        self.most += plan.max_cost or 0
+        self.most_by_price[price] += plan.max_cost or 0
         if plan.max_cost is None:
             self.unbounded.add(project)
+
+    @property
+    def most(self) -> Spending:
+        return sum((Spending.at(price, 0, units) for price, units in self.most_by_price.items()), Spending())
+
+    @property
+    def by_account(self) -> dict[str, int | None]:
+        """What each must have room for. None where that has no known bound."""
+        needed = {name: None if name in self.unbounded else cost for name, cost in self.costs.items() if name}
+        return needed | {person(self.owner): None if self.unbounded else self.costs.total()}
 
 
 class Intake:
@@ -59,6 +72,7 @@ class Intake:
         self._gate_has_inputs = cache(self._has_inputs)
         self._snapshots: dict[str, Snapshot] = {}
         self._environments: dict[bytes, str] = {}
+        self._projects = ProjectCheck(service, token)
         self.clusters = ClusterChooser(service, self.owner)
 
     def draft(self, request: JobRequest, job_id: str, after: Sequence[str], **fields: Any) -> Job:
@@ -67,9 +81,10 @@ class Intake:
             raise Forbidden(f"This token is limited to projects. Give `project` as one of: {projects}.")
         check_webhook(self.service, request.webhook, "webhook")
         cluster, plan = self.clusters.choose(request)
+        self._projects.add_findings(request.project, plan)
         if errors := plan.errors:
             raise Invalid(errors, findings=show_findings(plan.findings))
-        self.demand.add(request.project or "", plan)
+        self.demand.add(request.project or "", plan, billing.price(self.clusters.site(cluster).price))
         snapshot = self._snapshot(request.code) if request.code else None
         return draft_job(
             request,

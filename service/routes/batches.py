@@ -75,8 +75,11 @@ def preview(asked: dict[str, Any]) -> Response:
     intake = Intake(service(), actor())
     batch, jobs, _ = read_batch(intake, asked)
     findings = list(dict.fromkeys(finding for job in jobs for finding in job.findings))[:50]
-    most = None if intake.demand.unbounded else billing.card_hours(intake.demand.most)
-    return respond(views.BatchPreview(batch.size, most, show_findings(findings)))
+    most, is_bounded = intake.demand.most, not intake.demand.unbounded
+    card_hours = billing.card_hours(most.units) if is_bounded else None
+    cost = most.cost if is_bounded and None not in intake.demand.most_by_price else None
+    currency = service().settings.server.currency
+    return respond(views.BatchPreview(batch.size, card_hours, cost, currency, show_findings(findings)))
 
 
 @routes.route("")
@@ -128,7 +131,7 @@ def cancel(batch_id: str) -> Response:
 def retry(batch_id: str) -> Response:
     """Run a finished batch's failed jobs again, as a new batch
 
-    These are the failed, timed-out, rejected and lost jobs, and those cancelled for want of one of them.
+    These are the failed, timed-out, rejected and lost jobs, and those cancelled because of them.
     Asking again returns the same new batch; retry that one for a further round.
     """
     token, old, store = actor(), visible_batch(batch_id), service().store
@@ -155,5 +158,5 @@ def retry(batch_id: str) -> Response:
 
 def _failed(job: Job) -> bool:
     if job.state is State.CANCELLED:
-        return job.reason_code is Reason.PREREQUISITE_FAILED
+        return job.reason_code in (Reason.PREREQUISITE_FAILED, Reason.BATCH_STOPPED)
     return job.state is not State.SUCCEEDED

@@ -42,6 +42,7 @@ from service.intake.admitting import accept_job
 from service.intake.clusters import ClusterChooser
 from service.intake.drafting import Intake
 from service.intake.once import Once
+from service.intake.projects import ProjectCheck
 from service.paging import first_page
 from service.places import folder_of, workdir_of
 from service.routing import Blueprint, as_invalid
@@ -75,7 +76,7 @@ def shown(job_id: str, status: int = 200) -> Response:
     if not (found and token.sees(found[0].owner, found[0].project)):
         raise no_job(job_id)
     job, member, lane = found
-    view = views.show_job(job, token, member, lane)
+    view = views.show_job(job, token, member, lane, service().store.prices.spent_by(job))
     if view.environment and job.build:
         view.environment.packages = service().store.builds.packages(view.environment.id, job.build) or UNSET
     if view.request and member and job.cluster in service().settings.clusters:
@@ -125,7 +126,9 @@ def previewed(request: JobRequest, scheduler: str | None = None) -> Response:
     actual = clusters.site(cluster).scheduler
     if scheduler not in (None, actual):
         raise Invalid({"scheduler": [f"Cluster '{cluster}' is {actual}. Give only one of the two fields."]})
-    return respond(show_preview(planned, actual, cluster))
+    ProjectCheck(service(), caller()).add_findings(request.project, planned)
+    price, currency = clusters.site(cluster).price, service().settings.server.currency
+    return respond(show_preview(planned, actual, cluster, price, currency))
 
 
 @routes.route("/jobs")

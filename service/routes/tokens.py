@@ -65,4 +65,6 @@ def revoke(token_id: str) -> Response:
 @routes.response(200, views.Token)
 def me() -> Response:
     """Describe the token that asks"""
-    return respond(views.show_token(caller()))
+    view, server = views.show_token(caller()), service().settings.server
+    view.currency, view.timezone = server.currency, server.timezone
+    return respond(view)

@@ -1,26 +1,23 @@
-"""Usage reports, and projects' budgets."""
+"""Usage, and prices for what had none."""
 
-from collections import Counter, defaultdict
 from collections.abc import Iterable
 from datetime import date, datetime, timedelta
-from typing import Any, Literal
+from typing import Any
 
 from flask import Response, g
-from marshmallow import ValidationError, fields, validate
+from marshmallow import fields, validate
 from msgspec.structs import asdict
 
-from cardhour.errors import Invalid, NotFound
+from cardhour.errors import Forbidden, Invalid, did_you_mean
 from cardhour.jobs import billing
 from cardhour.jobs.fields import Count, Line, Strict, choice
-from cardhour.store.ledger import Project
-from cardhour.store.tokens import Role
-from cardhour.store.usage import Amounts, Group, Series
+from cardhour.jobs.spending import PastPrice, Tally
+from cardhour.store.usage import Group, Series
 from cardhour.views import usage as views
 from cardhour.views.shapes import Page
 from service import queries
 from service.access import administrator, caller
 from service.context import respond, service
-from service.paging import page_of
 from service.routing import Blueprint
 from service.tables import as_csv
 
@@ -32,14 +29,18 @@ class UsageQuery(Strict):
     first = Line(40, "The first day, as 2026-03-01. A time stands for its day.", data_key="from")
     last = Line(40, "The last day, which counts too.", data_key="to")
     days = Count(1, 36500, "In place of `from`: so many days, up to `to` or today.")
-    by = queries.Commas(choice(*_FILTERS, "day", "month"), 7, load_default=())
+    by = queries.Commas(choice(*_FILTERS, "outcome", "day", "month"), 8, load_default=())
     format = choice("json", "csv", load_default="json")
     owner, project, cluster, queue, gpu_type = (Line(100) for _ in _FILTERS)
 
 
-class BudgetSchema(Strict):
-    budget_card_hours = fields.Float(required=True, allow_none=True, validate=validate.Range(0, 1e9))
-    period = choice("total", "month", load_default="total")
+class PriceRequestSchema(Strict):
+    cluster = Line(64, required=True)
+    first = fields.Date(required=True, data_key="from")
+    last = fields.Date(required=True, data_key="to")
+    price = fields.Float(
+        required=True, validate=validate.Range(0, 1e6), metadata={"description": "Of a card-hour."}
+    )
 
 
 def _day(text: str | None, field: str) -> date | None:
@@ -56,10 +57,9 @@ def _day(text: str | None, field: str) -> date | None:
     return moment.date()
 
 
-def _row(group: dict[str, str], amounts: Counter[str]) -> views.UsageRow:
-    figures = views.show_total(amounts["seconds"], amounts["cost"])
+def _row(group: dict[str, str], tally: Tally) -> views.UsageRow:
     names: dict[str, Any] = {name: value or None for name, value in group.items()}
-    return views.UsageRow(**names, **asdict(figures))
+    return views.UsageRow(**names, **asdict(views.show_total(tally)))
 
 
 @routes.route("/usage")
@@ -67,7 +67,7 @@ def _row(group: dict[str, str], amounts: Counter[str]) -> views.UsageRow:
 @routes.doc(responses={200: {"content": {"text/csv": {"schema": {"type": "string"}}}}})
 @routes.response(200, views.Usage)
 def usage(asked: dict[str, Any]) -> Response:
-    """GPU time and card-hours, in groups"""
+    """GPU time, card-hours, cost and idleness, in groups"""
     zone, by = service().settings.zone, list(dict.fromkeys(asked["by"]))
     first, last = _day(asked.get("first"), "from"), _day(asked.get("last"), "to")
     if "days" in asked:
@@ -78,22 +78,20 @@ def usage(asked: dict[str, Any]) -> Response:
     if first and last and first > last:
         raise Invalid({"from": ["This is after `to`. Swap them."]})
     groups = _groups(asked, by, first, last)
-    total: Counter[str] = Counter()
-    for amounts in groups.values():
-        total.update(amounts)
     rows = [
-        _row(dict(zip(by, group, strict=True)), amounts)
-        for group, amounts in sorted(groups.items())
-        if amounts["seconds"]
+        _row(dict(zip(by, group, strict=True)), groups[group])
+        for group in sorted(groups)
+        if groups[group].spent.seconds
     ]
     if asked["format"] == "csv":
         return _csv([*by, *views.UsageTotal.__struct_fields__], rows)
-    return respond(views.Usage(rows, None, views.show_total(total["seconds"], total["cost"]), str(zone)))
+    total = views.show_total(sum(groups.values(), Tally()))
+    return respond(views.Usage(rows, None, total, str(zone), service().settings.server.currency))
 
 
 def _groups(
     asked: dict[str, Any], by: list[str], first: date | None, last: date | None
-) -> dict[Group, Amounts]:
+) -> dict[Group, Tally]:
     token, labels = caller(), [name for name in by if name in _FILTERS]
 
     def group_of(series: Series) -> Group | None:
@@ -102,10 +100,12 @@ def _groups(
             return tuple(getattr(series, name) for name in labels)
         return None
 
-    groups: dict[Group, Amounts] = defaultdict(Counter)
-    for (period, group), amounts in service().store.usage.sums(first, last, group_of, "day" in by).items():
-        values = dict(zip(labels, group, strict=True), day=period, month=period[:7])
-        groups[tuple(values[name] for name in by)].update(amounts)
+    groups: dict[Group, Tally] = {}
+    for place, tally in service().store.usage.tallies(first, last, group_of, "day" in by).items():
+        values = dict(zip(labels, place.group, strict=True))
+        values |= {"day": place.period, "month": place.period[:7], "outcome": place.outcome.value}
+        group = tuple(values[name] for name in by)
+        groups[group] = groups[group] + tally if group in groups else tally
     return groups
 
 
@@ -116,45 +116,35 @@ def _csv(columns: list[str], rows: Iterable[views.UsageRow]) -> Response:
     return as_csv("usage.csv", columns, ([cell(getattr(row, name)) for name in columns] for row in rows))
 
 
-@routes.route("/projects")
-@routes.arguments(queries.Paging, location="query", as_kwargs=True)
-@routes.response(200, Page[views.Project])
-def list_projects(limit: int, cursor: str | None = None) -> Response:
-    """List projects. A user sees only those with a budget"""
-    ledger, token = service().store.ledger, caller()
-    names = [
-        name
-        for name in ledger.project_names(token.role is not Role.USER)
-        if token.allows(name) and name > (cursor or "")
-    ]
-    projects = {account.name: views.show_project(account) for account in ledger.accounts(names[: limit + 1])}
-    return respond(page_of(projects, limit, cursor))
+@routes.route("/prices")
+@routes.response(200, Page[views.PastPrice])
+def list_past_prices() -> Response:
+    """List the prices that past days have been given"""
+    return respond(Page([_show_price(one) for one in service().store.prices.all()], None))
 
 
-def _project_name(name: str) -> str:
-    try:
-        Line(100).deserialize(name)
-    except ValidationError as error:
-        raise Invalid({"name": error.messages}) from error
-    if not caller().allows(name):
-        raise NotFound(f"This token has no project '{name}'.")
-    return name
+@routes.route("/prices", methods=["POST"])
+@routes.arguments(PriceRequestSchema, as_kwargs=True)
+@routes.response(200, views.PastPrice)
+def price_past_days(cluster: str, first: date, last: date, price: float) -> Response:
+    """Give a price to the usage of some past days that has none
+    A day is priced once. The cluster may have left the settings.
+    """
+    app = service()
+    if administrator().projects is not None:
+        raise Forbidden("A token that is limited to projects cannot set prices.")
+    known = {*app.settings.clusters, *app.store.health.clusters_with_ended_jobs()}
+    if cluster not in known:
+        raise Invalid({"cluster": [f"There is no cluster '{cluster}'. {did_you_mean(cluster, known)}"]})
+    if not first <= last <= datetime.now(app.settings.zone).date():
+        raise Invalid(
+            {"to": ["It must be from `from` up to today. For days to come, set the cluster's `price`."]}
+        )
+    past = PastPrice(cluster, str(first), str(last), billing.price(price) or 0)
+    app.store.prices.add(past)
+    g.noted = {"priced": asdict(past)}
+    return respond(_show_price(past))
 
 
-@routes.route("/projects/<path:name>")
-@routes.response(200, views.Project)
-def get_project(name: str) -> Response:
-    """Read a project's budget and balance"""
-    return respond(views.show_project(service().store.ledger.account(_project_name(name))))
-
-
-@routes.route("/projects/<path:name>", methods=["PUT"])
-@routes.arguments(BudgetSchema, as_kwargs=True)
-@routes.response(200, views.Project)
-def set_budget(name: str, budget_card_hours: float | None, period: Literal["total", "month"]) -> Response:
-    """Set a project's budget, or with null remove it"""
-    administrator()
-    store, g.noted = service().store, {"budget_card_hours": budget_card_hours, "period": period}
-    budget = None if budget_card_hours is None else round(budget_card_hours * billing.UNITS_PER_CARD_HOUR)
-    store.ledger.set_project(_project_name(name), Project(budget, period))
-    return respond(views.show_project(store.ledger.account(name)))
+def _show_price(past: PastPrice) -> views.PastPrice:
+    return views.PastPrice(past.cluster, past.first, past.last, past.price / billing.UNIT_PRICE)

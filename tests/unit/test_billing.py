@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from cardhour.jobs import billing, lifecycle
 from cardhour.jobs.model import Cards, Job, Run, State
 from cardhour.jobs.sighting import Evidence, Sighting
-from cardhour.settings import Rates
+from cardhour.settings import Conventions
 
 
 @given(st.integers(1, 100), st.integers(1, 100), st.integers(0, 10**6), st.integers(0, 10**6))
@@ -22,5 +22,5 @@ def test_where_a_site_does_not_account_for_slices_those_requested_count():
     slices = Cards("", 1, per_card=4)
     job = Job(rev=1, id="j", state=State.PENDING, cluster="c", owner="o", created_at=0, slices=slices)
     seen = Sighting(id="1", state=State.RUNNING, word="RUNNING", start=1, seconds=400, cards=None)
-    job = lifecycle.observe(job, Evidence(queue=[seen]), Rates(), now=401)
+    job = lifecycle.observe(job, Evidence(queue=[seen]), Conventions(scheduler="slurm"), now=401)
     assert (billing.gpu_seconds(job.runs), job.findings[0].code) == (100, "gpus-from-request")

@@ -11,7 +11,7 @@ from cardhour.jobs.lifecycle.observing import CONFIRM_SECONDS, LOST_AFTER_SECOND
 from cardhour.jobs.model import Cards, Cause, Handle, Job, Placement, Retry, State
 from cardhour.jobs.reasons import Reason
 from cardhour.jobs.sighting import Evidence, HostUse, Sighting
-from cardhour.settings import Rates
+from cardhour.settings import Conventions, Rates
 
 PLACED = Job(
     rev=1,
@@ -24,7 +24,7 @@ PLACED = Job(
     gpus=2,
     gpu_type="a100",
 )
-DOUBLE = Rates(qos={"high": 2})
+DOUBLE = Conventions(scheduler="slurm", rates=Rates(qos={"high": 2}))
 
 
 def seen(state, seconds=0, **fields):
@@ -40,7 +40,11 @@ def observe(job, queue=(), history=None, records=(), rates=DOUBLE, now=5000, bil
 
 
 def test_two_gpus_for_three_and_a_half_hours_at_rate_two_keep_their_rate():
-    job = observe(observe(PLACED, [seen(State.RUNNING, 10)]), [seen(State.SUCCEEDED, 12600)], rates=Rates())
+    job = observe(
+        observe(PLACED, [seen(State.RUNNING, 10)]),
+        [seen(State.SUCCEEDED, 12600)],
+        rates=Conventions(scheduler="slurm"),
+    )
     assert (billing.gpu_seconds(job.runs) / 3600, billing.card_hours(billing.cost(job.runs))) == (7, 14)
 
 

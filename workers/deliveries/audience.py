@@ -9,7 +9,7 @@ from cardhour.jobs.model import Batch, Job
 from cardhour.settings import Notice
 from cardhour.store import Store, events
 from cardhour.store.events import Event
-from cardhour.store.tokens import Role, Token
+from cardhour.store.tokens import Token
 from cardhour.store.webhooks import FINAL_EVENTS, Delivery, Subscription, new_delivery
 from workers.deliveries import notices
 
@@ -27,7 +27,7 @@ class Topic(NamedTuple):
             return [self.job.project]
         if self.batch:
             return self.batch.projects
-        if self.event.kind == "budget":
+        if self.event.kind == "budget" and not self.event.owner:
             return [self.event.subject]
         return []
 
@@ -51,9 +51,7 @@ class Topic(NamedTuple):
             return token.sees(self.job.owner, self.job.project)
         if self.batch:
             return token.sees_batch(self.batch)
-        if self.event.owner and token.role is Role.USER:
-            return self.event.owner == token.user
-        return self.event.kind != "budget" or token.allows(self.event.subject)
+        return self.event.is_open_to(token)
 
 
 def deliveries_for(store: Store, notify: Sequence[Notice], new: Sequence[Event]) -> Iterator[Delivery]:

@@ -117,6 +117,7 @@ def _store(
         if job.traits.has_results:
             job = lifecycle.with_results(job, curves[job.id].latest, curves[job.id].diverged)
             job = lifecycle.with_missing_outputs(job, missing.get(job.id, ()))
+            job = lifecycle.with_advice(job)
         if tail.stdout + tail.stderr and job.state is not State.SUCCEEDED and _blames_node(tail):
             job = lifecycle.node_failed(before, job, tail.stderr)
         if not job.state.final:

@@ -30,13 +30,16 @@ def poll(turn: Turn, thorough: bool) -> list[Sighting]:
     evidence = {job.id: Evidence(queue=listing.of(job)) for job in jobs}
     evidence |= _with_history(scheduler, jobs, evidence, thorough)
     evidence |= _with_records(scheduler, jobs, evidence)
-    use = records.gpu_use(scheduler, list(filter(lifecycle.is_sampled, jobs))) if thorough else {}
+    use = records.gpu_use(
+        scheduler, [job for job in jobs if _has_samples_due(job, evidence[job.id], thorough)]
+    )
     listening = records.listening(scheduler, [job for job in jobs if job.serves and job.state.placed])
     now, idle_seconds = time.time(), turn.worker.settings.server.idle_minutes * 60
     bills_apart = bool(jobs) and scheduler.bills_apart
 
     def observe(job: Job) -> Job:
-        job = lifecycle.observe(job, evidence[job.id], cluster.rates, now, bills_apart)
+        job = lifecycle.observe(job, evidence[job.id], cluster, now, bills_apart)
+        job = lifecycle.observe_samples(job, use.get(job.id, []))
         job = lifecycle.observe_port(job, job.id in listening)
         if thorough:
             job = lifecycle.observe_gpu_use(
@@ -51,6 +54,12 @@ def poll(turn: Turn, thorough: bool) -> list[Sighting]:
     turn.memory.submitting.unsure = False
     turn.status = replace(turn.status, polled_at=now)
     return rows
+
+
+def _has_samples_due(job: Job, evidence: Evidence, thorough: bool) -> bool:
+    """The last of them are read with its end."""
+    is_over = job.state.placed and all(sighting.state.final for sighting in evidence.queue)
+    return (is_over and job.gpus > 0 and not job.external) or (thorough and lifecycle.is_sampled(job))
 
 
 def _requeued_after_their_end(

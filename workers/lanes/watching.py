@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from cardhour.jobs import ids, lifecycle
 from cardhour.jobs.kinds import Kind
-from cardhour.jobs.model import Handle, Job, State
+from cardhour.jobs.model import FORMAT, Handle, Job, State
 from cardhour.jobs.sighting import Evidence, Sighting
 from cardhour.schedulers.listing import may_be_named
 from cardhour.schedulers.marks import Mark
@@ -101,7 +101,7 @@ def _store(turn: Turn, new: Sequence[Sighting], queue: Sequence[Sighting]) -> No
         in_queue, in_accounting = _alike(sighting, live[sighting.id]), _alike(sighting, past[sighting.id])
         job = _external_job(turn, sighting, [*in_queue, *in_accounting], now)
         evidence = Evidence(in_queue, None if history is None else in_accounting)
-        job = lifecycle.observe(job, evidence, turn.cluster.rates, now, turn.scheduler.bills_apart)
+        job = lifecycle.observe(job, evidence, turn.cluster, now, turn.scheduler.bills_apart)
         turn.store.jobs.add(step, job)
     turn.store.commit(step)
 
@@ -120,6 +120,7 @@ def _external_job(turn: Turn, sighting: Sighting, other_rows: Sequence[Sighting]
     project = sighting.account if sighting.project is None else sighting.project
     return Job(
         rev=1,
+        format=FORMAT,
         id=ids.new(submitted),
         kind=Kind.EXTERNAL,
         state=State.PENDING,

@@ -1,7 +1,8 @@
 #!/bin/bash
 # Samples this job's cards on this host: SECONDS first|other [VARIABLE=VALUE that marks an attached terminal].
-# gpus.HOST gains `time card percent megabytes` lines. use.HOST holds `time mean-percent last-busy cards`,
-# or `time unknown WHY`. The sampler on the first host starts those on the others.
+# gpus.HOST gains `time card percent megabytes` lines. use.HOST holds `time unknown WHY`, or else
+# `time mean-percent last-busy cards since sampled-gpu-seconds idle-gpu-seconds cards-ever-busy taskINDEX`.
+# The sampler on the first host starts those on the others.
 # shellcheck source=/dev/null
 source "$CARDHOUR_RUNTIME/steps.sh"
 # shellcheck source=/dev/null
@@ -34,27 +35,31 @@ sample() {
         [[ $percent =~ ^[0-9]+$ ]] || { unknown=no-figure; return; }  # [N/A], as on MIG
         lines+="$now $index $percent ${memory%.*}"$'\n'
         count=$((count + 1)) total=$((total + percent))
-        ((percent < BUSY_PERCENT)) || busy=$now
+        if ((percent < BUSY_PERCENT)); then idle=$((idle + 1)); else busy=$now ever_busy[$index]=1; fi
     done <<<"$ours"
     printf %s "$lines" >>"$own/gpus.$name"
 }
 
 trap 'kill $(jobs -p); exit' TERM
 printf -v busy '%(%s)T' -1
-first_round=1
+first_round=1 since=$busy before=$busy sampled_seconds=0 idle_seconds=0
+declare -A ever_busy=()
 while :; do
     printf -v now '%(%s)T' -1
-    count=0 total=0 unknown=''
+    count=0 total=0 idle=0 unknown=''
     ((CARDHOUR_GPUS == 0)) || sample
     [[ -n $terminal ]] && attached "$terminal" && busy=$now
     read -r used <"$own/used" && ((used > busy)) && busy=$used  # by a notebook, or a tunnel's terminal
     if [[ -z $unknown ]]; then
-        echo "$now $((count ? total / count : 0)) $busy $count" >"$own/use.$name"
+        span=$((now - before < 2 * seconds ? now - before : 2 * seconds))  # a sample speaks for the time before it
+        sampled_seconds=$((sampled_seconds + count * span)) idle_seconds=$((idle_seconds + idle * span))
+        echo "$now $((count ? total / count : 0)) $busy $count $since $sampled_seconds $idle_seconds" \
+            "${#ever_busy[@]} task${CARDHOUR_TASK-}" >"$own/use.$name"
     else
         busy=$now
         ((first_round)) || echo "$now unknown $unknown" >"$own/use.$name"  # at first, modules are still loading
     fi
-    first_round=0
+    first_round=0 before=$now
     sleep "$seconds" &
     wait $!
 done

@@ -2,7 +2,7 @@
 
 `steering` is what people and Cardhour decide, and `setbacks` what happens when that fails.
 `supplying` is the wait for code or an environment. `pieces` is how a long run goes on.
-`observing`, `runs`, `ending`, `idling` and `results` follow from what a poll saw.
+`observing`, `runs`, `ending`, `idling`, `waste` and `results` follow from what a poll saw.
 """
 
 from cardhour.jobs.lifecycle.ending import blame, node_failed
@@ -31,6 +31,7 @@ from cardhour.jobs.lifecycle.steering import (
     settle_prerequisites,
 )
 from cardhour.jobs.lifecycle.supplying import await_build, awaits, build_failed, need_delayed, need_met
+from cardhour.jobs.lifecycle.waste import observe_samples, with_advice
 
 __all__ = [
     "Instruction",
@@ -53,6 +54,7 @@ __all__ = [
     "observe",
     "observe_gpu_use",
     "observe_port",
+    "observe_samples",
     "over_budget",
     "piece_cost",
     "place",
@@ -66,6 +68,7 @@ __all__ = [
     "submission_unexplained",
     "submission_unsure",
     "try_again",
+    "with_advice",
     "with_missing_outputs",
     "with_results",
 ]

@@ -10,7 +10,7 @@ from cardhour.jobs.lifecycle.runs import merge
 from cardhour.jobs.lifecycle.steering import instruction_due
 from cardhour.jobs.model import Finding, Job, State
 from cardhour.jobs.sighting import Evidence, Sighting
-from cardhour.settings import Rates
+from cardhour.settings import Conventions
 
 LOST_AFTER_SECONDS = 120  # shared file systems can hide a new end record for a minute
 RESEND_CANCEL_SECONDS = 30
@@ -53,13 +53,13 @@ def runs_again(job: Job, queue: Sequence[Sighting]) -> bool:
     return False
 
 
-def observe(job: Job, evidence: Evidence, rates: Rates, now: float, bills_apart: bool = False) -> Job:
+def observe(job: Job, evidence: Evidence, site: Conventions, now: float, bills_apart: bool = False) -> Job:
     """`bills_apart` says that the site bills from accounting, which may come to differ from its queue."""
     if job.state.final:
-        return _confirm_usage(job, evidence, rates, now)
+        return _confirm_usage(job, evidence, site, now)
     if not needs_records(job, evidence):
         evidence = replace(evidence, records=())
-    job = _observe_live_job(job, evidence, rates, now)
+    job = _observe_live_job(job, evidence, site, now)
     if job.state.final and job.runs and evidence.queue and bills_apart:
         return replace(job, provisional=True)
     return job
@@ -69,10 +69,10 @@ def observe_port(job: Job, listens: bool) -> Job:
     return replace(job, listens=listens and job.state is State.RUNNING) if job.serves else job
 
 
-def _confirm_usage(job: Job, evidence: Evidence, rates: Rates, now: float) -> Job:
+def _confirm_usage(job: Job, evidence: Evidence, site: Conventions, now: float) -> Job:
     """Accounting corrects the usage of a job that is over, and never its state."""
     if runs_again(job, evidence.queue):
-        runs = merge(job, replace(evidence, records=()), rates).runs
+        runs = merge(job, replace(evidence, records=()), site).runs
         if job.provisional and runs == job.runs:
             return job
         return replace(job, runs=runs, provisional=True, observed_at=now)
@@ -86,12 +86,12 @@ def _confirm_usage(job: Job, evidence: Evidence, rates: Rates, now: float) -> Jo
     if lags or not evidence.history_has_ended:
         last_heard_of = max(job.ended_at or 0, job.observed_at or 0)
         return replace(job, provisional=now - last_heard_of < CONFIRM_SECONDS)
-    runs = merge(job, Evidence(history=evidence.history), rates).runs
+    runs = merge(job, Evidence(history=evidence.history), site).runs
     return replace(job, runs=runs, provisional=False)
 
 
-def _observe_live_job(before: Job, evidence: Evidence, rates: Rates, now: float) -> Job:
-    latest, runs = merge(before, evidence, rates)
+def _observe_live_job(before: Job, evidence: Evidence, site: Conventions, now: float) -> Job:
+    latest, runs = merge(before, evidence, site)
     job = replace(before, runs=runs)
     if not latest:
         return _missing(job, now)

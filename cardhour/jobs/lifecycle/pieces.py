@@ -34,12 +34,11 @@ def has_time_left(job: Job) -> bool:
 
 
 def next_piece(job: Job) -> Job:
-    """Nothing is reserved for it until its project's budget has been asked."""
+    """Nothing is reserved for it until the budgets have been asked."""
     if job.long_run is None:
         return job
     limit = min(job.long_run.piece_seconds, _seconds_left(job))
-    job = replace(job, time_limit=limit, max_cost=billing.cost(job.runs))
-    return replace(job, needs=(Need.BUDGET.named(job.id),)) if job.project else funded(job)
+    return replace(job, time_limit=limit, max_cost=billing.cost(job.runs), needs=(Need.BUDGET.named(job.id),))
 
 
 def piece_cost(job: Job) -> int:
@@ -52,11 +51,9 @@ def funded(job: Job) -> Job:
     return replace(job, needs=(), max_cost=billing.cost(job.runs) + piece_cost(job))
 
 
-def over_budget(job: Job, balance: int, now: float) -> Job:
+def over_budget(job: Job, whose: str, balance: int, now: float) -> Job:
     cost, left = billing.card_hours(piece_cost(job)), billing.card_hours(balance)
-    reason = (
-        f"Its next piece could cost {cost:g} card-hours, and the budget of '{job.project}' has {left:g} left."
-    )
+    reason = f"Its next piece could cost {cost:g} card-hours, and the budget of '{whose}' has {left:g} left."
     return replace(job, state=State.CANCELLED, reason_code=Reason.OVER_BUDGET, reason=reason, ended_at=now)
 
 

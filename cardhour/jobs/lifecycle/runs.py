@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from cardhour.jobs import billing
 from cardhour.jobs.model import Cards, Job, Run, State
 from cardhour.jobs.sighting import SAME_MOMENT_SECONDS, Evidence, Sighting
-from cardhour.settings import Rates
+from cardhour.settings import Conventions
 
 # A job records its start a little after the scheduler does, so perhaps after the last poll that saw it.
 RECORD_DELAY_SECONDS = 10
@@ -20,8 +20,8 @@ class Merged(NamedTuple):
     runs: tuple[Run, ...]  # of every attempt
 
 
-def merge(job: Job, evidence: Evidence, rates: Rates) -> Merged:
-    attempt = _Attempt(job, rates)
+def merge(job: Job, evidence: Evidence, site: Conventions) -> Merged:
+    attempt = _Attempt(job, site)
     attempt.take_accounting(evidence.history or ())
     attempt.take_queue(evidence.queue, accounting_spoke=bool(evidence.history))
     attempt.take_records(evidence.records, queue_spoke=bool(evidence.queue))
@@ -34,12 +34,13 @@ def merge(job: Job, evidence: Evidence, rates: Rates) -> Merged:
 class _Attempt:
     """The runs of a job's present attempt, as each source corrects them."""
 
-    def __init__(self, job: Job, rates: Rates) -> None:
-        self._job, self._rates = job, rates
+    def __init__(self, job: Job, site: Conventions) -> None:
+        self._job, self._site = job, site
         self.latest: dict[str, Sighting] = {}
         self._runs: defaultdict[str, dict[int, Run]] = defaultdict(dict)  # by part, then by start
         for run in job.attempt_runs:
             self._runs[run.part][run.start] = run
+        self._known = {part: list(runs.values()) for part, runs in self._runs.items()}
 
     def take_accounting(self, history: Sequence[Sighting]) -> None:
         """Accounting lists every run of a part, so it replaces those that were known.
@@ -99,21 +100,34 @@ class _Attempt:
         self.latest[sighting.part] = sighting
         if sighting.start is None:
             return
-        queue = sighting.queue or self._job.queue
+        queue, known = sighting.queue or self._job.queue, self._known_run(sighting.part, sighting.start)
+        price = known.cards[0].price if known and known.cards else billing.price(self._site.price)
+        cards = (self._rated(one, queue, sighting.qos) for one in self._cards_of(sighting))
         self._runs[sighting.part][sighting.start] = Run(
             attempt=self._job.attempt,
             part=sighting.part,
             state=sighting.state,
             start=sighting.start,
             seconds=sighting.seconds,
-            cards=tuple(self._priced(cards, queue, sighting.qos) for cards in self._cards_of(sighting)),
+            cards=tuple(replace(one, price=price) for one in cards),
             queue=queue,
             qos=sighting.qos,
             hosts=sighting.hosts,
             exit_code=sighting.exit_code,
             signal=sighting.signal,
             cause=sighting.cause,
+            sampled=known.sampled if known else None,
         )
+
+    def _known_run(self, part: str, start: int) -> Run | None:
+        """The same run as it was stored, although its start may have been corrected. It keeps its price."""
+        for run in reversed(self._known.get(part, ())):
+            if run.start == start:
+                return run
+        for run in self._known.get(part, ()):
+            if run.start - SAME_MOMENT_SECONDS < start < run.start + run.seconds:
+                return run
+        return None
 
     def _cards_of(self, sighting: Sighting) -> tuple[Cards, ...]:
         """Where the site does not say, those requested. A heterogeneous job's count in its first part."""
@@ -126,7 +140,7 @@ class _Attempt:
             return (Cards(self._job.gpu_type, self._job.gpus),)
         return (self._job.slices,) if self._job.slices else ()
 
-    def _priced(self, cards: Cards, queue: str, qos: str) -> Cards:
+    def _rated(self, cards: Cards, queue: str, qos: str) -> Cards:
         """A job keeps the rate that it started with."""
         gpu_type = cards.type or self._job.gpu_type
         for run in self._job.runs:
@@ -134,7 +148,7 @@ class _Attempt:
                 for earlier in run.cards:
                     if earlier.type == gpu_type:
                         return replace(cards, type=gpu_type, rate=earlier.rate)
-        return replace(cards, type=gpu_type, rate=billing.rate(self._rates, queue, qos, gpu_type))
+        return replace(cards, type=gpu_type, rate=billing.rate(self._site.rates, queue, qos, gpu_type))
 
 
 def _as_end_of(run: Run, record: Sighting, end: int) -> Sighting:

@@ -1,0 +1,137 @@
+"""What GPU time cost, how it ended and how much of it was idle, in whole numbers that add up exactly."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from enum import StrEnum
+from typing import NamedTuple, Self
+from zoneinfo import ZoneInfo
+
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from cardhour.jobs import billing
+from cardhour.jobs.model import Cards, Cause, Job, Run, State
+from cardhour.jobs.reasons import Reason
+
+
+class Outcome(StrEnum):
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    TIMED_OUT = "timed_out"
+    CANCELLED = "cancelled"
+    LOST = "lost"  # also to a node or to preemption
+    RUNNING = "running"
+    UNKNOWN = "unknown"  # it was stored before outcomes were
+
+
+FAILURES = (Outcome.FAILED, Outcome.TIMED_OUT, Outcome.LOST)
+
+
+class PastPrice(Struct, frozen=True):
+    """For the usage of some days that had no price of its own."""
+
+    cluster: str
+    first: str
+    last: str
+    price: int
+
+
+class Spending(Struct, frozen=True):
+    seconds: int = 0  # of GPU time
+    units: int = 0  # of billing
+    money: int = 0  # units times their price
+    unpriced_units: int = 0
+
+    @classmethod
+    def at(cls, price: int | None, seconds: int, units: int) -> Self:
+        if price is None:
+            return cls(seconds, units, unpriced_units=units)
+        return cls(seconds, units, money=units * price)
+
+    def __add__(self, other: "Spending") -> "Spending":
+        return Spending(*(ours + theirs for ours, theirs in zip(astuple(self), astuple(other), strict=True)))
+
+    @property
+    def cost(self) -> float | None:
+        """Of the part that has a price. None if no part has."""
+        return None if 0 < self.unpriced_units == self.units else billing.money(self.money)
+
+
+class Tally(Struct, frozen=True):
+    spent: Spending = Spending()
+    sampled_seconds: int = 0
+    idle: Spending = Spending()
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(
+            self.spent + other.spent, self.sampled_seconds + other.sampled_seconds, self.idle + other.idle
+        )
+
+
+class Share(NamedTuple):
+    """What some cards of a run did on one day."""
+
+    day: str
+    cards: Cards
+    seconds: int
+    sampled_seconds: int
+    idle_seconds: int
+
+    def tally(self, past_price: int | None) -> Tally:
+        price, rate = past_price if self.cards.price is None else self.cards.price, self.cards.rate
+        idle = Spending.at(price, self.idle_seconds, self.idle_seconds * rate)
+        return Tally(Spending.at(price, self.seconds, self.seconds * rate), self.sampled_seconds, idle)
+
+
+def outcome_of(job: Job, run: Run) -> Outcome:
+    """The pieces of a long run share its outcome."""
+    state, is_lost = run.state, run.cause in (Cause.NODE_FAILURE, Cause.PREEMPTED)
+    if job.long_run:
+        state, is_lost = job.state, job.reason_code in (Reason.NODE_FAILURE, Reason.PREEMPTED)
+    if not state.final:
+        return Outcome.RUNNING
+    if is_lost:
+        return Outcome.LOST
+    return Outcome.FAILED if state is State.REJECTED else Outcome(state.value)
+
+
+def wasted(outcome: Outcome, tally: Tally) -> Spending:
+    """All of a failure, and of anything else what was idle."""
+    return tally.spent if outcome in FAILURES else tally.idle
+
+
+def sampled_and_idle(run: Run) -> tuple[int, int]:
+    """In GPU seconds, and never more than was billed."""
+    if run.sampled is None:
+        return 0, 0
+    billed = billing.gpu_seconds([run])
+    return min(run.sampled.gpu_seconds, billed), min(run.sampled.idle_gpu_seconds, billed)
+
+
+def shares(run: Run, zone: ZoneInfo) -> Iterator[Share]:
+    """What was sampled is spread evenly. Running totals are rounded, so that the days add up to the run."""
+    (sampled, idle), billed, before = sampled_and_idle(run), billing.gpu_seconds([run]) or 1, 0
+    for cards in run.cards:
+        for day, seconds in billing.gpu_seconds_by_day(run, cards, zone):
+            after = before + seconds
+            parts = (whole * after // billed - whole * before // billed for whole in (sampled, idle))
+            yield Share(day, cards, seconds, *parts)
+            before = after
+
+
+def past_price(prices: Iterable[PastPrice], cluster: str, day: str) -> int | None:
+    return next(
+        (one.price for one in prices if one.cluster == cluster and one.first <= day <= one.last), None
+    )
+
+
+def spent_by(job: Job, prices: Sequence[PastPrice], zone: ZoneInfo) -> Spending:
+    spent = Spending()
+    for run in job.runs:
+        if prices and any(cards.price is None for cards in run.cards):
+            for share in shares(run, zone):
+                spent += share.tally(past_price(prices, job.cluster, share.day)).spent
+            continue
+        for cards in run.cards:  # the usual case, which needs no days
+            seconds = cards.gpu_seconds(run.seconds)
+            spent += Spending.at(cards.price, seconds, seconds * cards.rate)
+    return spent

@@ -1,0 +1,69 @@
+"""A month's cost and waste."""
+
+from typing import Annotated
+
+from cardhour.jobs import billing
+from cardhour.jobs.spending import Spending
+from cardhour.views.shapes import View, about
+from cardhour.views.usage import Project
+
+
+class Amount(View):
+    gpu_hours: float
+    card_hours: float
+    cost: Annotated[float | None, about("Of the part that has a price. Null if no part has.")]
+    unpriced_card_hours: float
+
+
+class Comparison(View):
+    name: str | None
+    month: Amount
+    month_before: Amount
+
+
+class Waste(View):
+    total: Annotated[Amount, about("Failures, and what else was idle.")]
+    failures: Annotated[Amount, about("Failed, timed out or lost.")]
+    idle: Annotated[Amount | None, about("Null if nothing was sampled.")]
+    unsampled_gpu_hours: float
+    by_outcome: list[Comparison]
+
+
+class Forecast(Project):
+    runs_out_on: Annotated[str | None, about("At the pace of the last 30 days. Null if it will not.")]
+
+
+class WastefulJob(View):
+    id: str
+    name: str | None
+    owner: str
+    project: str | None
+    wasted: Amount
+    cause: str
+
+
+class Wait(View):
+    cluster: str
+    queue: str
+    jobs: int
+    median_seconds: int
+    longest_seconds: int
+
+
+class Report(View):
+    month: str
+    timezone: str
+    currency: str | None
+    total: Comparison
+    owners: list[Comparison]
+    projects: list[Comparison]
+    clusters: list[Comparison]
+    budgets: Annotated[list[Forecast], about("As they stand today.")]
+    waste: Waste
+    wasteful_jobs: Annotated[list[WastefulJob], about("Among the jobs that are still kept, as are `waits`.")]
+    waits: list[Wait]
+
+
+def show_amount(spent: Spending) -> Amount:
+    hours, unpriced = billing.card_hours(spent.units), billing.card_hours(spent.unpriced_units)
+    return Amount(spent.seconds / 3600, hours, spent.cost, unpriced)

@@ -1,0 +1,111 @@
+"""The budgets of projects and of people."""
+
+from typing import Literal
+
+from flask import Response, g
+from marshmallow import fields, validate
+
+from cardhour.errors import Forbidden, NotFound
+from cardhour.jobs import billing
+from cardhour.jobs.fields import Line, Strict, choice
+from cardhour.store.ledger import Project, person
+from cardhour.store.tokens import Role
+from cardhour.views import usage as views
+from cardhour.views.shapes import Page
+from service import queries
+from service.access import administrator, caller
+from service.context import respond, service
+from service.paging import page_of
+from service.routing import Blueprint, as_invalid
+
+routes = Blueprint("budgets", __name__, url_prefix="/v1")
+
+
+class BudgetSchema(Strict):
+    budget_card_hours = fields.Float(required=True, allow_none=True, validate=validate.Range(0, 1e9))
+    period = choice("total", "month", load_default="total")
+
+
+@routes.route("/projects")
+@routes.arguments(queries.Paging, location="query", as_kwargs=True)
+@routes.response(200, Page[views.Project])
+def list_projects(limit: int, cursor: str | None = None) -> Response:
+    """List projects. A user sees only those with a budget"""
+    ledger, token = service().store.ledger, caller()
+    names = [
+        name
+        for name in ledger.project_names(token.role is not Role.USER)
+        if token.allows(name) and name > (cursor or "")
+    ]
+    projects = {account.name: views.show_project(account) for account in ledger.accounts(names[: limit + 1])}
+    return respond(page_of(projects, limit, cursor))
+
+
+def _project_name(name: str) -> str:
+    with as_invalid("name"):
+        Line(100).deserialize(name)
+    if not caller().allows(name):
+        raise NotFound(f"This token has no project '{name}'.")
+    return name
+
+
+@routes.route("/projects/<path:name>")
+@routes.response(200, views.Project)
+def get_project(name: str) -> Response:
+    """Read a project's budget and balance"""
+    return respond(views.show_project(service().store.ledger.account(_project_name(name))))
+
+
+@routes.route("/projects/<path:name>", methods=["PUT"])
+@routes.arguments(BudgetSchema, as_kwargs=True)
+@routes.response(200, views.Project)
+def set_budget(name: str, budget_card_hours: float | None, period: Literal["total", "month"]) -> Response:
+    """Set a project's budget, or with null remove it"""
+    administrator()
+    return _set(_project_name(name), budget_card_hours, period)
+
+
+@routes.route("/owners")
+@routes.arguments(queries.Paging, location="query", as_kwargs=True)
+@routes.response(200, Page[views.Project])
+def list_owners(limit: int, cursor: str | None = None) -> Response:
+    """List people's budgets. A user sees only their own"""
+    ledger = service().store.ledger
+    accounts = ledger.accounts(
+        [person(name) for name in ledger.owner_names() if caller().sees_budget_of(name)]
+    )
+    return respond(page_of({one.called: views.show_project(one) for one in accounts}, limit, cursor))
+
+
+def _owners_account(name: str) -> str:
+    with as_invalid("name"):
+        Line(100).deserialize(name)
+    if not caller().sees_budget_of(name):
+        raise NotFound(f"This token sees only the budget of {caller().user}.")
+    return person(name)
+
+
+@routes.route("/owners/<path:name>")
+@routes.response(200, views.Project)
+def get_owner(name: str) -> Response:
+    """Read a person's budget and balance"""
+    return respond(views.show_project(service().store.ledger.account(_owners_account(name))))
+
+
+@routes.route("/owners/<path:name>", methods=["PUT"])
+@routes.arguments(BudgetSchema, as_kwargs=True)
+@routes.response(200, views.Project)
+def set_owners_budget(
+    name: str, budget_card_hours: float | None, period: Literal["total", "month"]
+) -> Response:
+    """Set a person's budget, over all projects, or with null remove it"""
+    if administrator().projects is not None:
+        raise Forbidden("A token that is limited to projects cannot set a person's budget.")
+    return _set(_owners_account(name), budget_card_hours, period)
+
+
+def _set(account: str, card_hours: float | None, period: Literal["total", "month"]) -> Response:
+    ledger, g.noted = service().store.ledger, {"budget_card_hours": card_hours, "period": period}
+    budget = None if card_hours is None else round(card_hours * billing.UNITS_PER_CARD_HOUR)
+    ledger.set_project(account, Project(budget, period))
+    return respond(views.show_project(ledger.account(account)))
