@@ -71,6 +71,7 @@ def _refuse_unused(given: Iterable[str], used: set[str]) -> None:
 
 def _batch_options(bulk: Json) -> Json:
     options = {"name": bulk["batch_name"], "max_running": bulk["max_running"]}
+    options["stop_after_failures"] = bulk["stop_after_failures"]
     if bulk["no_pack"]:
         options["pack"] = False
     return {name: value for name, value in options.items() if value is not None}

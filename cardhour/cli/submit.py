@@ -38,6 +38,9 @@ from cardhour.transfer.uploading import Uploading
 )
 @click.option("--batch-name", help="What lists call the batch.")
 @click.option("--max-running", type=int, help="Of a batch, at most so many at once.")
+@click.option(
+    "--stop-after-failures", type=int, help="Cancel a batch once so many failed, and none succeeded."
+)
 @click.option("--no-pack", is_flag=True, help="Do not send a batch's like jobs as arrays.")
 @click.option(
     "--upload",

@@ -1,11 +1,11 @@
-"""Acting on new events, once each: starting dependants, and working out who is owed a delivery."""
+"""Acting on new events, once each: starting dependants, stopping batches, and making deliveries."""
 
 import time
 
 from cardhour.store.duties import Lease
 from cardhour.store.step import Step
 from cardhour.store.webhooks import FINAL_EVENTS
-from workers import dependants
+from workers import dependants, stopping
 from workers.deliveries import audience
 from workers.worker import Worker
 
@@ -23,6 +23,9 @@ def dispatch(worker: Worker, _: str, lease: Lease) -> float:
         if not new:
             return time.time() + IDLE_SECONDS
         dependants.after_endings(store, [event.subject for event in new if event.type in FINAL_EVENTS])
+        stopping.after_failures(
+            store, [event.subject for event in new if event.type in stopping.FAILURE_EVENTS]
+        )
         step = Step()
         store.events.note_dispatched(step, cursor, new[-1].id)
         for delivery in audience.deliveries_for(store, worker.settings.notify, new):
