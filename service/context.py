@@ -22,7 +22,6 @@ class Service:
     def __init__(self, settings: Settings) -> None:
         self.settings, self.store = settings, Store.of(settings)
         self.messages = Messages(self.store)
-        self.code = CodeSources(settings, self.store, self.messages)
         self.listener = Listener(self.store, most=settings.server.api_threads * 7 // 8)
         self.shared = Shared()
         self.fixed_tokens = {  # by hash; these come from the environment and are stored nowhere
@@ -30,6 +29,10 @@ class Service:
             for role in (Role.VIEWER, Role.ADMIN)
             if (secret := os.environ.get(f"CARDHOUR_{role.upper()}_TOKEN", "").strip())
         }
+
+    @property
+    def code(self) -> CodeSources:
+        return CodeSources(self.settings, self.store, self.messages)
 
     def cluster(self, name: str) -> Cluster:
         if name not in self.settings.clusters:

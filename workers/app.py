@@ -6,6 +6,8 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import structlog
@@ -13,6 +15,7 @@ from celery import signals
 from redis import RedisError
 
 from cardhour import logs, memory, messages
+from cardhour.reloading import Reloading
 from cardhour.settings import Settings
 from cardhour.store import duties
 from cardhour.store.duties import Lease, LeaseLost
@@ -27,6 +30,7 @@ from workers.worker import Worker
 TICK_SECONDS = 0.1
 BEAT_SECONDS = 1.5
 AFTER_FAULT_SECONDS = 5
+SPARE_LANES = 100  # for those that the settings may gain. A thread is started only when it is needed.
 PASSED_ON_SECONDS = 1  # then a duty is due again, in case the other worker has died
 
 # Each takes the subject of its duty, and returns when it is next due, or None for never.
@@ -105,6 +109,7 @@ def serve(settings: Settings) -> int:
         _every(0, lambda: _take_passed_on(worker, {messages.DUTY: duty, messages.QUESTION: question}))
         _every(BEAT_SECONDS, lambda: _beat(worker, name))
         _every(TICK_SECONDS, lambda: _tick(worker, app))
+        Reloading(settings, worker.store, partial(_take_up, worker)).start()
         memory.collect_rarely()
         sys.setswitchinterval(0.001)  # so that a thread that has heard from Redis soon goes on
         log.info("worker ready", worker=name)
@@ -112,7 +117,9 @@ def serve(settings: Settings) -> int:
     signals.setup_logging.connect(lambda **_: None, weak=False)  # so that Celery leaves ours alone
     # Threads, since tasks wait on the network and share connections. Each kind of slow work has a
     # bound of its own, and there are threads for all of them at once, so none can starve another.
-    threads = 8 + delivery.MOST_AT_ONCE + (3 + answering.MOST_WAITING) * len(worker.connections)
+    threads = (
+        8 + delivery.MOST_AT_ONCE + (3 + answering.MOST_WAITING) * (len(worker.connections) + SPARE_LANES)
+    )
     app.worker_main(
         [
             *("--quiet", "worker", "--pool=threads", f"--concurrency={threads}", f"--hostname={name}"),
@@ -132,6 +139,19 @@ def _wait_for_redis(worker: Worker) -> None:
         except RedisError as error:
             log.warning("waiting for redis", error=str(error))
             time.sleep(1)
+
+
+def _take_up(worker: Worker, settings: Settings) -> None:
+    before = worker.connections
+    with suppress(RedisError):  # the rest only saves time
+        worker.take_up(settings)
+        changed = [
+            lane for lane, connection in worker.connections.items() if before.get(lane) is not connection
+        ]
+        if changed:
+            worker.store.duties.wake(
+                [duty for lane in changed for duty in (duties.lane(lane), duties.survey(lane.cluster))]
+            )
 
 
 def _standing_duties(worker: Worker) -> list[str]:
@@ -156,6 +176,7 @@ def _beat(worker: Worker, name: str) -> None:
     store.health.beat(name)
     store.duties.ensure(_standing_duties(worker))
     store.health.flush()
+    worker.drop_lanes_that_have_left()
 
 
 def _take_passed_on(worker: Worker, tasks: dict[str, Callable[[str], None]]) -> None:

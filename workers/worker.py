@@ -4,24 +4,30 @@ import os
 import secrets
 import socket
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from cardhour.errors import Unreachable
-from cardhour.jobs.model import Job, Lane
+from cardhour.jobs.model import Job, Lane, State
 from cardhour.messages import Messages
 from cardhour.schedulers.commands import Output
 from cardhour.schedulers.interface import Scheduler
 from cardhour.settings import Settings
 from cardhour.store import Store
 from cardhour.store.duties import Lease
+from cardhour.store.listing import Filter
 from cardhour.survey import Site
 from workers.connections.attempts import SharedAttempts
 from workers.connections.logins import Connection
 from workers.connections.pool import Pool
 from workers.connections.sharing import Traffic
 from workers.connections.transport import Address
+
+LEAVING_SECONDS = 10  # by then, no API process still accepts jobs for a lane that has left the settings
 
 
 class UnreadEndings(NamedTuple):
@@ -38,13 +44,46 @@ class Worker:
         self.name = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}"
         self.pools: dict[str, Pool] = {}
         self.connections: dict[Lane, Connection] = {}
-        for name, cluster in settings.clusters.items():
-            # Also where `build_on` names a queue, since builds may be running from before it did.
-            places = (False,) if cluster.scheduler == "host" else (False, True)
-            for lane in (Lane(name, login, place) for login in ("", *cluster.logins) for place in places):
-                self.connections[lane] = Connection(settings, lane, self._count, self._pool_for(lane))
+        self._wanted = settings  # as the file has them
+        self._leaving: dict[Lane, float] = {}  # since when
+        self._changing = threading.Lock()
+        self.take_up(settings)
         self.leases: set[Lease] = set()
         self.unread_endings: dict[Lane, UnreadEndings] = {}
+
+    def take_up(self, settings: Settings) -> None:
+        """A connection whose address stays is kept. So is a lane that has left, until its jobs are over."""
+        with self._changing:
+            if settings.secret_variables != self._wanted.secret_variables:
+                self.pools = {key: pool for key, pool in self.pools.items() if pool.address.host}
+            connections = {lane: self._connection_for(settings, lane) for lane in _lanes(settings)}
+            gone = self.connections.keys() - connections.keys()
+            self._leaving = {lane: self._leaving.get(lane, time.monotonic()) for lane in gone}
+            self._wanted = settings
+            self._keep(connections | {lane: self.connections[lane] for lane in gone})
+
+    def drop_lanes_that_have_left(self) -> None:
+        with self._changing:
+            for lane, since in list(self._leaving.items()):
+                if time.monotonic() - since > LEAVING_SECONDS and not self._has_live_jobs(lane):
+                    del self._leaving[lane]
+                    self._keep({other: kept for other, kept in self.connections.items() if other != lane})
+
+    def _has_live_jobs(self, lane: Lane) -> bool:
+        live = Filter("state", [state for state in State if not state.final])
+        page = self.store.listing.page([Filter("cluster", [lane.cluster]), live], limit=1, below=None)
+        return bool(page.jobs or page.cursor) or self.store.worklists.has_followed(lane)
+
+    def _keep(self, connections: dict[Lane, Connection]) -> None:
+        """Other threads read these meanwhile, so each is replaced whole."""
+        leaving = {lane.cluster: self.settings.clusters[lane.cluster] for lane in self._leaving}
+        self.settings = replace(self._wanted, clusters=leaving | self._wanted.clusters)
+        unused = {one.pool for one in self.connections.values()} - {one.pool for one in connections.values()}
+        self.connections = connections
+        self.pools = {key: pool for key, pool in self.pools.items() if pool not in unused}
+        for pool in unused:
+            pool.close()
+            pool.let_go()
 
     def connection(self, lane: Lane) -> Connection:
         if lane not in self.connections:
@@ -71,17 +110,27 @@ class Worker:
             if lease:
                 self.leases.discard(lease)
 
-    def _pool_for(self, lane: Lane) -> Pool:
-        address = Address.of(self.settings.clusters[lane.cluster], lane.login)
+    def _connection_for(self, settings: Settings, lane: Lane) -> Connection:
+        address = Address.of(settings.clusters[lane.cluster], lane.login)
         key = address.key if address.host else lane.home.key  # on this machine, there is no login to spare
         if key not in self.pools:
-            self.pools[key] = Pool(self.settings, address, SharedAttempts(self.store, key, self.name))
-        return self.pools[key]
+            self.pools = self.pools | {
+                key: Pool(settings, address, SharedAttempts(self.store, key, self.name))
+            }
+        new, known = Connection(settings, lane, self._count, self.pools[key]), self.connections.get(lane)
+        return known if known and (known.cluster, known.pool) == (new.cluster, new.pool) else new
 
     def _count(self, lane: Lane, text: str, output: Output | None, seconds: float) -> None:
         self.store.health.count("ssh", lane.cluster, "commands")
         self.store.health.count("ssh", lane.cluster, "microseconds", amount=int(seconds * 1e6))
         self.store.health.count("ssh", lane.cluster, "failures", amount=output is None)
+
+
+def _lanes(settings: Settings) -> Iterator[Lane]:
+    for name, cluster in settings.clusters.items():
+        # Also where `build_on` names a queue, since builds may be running from before it did.
+        places = (False,) if cluster.scheduler == "host" else (False, True)
+        yield from (Lane(name, login, place) for login in ("", *cluster.logins) for place in places)
 
 
 class Slots:

@@ -24,7 +24,10 @@ def doctor(cluster: str | None, submit: bool, as_json: bool) -> int:
     report, loaded = Report(as_json), []
 
     def load() -> str:
-        loaded.append(settings_file.load())
+        try:
+            loaded.append(settings_file.load())
+        except CardhourError as error:
+            raise CardhourError(f"{error} A running service keeps its old settings meanwhile.") from error
         if cluster and cluster not in loaded[0].clusters:
             raise CardhourError(
                 f"There is no cluster '{cluster}'. {did_you_mean(cluster, loaded[0].clusters)}"
@@ -62,6 +65,13 @@ def _check_service(report: Report, settings: Settings) -> None:
             None if count else "None is running. Start one with `cardhour worker`.", f"{count} running"
         )
 
+    def in_force() -> str:
+        notes = store.health.settings_notes()
+        faults = {f"A process keeps its old settings. {note.fault}" for note in notes if note.fault}
+        if keys := sorted({key for note in notes for key in note.restart_keys}):
+            faults.add(f"Restart the service for {', '.join(keys)} to take effect.")
+        return need(" ".join(sorted(faults)), "no process has refused the file")
+
     for number, notice in enumerate(settings.notify, 1):
         report.check(f"notify {number}", lambda notice=notice: need(notices.fault(notice), "understood"))  # type: ignore[misc]
     store = Store.of(settings)
@@ -75,6 +85,7 @@ def _check_service(report: Report, settings: Settings) -> None:
     report.check("redis", redis)
     if running:
         report.check("workers", workers)
+        report.check("settings in force", in_force)
 
 
 def _check_login(report: Report, terminal: Terminal, cluster: Cluster, lane: Lane, submit: bool) -> None:
