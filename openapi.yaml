@@ -67,6 +67,25 @@ components:
             $ref: '#/components/schemas/Problem'
       description: Redis, a worker or the cluster cannot be reached. Try again after `Retry-After`.
   schemas:
+    Amount:
+      additionalProperties: false
+      properties:
+        card_hours:
+          type: number
+        cost:
+          description: Of the part that has a price. Null if no part has.
+          nullable: true
+          type: number
+        gpu_hours:
+          type: number
+        unpriced_card_hours:
+          type: number
+      required:
+      - card_hours
+      - cost
+      - gpu_hours
+      - unpriced_card_hours
+      type: object
     Answers:
       properties:
         answers:
@@ -117,6 +136,10 @@ components:
       properties:
         card_hours:
           type: number
+        cost:
+          description: At the prices that its runs started with. Null if they had none.
+          nullable: true
+          type: number
         counts:
           additionalProperties: {}
           description: Jobs by state.
@@ -154,8 +177,12 @@ components:
           type: string
         size:
           type: integer
+        stop_after_failures:
+          nullable: true
+          type: integer
       required:
       - card_hours
+      - cost
       - counts
       - created_at
       - done
@@ -168,6 +195,7 @@ components:
       - pack
       - retry_of
       - size
+      - stop_after_failures
       type: object
     BatchPage:
       additionalProperties: false
@@ -187,6 +215,9 @@ components:
     BatchPreview:
       additionalProperties: false
       properties:
+        currency:
+          nullable: true
+          type: string
         findings:
           items:
             $ref: '#/components/schemas/Finding'
@@ -194,11 +225,17 @@ components:
         max_card_hours:
           nullable: true
           type: number
+        max_cost:
+          description: Null also if any of its clusters has no price.
+          nullable: true
+          type: number
         size:
           type: integer
       required:
+      - currency
       - findings
       - max_card_hours
+      - max_cost
       - size
       type: object
     BatchRequest:
@@ -228,6 +265,11 @@ components:
           items:
             type: object
           type: array
+        stop_after_failures:
+          description: Cancel the rest once so many have failed, and none succeeded.
+          maximum: 1000000
+          minimum: 1
+          type: integer
         template:
           description: A job request in which {{name}} takes a parameter's value.
           type: object
@@ -348,6 +390,21 @@ components:
       - commit
       - dirty
       - id
+      type: object
+    Comparison:
+      additionalProperties: false
+      properties:
+        month:
+          $ref: '#/components/schemas/Amount'
+        month_before:
+          $ref: '#/components/schemas/Amount'
+        name:
+          nullable: true
+          type: string
+      required:
+      - month
+      - month_before
+      - name
       type: object
     Conda:
       additionalProperties: false
@@ -764,7 +821,7 @@ components:
       properties:
         data:
           additionalProperties: {}
-          description: The job, batch, project or cluster.
+          description: The job, batch, budget, cluster or report.
           type: object
         id:
           type: string
@@ -860,6 +917,41 @@ components:
       - message
       - severity
       type: object
+    Forecast:
+      additionalProperties: false
+      properties:
+        balance_card_hours:
+          nullable: true
+          type: number
+        budget_card_hours:
+          nullable: true
+          type: number
+        kind:
+          description: project or owner
+          type: string
+        name:
+          type: string
+        period:
+          description: total or month
+          type: string
+        reserved_card_hours:
+          type: number
+        runs_out_on:
+          description: At the pace of the last 30 days. Null if it will not.
+          nullable: true
+          type: string
+        used_card_hours:
+          type: number
+      required:
+      - balance_card_hours
+      - budget_card_hours
+      - kind
+      - name
+      - period
+      - reserved_card_hours
+      - runs_out_on
+      - used_card_hours
+      type: object
     GpuUse:
       additionalProperties: false
       properties:
@@ -912,6 +1004,10 @@ components:
           - nullable: true
             type: object
           description: Its snapshot. Null for a viewer.
+        cost:
+          description: Of the part that has a price. Null if no part has.
+          nullable: true
+          type: number
         created_at:
           format: date-time
           type: string
@@ -958,6 +1054,10 @@ components:
           type: array
         id:
           type: string
+        idle_gpu_seconds:
+          description: Null if it was never sampled.
+          nullable: true
+          type: integer
         kind:
           description: 'One of: job, check, session, notebook, external, build.'
           type: string
@@ -1049,6 +1149,8 @@ components:
         time_limit_seconds:
           nullable: true
           type: integer
+        unpriced_card_hours:
+          type: number
         workdir:
           description: Where it runs. Not in lists or events.
           type: string
@@ -1058,6 +1160,7 @@ components:
       - card_hours
       - cluster
       - code
+      - cost
       - created_at
       - diagnosis
       - ended_at
@@ -1071,6 +1174,7 @@ components:
       - held
       - hosts
       - id
+      - idle_gpu_seconds
       - kind
       - labels
       - name
@@ -1094,6 +1198,7 @@ components:
       - submitted_at
       - tasks
       - time_limit_seconds
+      - unpriced_card_hours
       type: object
     JobPage:
       additionalProperties: false
@@ -1488,6 +1593,38 @@ components:
       required:
       - path
       type: object
+    PastPrice:
+      additionalProperties: false
+      properties:
+        cluster:
+          type: string
+        from:
+          type: string
+        price:
+          type: number
+        to:
+          type: string
+      required:
+      - cluster
+      - from
+      - price
+      - to
+      type: object
+    PastPricePage:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: '#/components/schemas/PastPrice'
+          type: array
+        next:
+          description: The `cursor` of the next page.
+          nullable: true
+          type: string
+      required:
+      - items
+      - next
+      type: object
     Paths:
       properties:
         paths:
@@ -1525,6 +1662,9 @@ components:
         cluster:
           nullable: true
           type: string
+        currency:
+          nullable: true
+          type: string
         findings:
           items:
             $ref: '#/components/schemas/Finding'
@@ -1533,6 +1673,10 @@ components:
           type: integer
         max_card_hours:
           description: Null where no time limit is known.
+          nullable: true
+          type: number
+        max_cost:
+          description: Null also where the cluster has no price.
           nullable: true
           type: number
         nodes:
@@ -1554,9 +1698,11 @@ components:
       required:
       - array_tasks
       - cluster
+      - currency
       - findings
       - gpus
       - max_card_hours
+      - max_cost
       - nodes
       - scheduler
       - script
@@ -1827,6 +1973,28 @@ components:
           maxLength: 4000
           type: string
       type: object
+    PriceRequest:
+      properties:
+        cluster:
+          maxLength: 64
+          type: string
+        from:
+          format: date
+          type: string
+        price:
+          description: Of a card-hour.
+          maximum: 1000000.0
+          minimum: 0.0
+          type: number
+        to:
+          format: date
+          type: string
+      required:
+      - cluster
+      - from
+      - price
+      - to
+      type: object
     Problem:
       additionalProperties: false
       properties:
@@ -1895,6 +2063,9 @@ components:
         budget_card_hours:
           nullable: true
           type: number
+        kind:
+          description: project or owner
+          type: string
         name:
           type: string
         period:
@@ -1907,6 +2078,7 @@ components:
       required:
       - balance_card_hours
       - budget_card_hours
+      - kind
       - name
       - period
       - reserved_card_hours
@@ -2006,6 +2178,59 @@ components:
       - items
       - next
       - surveyed_at
+      type: object
+    Report:
+      additionalProperties: false
+      properties:
+        budgets:
+          description: As they stand today.
+          items:
+            $ref: '#/components/schemas/Forecast'
+          type: array
+        clusters:
+          items:
+            $ref: '#/components/schemas/Comparison'
+          type: array
+        currency:
+          nullable: true
+          type: string
+        month:
+          type: string
+        owners:
+          items:
+            $ref: '#/components/schemas/Comparison'
+          type: array
+        projects:
+          items:
+            $ref: '#/components/schemas/Comparison'
+          type: array
+        timezone:
+          type: string
+        total:
+          $ref: '#/components/schemas/Comparison'
+        waits:
+          items:
+            $ref: '#/components/schemas/Wait'
+          type: array
+        waste:
+          $ref: '#/components/schemas/Waste'
+        wasteful_jobs:
+          description: Among the jobs that are still kept, as are `waits`.
+          items:
+            $ref: '#/components/schemas/WastefulJob'
+          type: array
+      required:
+      - budgets
+      - clusters
+      - currency
+      - month
+      - owners
+      - projects
+      - timezone
+      - total
+      - waits
+      - waste
+      - wasteful_jobs
       type: object
     RequestFields:
       properties:
@@ -2814,6 +3039,10 @@ components:
         created_at:
           format: date-time
           type: string
+        currency:
+          description: The service's. Only in `/v1/me`.
+          nullable: true
+          type: string
         id:
           type: string
         name:
@@ -2825,6 +3054,9 @@ components:
           nullable: true
           type: array
         role:
+          type: string
+        timezone:
+          description: The service's. Only in `/v1/me`.
           type: string
         token:
           description: Shown once.
@@ -2925,6 +3157,9 @@ components:
     Usage:
       additionalProperties: false
       properties:
+        currency:
+          nullable: true
+          type: string
         items:
           items:
             $ref: '#/components/schemas/UsageRow'
@@ -2937,6 +3172,7 @@ components:
         total:
           $ref: '#/components/schemas/UsageTotal'
       required:
+      - currency
       - items
       - next
       - timezone
@@ -2950,6 +3186,10 @@ components:
         cluster:
           nullable: true
           type: string
+        cost:
+          description: Of the part that has a price. Null if no part has.
+          nullable: true
+          type: number
         day:
           nullable: true
           type: string
@@ -2960,7 +3200,17 @@ components:
         gpu_type:
           nullable: true
           type: string
+        idle_cost:
+          nullable: true
+          type: number
+        idle_gpu_hours:
+          description: Of those that were sampled. Null if none were.
+          nullable: true
+          type: number
         month:
+          nullable: true
+          type: string
+        outcome:
           nullable: true
           type: string
         owner:
@@ -2972,24 +3222,128 @@ components:
         queue:
           nullable: true
           type: string
+        sampled_gpu_hours:
+          type: number
+        unpriced_card_hours:
+          type: number
       required:
       - card_hours
+      - cost
       - gpu_hours
       - gpu_seconds
+      - idle_cost
+      - idle_gpu_hours
+      - sampled_gpu_hours
+      - unpriced_card_hours
       type: object
     UsageTotal:
       additionalProperties: false
       properties:
         card_hours:
           type: number
+        cost:
+          description: Of the part that has a price. Null if no part has.
+          nullable: true
+          type: number
         gpu_hours:
           type: number
         gpu_seconds:
           type: integer
+        idle_cost:
+          nullable: true
+          type: number
+        idle_gpu_hours:
+          description: Of those that were sampled. Null if none were.
+          nullable: true
+          type: number
+        sampled_gpu_hours:
+          type: number
+        unpriced_card_hours:
+          type: number
       required:
       - card_hours
+      - cost
       - gpu_hours
       - gpu_seconds
+      - idle_cost
+      - idle_gpu_hours
+      - sampled_gpu_hours
+      - unpriced_card_hours
+      type: object
+    Wait:
+      additionalProperties: false
+      properties:
+        cluster:
+          type: string
+        jobs:
+          type: integer
+        longest_seconds:
+          type: integer
+        median_seconds:
+          type: integer
+        queue:
+          type: string
+      required:
+      - cluster
+      - jobs
+      - longest_seconds
+      - median_seconds
+      - queue
+      type: object
+    Waste:
+      additionalProperties: false
+      properties:
+        by_outcome:
+          items:
+            $ref: '#/components/schemas/Comparison'
+          type: array
+        failures:
+          allOf:
+          - $ref: '#/components/schemas/Amount'
+          description: Failed, timed out or lost.
+        idle:
+          anyOf:
+          - $ref: '#/components/schemas/Amount'
+          - nullable: true
+            type: object
+          description: Null if nothing was sampled.
+        total:
+          allOf:
+          - $ref: '#/components/schemas/Amount'
+          description: Failures, and what else was idle.
+        unsampled_gpu_hours:
+          type: number
+      required:
+      - by_outcome
+      - failures
+      - idle
+      - total
+      - unsampled_gpu_hours
+      type: object
+    WastefulJob:
+      additionalProperties: false
+      properties:
+        cause:
+          type: string
+        id:
+          type: string
+        name:
+          nullable: true
+          type: string
+        owner:
+          type: string
+        project:
+          nullable: true
+          type: string
+        wasted:
+          $ref: '#/components/schemas/Amount'
+      required:
+      - cause
+      - id
+      - name
+      - owner
+      - project
+      - wasted
       type: object
     Webhook:
       additionalProperties: false
@@ -3064,6 +3418,7 @@ components:
             - cluster.down
             - cluster.up
             - cluster.login_needed
+            - report.monthly
             - job.*
             - '*'
             maxLength: 200
@@ -3130,6 +3485,7 @@ components:
             - cluster.down
             - cluster.up
             - cluster.login_needed
+            - report.monthly
             - job.*
             - '*'
             maxLength: 200
@@ -3502,8 +3858,7 @@ paths:
         minLength: 1
         type: string
     post:
-      description: 'These are the failed, timed-out, rejected and lost jobs, and those cancelled for want of one
-        of them.
+      description: 'These are the failed, timed-out, rejected and lost jobs, and those cancelled because of them.
 
         Asking again returns the same new batch; retry that one for a further round.'
       responses:
@@ -5761,6 +6116,179 @@ paths:
       schema:
         minLength: 1
         type: string
+  /v1/owners:
+    get:
+      parameters:
+      - description: ''
+        in: query
+        name: limit
+        required: false
+        schema:
+          default: 100
+          maximum: 1000
+          minimum: 1
+          type: integer
+      - description: The `next` of the page before.
+        in: query
+        name: cursor
+        required: false
+        schema:
+          maxLength: 1000
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ProjectPage'
+          description: OK
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '414':
+          $ref: '#/components/responses/414'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: List people's budgets. A user sees only their own
+      tags:
+      - budgets
+  /v1/owners/{name}:
+    get:
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Project'
+          description: OK
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '414':
+          $ref: '#/components/responses/414'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Read a person's budget and balance
+      tags:
+      - budgets
+    parameters:
+    - in: path
+      name: name
+      required: true
+      schema:
+        type: string
+    put:
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Budget'
+        required: true
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Project'
+          description: OK
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '404':
+          $ref: '#/components/responses/404'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '414':
+          $ref: '#/components/responses/414'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Set a person's budget, over all projects, or with null remove it
+      tags:
+      - budgets
+  /v1/prices:
+    get:
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PastPricePage'
+          description: OK
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '414':
+          $ref: '#/components/responses/414'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: List the prices that past days have been given
+      tags:
+      - usage
+    post:
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/PriceRequest'
+        required: true
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PastPrice'
+          description: OK
+        '400':
+          $ref: '#/components/responses/400'
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '409':
+          $ref: '#/components/responses/409'
+        '413':
+          $ref: '#/components/responses/413'
+        '414':
+          $ref: '#/components/responses/414'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: 'Give a price to the usage of some past days that has none
+
+        A day is priced once. The cluster may have left the settings.'
+      tags:
+      - usage
   /v1/projects:
     get:
       parameters:
@@ -5801,7 +6329,7 @@ paths:
           $ref: '#/components/responses/503'
       summary: List projects. A user sees only those with a budget
       tags:
-      - usage
+      - budgets
   /v1/projects/{name}:
     get:
       responses:
@@ -5829,7 +6357,7 @@ paths:
           $ref: '#/components/responses/503'
       summary: Read a project's budget and balance
       tags:
-      - usage
+      - budgets
     parameters:
     - in: path
       name: name
@@ -5872,7 +6400,56 @@ paths:
           $ref: '#/components/responses/503'
       summary: Set a project's budget, or with null remove it
       tags:
-      - usage
+      - budgets
+  /v1/report:
+    get:
+      parameters:
+      - description: 'Default: this one.'
+        in: query
+        name: month
+        required: false
+        schema:
+          maxLength: 7
+          type: string
+      - in: query
+        name: format
+        required: false
+        schema:
+          default: json
+          enum:
+          - json
+          - text
+          - html
+          maxLength: 200
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Report'
+            text/html:
+              schema:
+                type: string
+            text/plain:
+              schema:
+                type: string
+          description: OK
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '414':
+          $ref: '#/components/responses/414'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: A month's cost and waste, against the month before
+      tags:
+      - reports
   /v1/sessions:
     post:
       description: 'By default: one GPU, for two hours, ended after 30 idle minutes.
@@ -6495,6 +7072,7 @@ paths:
             - cluster
             - queue
             - gpu_type
+            - outcome
             - day
             - month
             maxLength: 200
@@ -6563,7 +7141,7 @@ paths:
           $ref: '#/components/responses/429'
         '503':
           $ref: '#/components/responses/503'
-      summary: GPU time and card-hours, in groups
+      summary: GPU time, card-hours, cost and idleness, in groups
       tags:
       - usage
   /v1/webhooks:
@@ -6958,6 +7536,10 @@ tags:
   name: uploads
 - description: ''
   name: usage
+- description: ''
+  name: budgets
+- description: ''
+  name: reports
 - description: ''
   name: tokens
 - description: ''

@@ -13,11 +13,13 @@ import structlog
 from flask import Flask, Response, g, request
 from redis import RedisError
 
+from cardhour.reloading import Reloading
 from cardhour.settings import Settings
 from service import access, openapi, problems
 from service.context import Service, service
 from service.routes import (
     batches,
+    budgets,
     bundles,
     clusters,
     events,
@@ -27,6 +29,7 @@ from service.routes import (
     logins,
     output,
     pages,
+    reports,
     results,
     sessions,
     snapshots,
@@ -56,6 +59,8 @@ _DESCRIBED = (
     snapshots,
     uploads,
     usage,
+    budgets,
+    reports,
     tokens,
     health,
 )
@@ -64,9 +69,9 @@ log = structlog.get_logger()
 
 def create_app(settings: Settings, background: bool = False) -> Flask:
     app = Flask("service", static_folder=None)
-    app.config["MAX_CONTENT_LENGTH"] = settings.limits.body_megabytes * 2**20
     app.url_map.merge_slashes = False
     app.extensions["cardhour"] = shared = Service(settings)
+    _take_up(app, settings)
     api = openapi.attach(app)
     for module in _DESCRIBED:
         api.register_blueprint(module.routes)
@@ -76,9 +81,15 @@ def create_app(settings: Settings, background: bool = False) -> Flask:
     app.before_request(_before)
     app.after_request(_after)
     if background:
+        Reloading(settings, shared.store, partial(_take_up, app)).start()
         shared.listener.start()
         threading.Thread(target=_flush_counts, args=[shared], daemon=True).start()
     return app
+
+
+def _take_up(app: Flask, settings: Settings) -> None:
+    app.config["MAX_CONTENT_LENGTH"] = settings.limits.body_megabytes * 2**20
+    app.extensions["cardhour"].settings = settings
 
 
 def _before() -> None:

@@ -1,6 +1,7 @@
 """A Prometheus collector that reads Redis, so every API process gives the same, also after a restart."""
 
 import time
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
 from typing import Any
@@ -16,18 +17,23 @@ from prometheus_client.registry import Collector
 
 from cardhour.jobs import billing
 from cardhour.jobs.model import FINAL, Lane
-from cardhour.store.bookkeeping import BUCKETS, USAGE_LABELS
+from cardhour.jobs.spending import FAILURES, Outcome
+from cardhour.store import usage
+from cardhour.store.bookkeeping import BUCKETS
+from cardhour.store.ledger import person
+from cardhour.store.usage import ended_unit, priced
 from cardhour.survey import Survey, gpu_counts
 from service.context import Service
 
 OTHER = "(other)"
 Series = Mapping[Any, float]  # by a tuple of label values
+USAGE_LABELS = usage.Series._fields
 _WHOSE = ("cluster", "queue", "project", "owner")
 
 
 class Figures(Collector):
     def __init__(self, service: Service) -> None:
-        self._service, self._store = service, service.store
+        self._service, self._store, self._settings = service, service.store, service.settings
         self._store.health.flush()
         self._stored = self._store.health.figures()
         # The first values to be used keep their names for good, so no count ever moves between series.
@@ -39,6 +45,7 @@ class Figures(Collector):
 
     def collect(self) -> Iterator[Metric]:
         yield from self._usage_metrics()
+        yield from self._budget_metrics()
         yield from self._job_metrics()
         yield from self._cluster_metrics()
         yield from self._own_health()
@@ -66,26 +73,45 @@ class Figures(Collector):
         return self._stored.get(kind, {})
 
     def _usage_metrics(self) -> Iterator[Metric]:
-        seconds, cost = self._store.usage.totals("seconds"), self._store.usage.totals("cost")
+        """Prometheus's increase() misses a series' first value, so each is shown as soon as it may come."""
+        totals, clusters = self._store.usage.totals(), self._settings.clusters
+        seconds, units, idle = (
+            {series: own[unit] for series, own in totals.items()} for unit in ("seconds", "cost", "idle")
+        )
         yield self._metric("gpu_hours_total", "Allocated GPUs times hours.", USAGE_LABELS, seconds, 3600)
         yield self._metric(
-            "card_hours_total", "GPU hours times rates.", USAGE_LABELS, cost, billing.UNITS_PER_CARD_HOUR
+            "card_hours_total", "GPU hours times rates.", USAGE_LABELS, units, billing.UNITS_PER_CARD_HOUR
         )
-        ledger = self._store.ledger
-        accounts = [
-            account for account in ledger.accounts(ledger.project_names()) if account.balance is not None
-        ]
-        for name, about, series in (
-            (
-                "budget_balance",
-                "What is neither used nor reserved.",
-                {(a.name,): a.balance or 0 for a in accounts},
-            ),
-            ("budget", "The budget.", {(a.name,): a.project.budget or 0 for a in accounts}),
+        yield self._metric(
+            "idle_gpu_hours_total", "GPU hours that were sampled as idle.", USAGE_LABELS, idle, 3600
+        )
+
+        with_price = {name for name, cluster in clusters.items() if cluster.price is not None}
+        cost = {series: billing.money(priced(own).money) for series, own in totals.items()}
+        cost = {series: money for series, money in cost.items() if money or series.cluster in with_price}
+        yield self._metric(
+            "cost_total", "Card-hours times their prices, where they had any.", USAGE_LABELS, cost
+        )
+
+        ended: Counter[tuple[str, ...]] = Counter()
+        for series, own in totals.items():
+            for outcome in (Outcome.SUCCEEDED, Outcome.CANCELLED, *FAILURES):
+                ended[series.cluster, series.project, series.owner, outcome.value] += own[ended_unit(outcome)]
+        labels = ("cluster", "project", "owner", "outcome")
+        yield self._metric("ended_gpu_hours_total", "GPU hours, by how they ended.", labels, ended, 3600)
+
+    def _budget_metrics(self) -> Iterator[Metric]:
+        ledger, per = self._store.ledger, billing.UNITS_PER_CARD_HOUR
+        for prefix, label, names in (
+            ("budget", "project", ledger.project_names()),
+            ("owner_budget", "owner", list(map(person, ledger.owner_names()))),
         ):
-            yield self._metric(
-                f"{name}_card_hours", about, ["project"], series, billing.UNITS_PER_CARD_HOUR, bound=False
-            )
+            accounts = [account for account in ledger.accounts(names) if account.balance is not None]
+            balances = {(account.called,): account.balance or 0 for account in accounts}
+            budgets = {(account.called,): account.project.budget or 0 for account in accounts}
+            about = "What is neither used nor reserved."
+            yield self._metric(f"{prefix}_balance_card_hours", about, [label], balances, per, bound=False)
+            yield self._metric(f"{prefix}_card_hours", "The budget.", [label], budgets, per, bound=False)
 
     def _job_metrics(self) -> Iterator[Metric]:
         queues = [(name, queue.name) for name, survey in self._surveys.items() for queue in survey.queues]
@@ -148,7 +174,7 @@ class Figures(Collector):
         yield self._metric(
             "cluster_gpus", "The cluster's GPUs.", ("cluster", "gpu_type", "state"), gpus, bound=False
         )
-        clusters = self._service.settings.clusters
+        clusters = self._settings.clusters
         statuses = {
             (name,): self._store.lanes.status(Lane(name, cluster.lead)) for name, cluster in clusters.items()
         }
@@ -185,6 +211,17 @@ class Figures(Collector):
             "celery_queue_length", "Messages that no worker has taken.", ["celery_queue"], lengths
         )
         yield self._metric("workers", "Live worker processes.", [], {(): self._store.health.workers()})
+        notes = self._store.health.settings_notes()
+        is_taken_up, needs_restart = (
+            not any(note.fault for note in notes),
+            any(note.restart_keys for note in notes),
+        )
+        yield self._metric(
+            "settings_ok", "0 while a process cannot take up the settings file.", [], {(): is_taken_up}
+        )
+        yield self._metric(
+            "settings_restart_needed", "1 while a changed key awaits one.", [], {(): needs_restart}
+        )
         ssh = self._of("ssh")
         commands = SummaryMetricFamily(
             "cardhour_ssh_command_seconds", "Round trips to a cluster.", labels=["cluster"]

@@ -1,15 +1,19 @@
 """Finishing what a dead process left half done, and letting old records go."""
 
 import time
+from datetime import datetime
+
+import msgspec
 
 from cardhour.jobs import ids
 from cardhour.jobs.model import FINAL, Job, Lane
 from cardhour.jobs.needs import Need
+from cardhour.reports.adding import Adding, month_before
 from cardhour.store import Store, events
 from cardhour.store.duties import Lease
-from cardhour.store.jobs import CHUNK
 from cardhour.store.listing import Filter
 from cardhour.store.step import Step
+from cardhour.store.tokens import Role, Token
 from workers.deliveries import bodies
 from workers.worker import Worker
 
@@ -17,6 +21,7 @@ DAY = 86400
 TIDY_SECONDS = 5
 UNUSED_SNAPSHOT_DAYS = 7
 WEED_SECONDS = 3600
+REPORT_AFTER_SECONDS = 900
 HEARD_WITHIN_SECONDS = DAY  # an ending's event is taken to come no later than this after the ending
 SETTLED_SECONDS = 60  # by then, every delivery that was made at a given moment has been stored
 
@@ -31,6 +36,7 @@ def tidy(worker: Worker, _: str, lease: Lease) -> float:
     oldest_job = _days_before(now, server.keep_jobs_days)
     bodies.seal_owed(store, until=min(oldest_job + HEARD_WITHIN_SECONDS, now - SETTLED_SECONDS))
     _expire(store, ended_before=min(oldest_job, _needed_from(store, now)))
+    _report_last_month(worker, now)
     return now + TIDY_SECONDS
 
 
@@ -47,9 +53,25 @@ def weed(worker: Worker, _: str, lease: Lease) -> float:
         lambda snapshot_id: store.listing.is_used(Need.CODE.named(snapshot_id)),
     )
     store.builds.forget_packages(lambda key: store.listing.is_used(Need.ENVIRONMENT.named(key)))
-    store.drop_format_1_leftovers()
+    store.catch_up_with_format_1()
     store.usage.sum_past_months()
     return now + WEED_SECONDS
+
+
+def _report_last_month(worker: Worker, now: float) -> None:
+    """Once, when its last jobs have been polled. A new installation has no month to report yet."""
+    store, step = worker.store, Step()
+    today = datetime.fromtimestamp(now - REPORT_AFTER_SECONDS, worker.settings.zone).date()
+    first_day, reported = month_before(today.replace(day=1)), store.events.reported_month()
+    month = f"{first_day:%Y-%m}"
+    if reported and reported >= month:
+        return
+    store.events.note_reported(step, reported, month)
+    if reported:
+        report = Adding(store, worker.settings, Token("", "", Role.VIEWER), first_day).report()
+        if report.total.month.gpu_hours:
+            events.append(step, events.MONTHLY_REPORT, month, msgspec.to_builtins(report))
+    store.commit(step)
 
 
 def _days_before(now: float, days: float) -> float:
@@ -82,9 +104,7 @@ def _expire(store: Store, ended_before: float) -> None:
             batch_endings[job.batch] = store.batches.totals(job.batch).finished_at
         return (batch_endings[job.batch] or ended_before) < ended_before
 
-    below: str | None = ids.at(ended_before)
-    while below:
-        jobs, below = store.listing.page([Filter("state", FINAL)], CHUNK, below)
+    for jobs in store.listing.pages([Filter("state", FINAL)], below=ids.at(ended_before)):
         due, step = list(filter(is_due, jobs)), Step()
         for job in due:
             store.jobs.forget(step, job)

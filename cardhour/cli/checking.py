@@ -17,6 +17,7 @@ from cardhour.client import Client
 from cardhour.errors import CardhourError, Invalid
 from cardhour.schedulers import DIALECTS
 from cardhour.transfer.requests import without_folders
+from cardhour.units import format_money
 
 
 def print_preview(preview: Answer, as_json: bool) -> None:
@@ -39,7 +40,10 @@ def _size_and_cost(preview: Answer) -> str:
         size = f"{preview['size']:,} jobs"
     if preview["max_card_hours"] is None:
         return f"{size}; no known time limit, so no bound on the cost."
-    return f"{size}; at most {preview['max_card_hours']:,.6g} card-hours."
+    cost = (
+        "" if preview["max_cost"] is None else f", {format_money(preview['max_cost'], preview['currency'])}"
+    )
+    return f"{size}; at most {preview['max_card_hours']:,.6g} card-hours{cost}."
 
 
 @click.command(cls=JobCommand)

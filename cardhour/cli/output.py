@@ -15,6 +15,7 @@ from rich.text import Text
 
 from cardhour.calls import Answer
 from cardhour.client import Client
+from cardhour.units import format_money
 
 Command = Callable[..., Any]
 GAP = 2  # between columns
@@ -116,6 +117,13 @@ def lines_table(
     for row in cells:
         table.add_row(*(Text(cell, _COLOURS.get(cell, "")) for cell in row[: len(widths)]))
     return table
+
+
+def cost_text(thing: Answer, currency: str | None) -> str:
+    """What has no price never passes for free."""
+    if thing["cost"] is None:
+        return "unpriced"
+    return format_money(thing["cost"], currency) + (" + unpriced" if thing.get("unpriced_card_hours") else "")
 
 
 def pairs_text(values: Answer) -> str:

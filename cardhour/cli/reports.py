@@ -8,7 +8,7 @@ import click
 
 from cardhour.calls import Json
 from cardhour.cli import completion
-from cardhour.cli.output import print_json, print_table, say, with_client
+from cardhour.cli.output import cost_text, print_json, print_result, print_table, say, with_client
 from cardhour.client import Client
 from cardhour.units import format_duration
 
@@ -21,7 +21,7 @@ from cardhour.units import format_duration
     "--by",
     multiple=True,
     metavar="GROUP,…",
-    help="Any of owner, project, cluster, queue, gpu_type, day, month.",
+    help="Any of owner, project, cluster, queue, gpu_type, outcome, day, month.",
 )
 @click.option("--owner", help="Only this person's.")
 @click.option("--project", help="Only this project's.")
@@ -31,42 +31,90 @@ from cardhour.units import format_duration
 def usage(
     client: Client, first: str | None, by: tuple[str, ...], as_csv: bool, as_json: bool, **filters: Any
 ) -> None:
-    """Show GPU hours and card-hours."""
+    """Show GPU hours, card-hours, cost and idle hours."""
     groups = ",".join(by or ["owner"]).split(",")
     filters |= {"from": first, "by": ",".join(groups)}
     if as_csv:
         with client.streaming("GET", "/v1/usage", whole=True, params=filters | {"format": "csv"}) as response:
             sys.stdout.buffer.write(response.content)
         return
-    report = client.get("/v1/usage", **filters)
+    found = client.get("/v1/usage", **filters)
     if as_json:
-        print_json(report)
+        print_json(found)
         return
-    total = {**dict.fromkeys(groups), groups[0]: "total", **report["total"]}
+    total = {**dict.fromkeys(groups), groups[0]: "total", **found["total"]}
     rows = (
-        [*map(item.get, groups), float(item["gpu_hours"]), float(item["card_hours"])]
-        for item in (*report["items"], total)
+        [
+            *map(item.get, groups),
+            float(item["gpu_hours"]),
+            float(item["card_hours"]),
+            cost_text(item, found["currency"]),
+            item["idle_gpu_hours"],
+        ]
+        for item in (*found["items"], total)
     )
-    print_table([*map(str.upper, groups), "GPU-HOURS", "CARD-HOURS"], rows)
+    print_table([*map(str.upper, groups), "GPU-HOURS", "CARD-HOURS", "COST", "IDLE-HOURS"], rows)
+
+
+@click.command()
+@click.option("--month", metavar="2026-12", help="Default: this one.")
+@click.option("--html", is_flag=True, help="Print one HTML file with charts, which can be mailed.")
+@with_client
+def report(client: Client, month: str | None, html: bool, as_json: bool) -> None:
+    """Show a month's cost and waste."""
+    if as_json:
+        return print_json(client.get("/v1/report", month=month))
+    asked = {"month": month, "format": "html" if html else "text"}
+    with client.streaming("GET", "/v1/report", whole=True, params=asked) as response:
+        if html:
+            sys.stdout.buffer.write(response.content)
+        else:
+            say(response.text.rstrip())
+    return None
+
+
+@click.command()
+@click.argument("cluster", shell_complete=completion.clusters)
+@click.argument("of_card_hour", metavar="PRICE")
+@click.option("--from", "first", metavar="DAY", required=True, help="The first day, as 2026-03-01.")
+@click.option("--to", metavar="DAY", required=True, help="The last day, which counts too.")
+@with_client
+def price(client: Client, cluster: str, of_card_hour: str, first: str, to: str, as_json: bool) -> None:
+    """Give a price to past usage that has none. It cannot be changed later."""
+    answer = client.call(
+        "POST", "/v1/prices", json={"cluster": cluster, "from": first, "to": to, "price": of_card_hour}
+    )
+    print_result(
+        answer, f"On {cluster}, an unpriced card-hour from {first} to {to} costs {of_card_hour}.", as_json
+    )
 
 
 @click.command()
 @click.argument("project", required=False)
-@click.option("--set", "budget", metavar="CARD_HOURS", help="Set the project's budget; `none` removes it.")
+@click.option("--owner", metavar="USER", help="A person's budget, in place of a project's.")
+@click.option("--set", "budget", metavar="CARD_HOURS", help="Set the budget; `none` removes it.")
 @click.option("--monthly", is_flag=True, help="With --set: for each month.")
 @with_client
-def balance(client: Client, project: str | None, budget: str | None, monthly: bool, as_json: bool) -> None:
+def balance(
+    client: Client, project: str | None, owner: str | None, budget: str | None, monthly: bool, as_json: bool
+) -> None:
     """Show budgets, and what the sites' own balance commands say."""
-    route = f"/v1/projects/{quote(project or '', '')}"
+    if project and owner:
+        raise click.UsageError("A budget is a project's or a person's. Name only one.")
+    route = f"/v1/owners/{quote(owner, '')}" if owner else f"/v1/projects/{quote(project or '', '')}"
     if budget:
-        if not project:
-            raise click.UsageError("Name the project whose budget to set.")
+        if not (project or owner):
+            raise click.UsageError("Name the project, or with --owner the person, whose budget to set.")
         asked = {
             "budget_card_hours": None if budget == "none" else budget,
             "period": "month" if monthly else "total",
         }
         client.call("PUT", route, json=asked)
-    projects = [client.get(route)] if project else list(client.items("/v1/projects"))
+    projects = (
+        [client.get(route)]
+        if project or owner
+        else [*client.items("/v1/projects"), *client.items("/v1/owners")]
+    )
     sites = {
         cluster["name"]: cluster["site_balance"]
         for cluster in client.items("/v1/clusters")
@@ -77,10 +125,15 @@ def balance(client: Client, project: str | None, budget: str | None, monthly: bo
         return
     figures = ("budget", "used", "reserved", "balance")
     rows = (
-        [project["name"], project["period"], *(project[f"{name}_card_hours"] for name in figures)]
+        [
+            project["name"],
+            project["kind"],
+            project["period"],
+            *(project[f"{name}_card_hours"] for name in figures),
+        ]
         for project in projects
     )
-    print_table(["PROJECT", "PERIOD", *map(str.upper, figures)], rows)
+    print_table(["NAME", "KIND", "PERIOD", *map(str.upper, figures)], rows)
     for name, words in sites.items():
         say(f"\n{name} says:\n{words}")
 
@@ -139,4 +192,4 @@ def clusters(client: Client, name: str | None, nodes: bool, environments: bool, 
         say("")
 
 
-COMMANDS = (usage, balance, clusters)
+COMMANDS = (usage, report, price, balance, clusters)

@@ -11,14 +11,22 @@ from cardhour import naming
 from cardhour.calls import Answer
 from cardhour.cli import completion
 from cardhour.cli.lists import run_seconds
-from cardhour.cli.output import pairs_text, print_findings, print_json, print_result, print_table, with_client
+from cardhour.cli.output import (
+    cost_text,
+    pairs_text,
+    print_findings,
+    print_json,
+    print_result,
+    print_table,
+    with_client,
+)
 from cardhour.client import Client
 from cardhour.units import format_duration
 
 _SHOWN = (
     "id state reason name command owner project cluster queue scheduler_id batch gpus gpu_type hosts tasks "
     "ready exit_code attempts size counts folder workdir time_limit run_time created_at started_at ended_at "
-    "gpu_seconds card_hours"
+    "gpu_seconds idle_gpu_seconds card_hours cost"
 )
 
 
@@ -35,6 +43,8 @@ def show(client: Client, job: str, script: bool, as_json: bool) -> None:
     found = naming.find(client, job, naming.JOB, naming.BATCH)
     if as_json:
         return print_json(found)
+    if found["gpu_seconds"]:
+        found["cost"] = cost_text(found, client.get("/v1/me")["currency"])
     print_table(("", ""), _rows(found if naming.is_batch(found) else found | _derived(found)))
     return print_findings(found.get("findings", ()))
 

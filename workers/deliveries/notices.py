@@ -3,12 +3,20 @@
 from datetime import datetime
 from typing import Any
 
+import msgspec
+
+from cardhour.reports import layout
 from cardhour.settings import Notice
 from cardhour.store.events import TYPES
 from cardhour.store.webhooks import FINAL_EVENTS, short_hash
-from cardhour.units import format_duration
+from cardhour.units import format_duration, format_money
+from cardhour.views.report import Report
 
-USUAL_EVENTS = (*FINAL_EVENTS, "job.idle", *(kind for kind in TYPES if not kind.startswith("job.")))
+USUAL_EVENTS = (
+    *FINAL_EVENTS,
+    "job.idle",
+    *(kind for kind in TYPES if not kind.startswith(("job.", "report."))),
+)
 MISSING = "apprise is not installed. Install Cardhour with its `notify` extra."
 
 
@@ -25,22 +33,24 @@ def fault(notice: Notice) -> str | None:
     return None if apprise.Apprise().add(notice.url) else "apprise does not understand this URL."
 
 
-def send(notice: Notice, event: dict[str, Any]) -> str | None:
+def send(notice: Notice, event: dict[str, Any], currency: str | None) -> str | None:
     """Returns what went wrong, if anything."""
     if unusable := fault(notice):
         return unusable
     import apprise
 
     # Chat services read <!channel> and @all in a job's name as a call to everybody.
-    title, body = (text.replace("<", "‹").replace("@", "＠") for text in words(event))
+    title, body = (text.replace("<", "‹").replace("@", "＠") for text in words(event, currency))
     sent = apprise.Apprise(notice.url).notify(body, title, body_format=apprise.NotifyFormat.TEXT)
     return None if sent else "The service did not take the message."
 
 
-def words(event: dict[str, Any]) -> tuple[str, str]:
+def words(event: dict[str, Any], currency: str | None = None) -> tuple[str, str]:
     """A title and a body."""
     kind, _, what = event["type"].partition(".")
     data = event["data"]
+    if kind == "report":
+        return f"GPU report for {data['month']}", "\n".join(layout.summary(msgspec.convert(data, Report)))
     called = data.get("name") or data["id"]
     if what == "login_needed":
         return f"Cluster {called} needs somebody to log in", data["reason"]
@@ -51,7 +61,8 @@ def words(event: dict[str, Any]) -> tuple[str, str]:
         return title, f"{data['used_card_hours']:.2f} of {data['budget_card_hours']:.2f} card-hours are used."
     began, ended = data.get("started_at") or data["created_at"], data["ended_at"] or event["timestamp"]
     took = max(0, int((datetime.fromisoformat(ended) - datetime.fromisoformat(began)).total_seconds()))
-    figures = f"{format_duration(took)}, {data['card_hours']:.2f} card-hours, for {data['owner']}."
+    cost = f", {format_money(data['cost'], currency)}" if data.get("cost") else ""
+    figures = f"{format_duration(took)}, {data['card_hours']:.2f} card-hours{cost}, for {data['owner']}."
     if kind == "batch":
         counts = ", ".join(f"{count} {state.replace('_', ' ')}" for state, count in data["counts"].items())
         return f"Batch {called} finished", f"{counts}. {figures}"
