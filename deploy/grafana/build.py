@@ -44,6 +44,19 @@ DASHBOARDS = {
             (NUMBER, "GPU hours", used("gpu_hours"), "", "short"),
             (NUMBER, "GPUs in use now", f"sum(cardhour_gpus_in_use{{{WHOSE}}})", "", "short"),
             (NUMBER, "Jobs running now", f"sum(cardhour_jobs_running{{{WHOSE}}})", "", "short"),
+            (NUMBER, "Cost", used("cost"), "", "short"),
+            (NUMBER, "Idle GPU hours", used("idle_gpu_hours"), "", "short"),
+            (BARS, "Cost by project", used("cost", "project"), "project", "short"),
+            (BARS, "Cost by owner", used("cost", "owner"), "owner", "short"),
+            (BARS, "GPU hours by outcome", used("ended_gpu_hours", "outcome"), "outcome", "short"),
+            (BARS, "Idle GPU hours by owner", used("idle_gpu_hours", "owner"), "owner", "short"),
+            (
+                BARS,
+                "People's budgets left",
+                'cardhour_owner_budget_balance_card_hours{owner=~"$owner"}',
+                "owner",
+                "short",
+            ),
             (BARS, "Card-hours by project", used("card_hours", "project"), "project", "short"),
             (BARS, "Card-hours by owner", used("card_hours", "owner"), "owner", "short"),
             (
@@ -126,6 +139,7 @@ DASHBOARDS = {
                 "",
                 "s",
             ),
+            (NUMBER, "Settings taken up", "cardhour_settings_ok", "", "bool_yes_no"),
             (NUMBER, "Webhooks owed", "cardhour_webhook_backlog", "", "short"),
             (NUMBER, "Messages waiting", "sum(cardhour_celery_queue_length)", "", "short"),
             (

@@ -47,3 +47,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A webhook has been failing for a quarter of an hour.
+      - alert: CardhourSettingsBroken
+        expr: cardhour_settings_ok == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The settings file is broken, so the old settings stay in force. `cardhour doctor` says why.

@@ -20,10 +20,11 @@ def test_every_panels_query_returns_data_from_a_real_prometheus(launch, tmp_path
     (tmp_path / "nvidia-smi").chmod(0o755)
     environment = {"CARDHOUR_VIEWER_TOKEN": "scraper", "PATH": f"{tmp_path}:/usr/bin:/bin"}
     service, port = (
-        launch({"desk": host_cluster(tmp_path, sample_seconds=1)}, env=environment).surveyed(),
+        launch({"desk": host_cluster(tmp_path, sample_seconds=1, price=2)}, env=environment).surveyed(),
         free_port(),
     )
     service.client.call("PUT", "/v1/projects/视觉", json={"budget_card_hours": 100})
+    service.client.call("PUT", "/v1/owners/dora", json={"budget_card_hours": 100})
     service.reaches(
         service.submit(wait_for_file(tmp_path / "go"), gpus=1, project="视觉", time_limit="5m"), "running"
     )
