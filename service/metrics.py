@@ -22,7 +22,7 @@ from cardhour.store import usage
 from cardhour.store.bookkeeping import BUCKETS
 from cardhour.store.ledger import person
 from cardhour.store.usage import ended_unit, priced
-from cardhour.survey import Survey, gpu_counts
+from cardhour.survey import gpu_counts
 from service.context import Service
 
 OTHER = "(other)"
@@ -40,7 +40,8 @@ class Figures(Collector):
         most = service.settings.limits.metric_label_values
         self._named = {label: self._store.health.first_values(label, most) for label in USAGE_LABELS[1:]}
         self._surveys = {
-            name: self._store.clusters.survey(name) or Survey() for name in service.settings.clusters
+            name: self._store.clusters.offered(name, cluster)
+            for name, cluster in self._settings.clusters.items()
         }
 
     def collect(self) -> Iterator[Metric]:

@@ -24,6 +24,7 @@ def survey(worker: Worker, name: str, lease: Lease) -> float | None:
     cluster = worker.settings.clusters.get(name)
     if cluster is None:
         return None
+    held = worker.store.health.gpus_in_use(name)
     try:
         read_cluster(worker, name)
         known = worker.store.clusters.environments(name)
@@ -32,6 +33,8 @@ def survey(worker: Worker, name: str, lease: Lease) -> float | None:
     except Unreachable as error:
         log.warning("survey failed", cluster=name, error=str(error))
         return time.time() + min(cluster.survey_seconds, 4 * cluster.poll_seconds)
+    if worker.store.health.gpus_in_use(name) != held:  # a job began or ended meanwhile
+        return time.time() + min(cluster.survey_seconds, cluster.poll_seconds)
     return time.time() + cluster.survey_seconds
 
 

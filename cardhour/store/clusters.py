@@ -3,23 +3,32 @@
 import time
 
 import msgspec
+from msgspec.structs import replace
 
 from cardhour.jobs.model import Lane
 from cardhour.settings import Cluster
 from cardhour.store import keys, reading
 from cardhour.store.base import Database
+from cardhour.store.lanes import Lanes
 from cardhour.survey import Environments, Site, Survey, site_of
 
 _SITE_SECONDS = 2  # how long a process keeps using what it read
 
 
 class Clusters:
-    def __init__(self, database: Database) -> None:
-        self._redis = database.redis
+    def __init__(self, database: Database, lanes: Lanes) -> None:
+        self._redis, self._lanes = database.redis, lanes
         self._sites: dict[str, tuple[float, Site]] = {}
 
     def survey(self, name: str) -> Survey | None:
         return reading.decode_or_none(Survey, name, self._redis.hget(keys.SURVEYS, name))
+
+    def offered(self, name: str, cluster: Cluster) -> Survey:
+        """The survey, in which no node can be used while the cluster is down."""
+        survey = self.survey(name) or Survey()
+        if self._lanes.status(Lane(name, cluster.lead)).up is False:
+            return replace(survey, nodes=tuple(replace(node, usable=False) for node in survey.nodes))
+        return survey
 
     def save_survey(self, name: str, survey: Survey) -> None:
         self._redis.hset(keys.SURVEYS, name, msgspec.json.encode(survey))

@@ -77,6 +77,10 @@ class Duties:
     def wake(self, duties: list[str]) -> None:
         self._redis.zadd(keys.DUE, dict.fromkeys(duties, 0))
 
+    def hasten(self, duty: str, at: float) -> None:
+        """Have it due then, unless it is sooner."""
+        self._redis.zadd(keys.DUE, {duty: at}, lt=True)
+
     def due(self, now: float) -> list[str]:
         """Duties that are due, and that nobody has or has just been told of."""
         due = self._redis.zrangebyscore(keys.DUE, 0, now, 0, 500)

@@ -89,6 +89,9 @@ class Health:
                 found.setdefault(kind, {})[tuple(labels)] = int(amount)
         return found
 
+    def gpus_in_use(self, cluster: str) -> int:
+        return sum(count for labels, count in self.figures().get("gpus", {}).items() if labels[0] == cluster)
+
     def clusters_with_ended_jobs(self) -> set[str]:
         """Also those that have left the settings."""
         return {cluster for cluster, _state in self.figures().get("finished", {})}

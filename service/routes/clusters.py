@@ -71,8 +71,7 @@ def environments(name: str) -> Response:
 
 
 def _survey(name: str) -> Survey:
-    service().cluster(name)
-    return service().store.clusters.survey(name) or Survey()
+    return service().store.clusters.offered(name, service().cluster(name))
 
 
 def _age(surveyed_at: float) -> _Age:

@@ -257,3 +257,19 @@ def test_a_queue_that_gives_whole_nodes_is_reserved_for_and_billed_as_such(launc
     job = service.ended(service.submit(**asked))
     assert (job["gpus"], job["gpu_seconds"]) == (8, until(lambda: bed.billed(job["scheduler_id"])))
     bed.admin("scontrol", "delete", "partition=whole")
+
+
+def test_free_gpus_follow_our_own_jobs_and_a_cluster_that_is_down_offers_none(launch, bed):
+    service = launch({"c": bed.cluster(survey_seconds=3600)}).surveyed()
+
+    def free():
+        return service.get("/v1/clusters/c/queues")["items"][0]["gpus"]["a100"]["free"]
+
+    until(lambda: not bed.admin("squeue", "-h"))
+    job_id = service.submit("sleep 600", gpus=3)
+    until(lambda: free() == 13)
+    service.client.cancel(job_id)
+    until(lambda: free() == 16)
+    with bed.without("sshd"):
+        until(lambda: free() == 0)
+        assert service.metric("cardhour_cluster_gpus", state="free") == 0

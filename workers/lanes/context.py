@@ -11,13 +11,14 @@ from cardhour.jobs.model import Job, Lane
 from cardhour.jobs.reasons import Reason
 from cardhour.schedulers.interface import Scheduler
 from cardhour.settings import Cluster
-from cardhour.store import Store
+from cardhour.store import Store, duties
 from cardhour.store.duties import Lease
 from cardhour.store.lanes import LaneMemory
 from cardhour.store.step import Step
 from cardhour.survey import LaneStatus, Site
 from workers.worker import Worker
 
+SHORTEST_SURVEY_SECONDS = 3
 log = structlog.get_logger()
 
 
@@ -67,7 +68,14 @@ class Turn:
             # A sweep's jobs are logged when they end, not at each step.
             if job.state is not before[job.id].state and (job.state.final or not job.batch):
                 log.info("job changed", job=job.id, state=job.state, scheduler_id=job.scheduler_id)
+        if any(_cards_held(job) != _cards_held(before[job.id]) for job in after):
+            self._survey_soon()
         return after
+
+    def _survey_soon(self) -> None:
+        """So that free GPUs follow our own jobs. Under steady change, that is one survey for each poll."""
+        delay = max(SHORTEST_SURVEY_SECONDS, self.cluster.poll_seconds)
+        self.store.duties.hasten(duties.survey(self.lane.cluster), time.time() + delay)
 
     def wait_for(self, code: Reason | None, reason: str) -> None:
         """Say why the lane's accepted jobs are not being handed over."""
@@ -77,3 +85,7 @@ class Turn:
 
     def save(self, step: Step | None = None) -> None:
         self.store.lanes.save_turn(self.lane, self.lease, self.memory, self.status, step)
+
+
+def _cards_held(job: Job) -> int:
+    return sum(run.gpus for run in job.runs if not run.state.final)
