@@ -51,7 +51,8 @@ class Calls:
             base_url=self.url,
             headers=headers,
             timeout=httpx.Timeout(180, connect=10),
-            trust_env=not self.is_local,
+            trust_env=not self.is_local,  # no proxy reaches loopback
+            verify=httpx.create_ssl_context() if url.startswith("https") else True,  # reads SSL_CERT_FILE
         )
 
     def __enter__(self) -> Self:
