@@ -12,7 +12,8 @@ _BAR = re.compile(r"\d{1,3}%\|[^|]*\|\s*(\d{1,12})/(\d{1,12})|^\s*(\d{1,12})/(\d
 _LOSS = re.compile(
     r"""(?<![a-z_/])(?<!val )(?<!test )(?<!eval )(?<!valid )(?<!validation )"""
     r"""(?:train(?:ing)?[_/])?(?:loss|损失)"""
-    r"""["']?\s*[:=：]?\s*(?:tensor\()?(-?\d+(?:\.\d+)?(?:e[-+]?\d+)?)""",
+    r"""["']?\s*[:=：]?\s*(?:tensor\()?"""
+    r"(-?(?:\d{1,3}(?:,\d{3})+\b|\d+)(?:\.\d+)?(?:e[-+]?\d+)?|nan\b|-?inf\b)",
     re.IGNORECASE,
 )
 
@@ -31,8 +32,9 @@ def read_progress(log: str) -> dict[str, Any]:
                 latest[name] = number
                 if total:
                     latest[f"{name}s"] = total[0]
-        if (loss := _LOSS.search(line)) and math.isfinite(float(loss[1])):
-            latest["loss"] = float(loss[1])
+        if found := _LOSS.search(line):
+            loss = float(found[1].replace(",", ""))
+            latest["loss"] = loss if math.isfinite(loss) else None
             points.append({name: latest[name] for name in ("epoch", "step", "loss")})
     unit = "epoch" if latest["epochs"] else "step"
     done, planned = latest[unit], latest[f"{unit}s"]

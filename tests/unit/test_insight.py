@@ -188,3 +188,8 @@ def test_deepspeeds_killed_rank_is_found_at_the_end_of_a_long_line():
 )
 def test_tensorflow_jax_and_hugging_face_in_their_own_words(line, code):
     assert diagnose(None, "", line).code == code
+
+
+@pytest.mark.parametrize(("log", "loss"), [("loss: 1,523,456.5", 1523456.5), ("loss=0.5\nloss=nan", None)])
+def test_progress_tells_the_truth_about_a_loss_that_has_blown_up(log, loss):
+    assert read_progress(log)["loss"] == loss
