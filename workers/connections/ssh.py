@@ -106,7 +106,7 @@ def _open(connection: Any, destination: Destination) -> None:
         advice = 'For an old server, use transport = "openssh".'
         raise Unreachable(f"Cannot connect to {destination.who}: {error}. {advice}") from error
     except (*_BROKEN, ValueError) as error:
-        words = str(error) or "no answer"
+        words = getattr(error, "strerror", None) or str(error) or "no answer"
         raise Unreachable(
             f"Cannot connect to {destination.who} on port {destination.port}: {words}"
         ) from error
