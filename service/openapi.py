@@ -11,6 +11,7 @@ from cardhour.jobs import fields as own_fields
 from cardhour.jobs.declaring import UNLIMITED
 from service.access import OPEN
 from service.describing import schema_of
+from service.examples import EXAMPLES
 from service.problems import CONTENT_TYPE, Problem
 
 _PROBLEMS = {
@@ -54,6 +55,8 @@ def document(app: Flask) -> str:
     }
     for name in ("Error", "PaginationMetadata"):  # flask-smorest's own
         spec["components"]["schemas"].pop(name, None)
+    for name, example in EXAMPLES.items():
+        spec["components"]["schemas"][name]["example"] = example
     for path, item in spec["paths"].items():
         for method, operation in item.items():
             if method == "parameters":
