@@ -239,6 +239,15 @@ components:
       - size
       type: object
     BatchRequest:
+      example:
+        matrix:
+          lr:
+          - '0.1'
+          - '0.01'
+        template:
+          cluster: auto
+          command: echo --lr {{lr}}
+          time_limit: 5m
       properties:
         jobs:
           description: Job requests.
@@ -279,6 +288,9 @@ components:
           type: string
       type: object
     Budget:
+      example:
+        budget_card_hours: 500
+        period: month
       properties:
         budget_card_hours:
           maximum: 1000000000.0
@@ -591,6 +603,10 @@ components:
       - id
       type: object
     EnvironmentRequest:
+      example:
+        cluster: auto
+        gpus: 1
+        time_limit: 5m
       properties:
         accelerator:
           description: 'Default: what the queue has.'
@@ -1032,6 +1048,10 @@ components:
         external:
           description: Submitted by hand, and read-only.
           type: boolean
+        failed_task:
+          description: 'Of an array: one whose log says why it failed.'
+          nullable: true
+          type: integer
         findings:
           items:
             $ref: '#/components/schemas/Finding'
@@ -1167,6 +1187,7 @@ components:
       - environment
       - exit_code
       - external
+      - failed_task
       - findings
       - gpu_seconds
       - gpu_type
@@ -1200,6 +1221,19 @@ components:
       - time_limit_seconds
       - unpriced_card_hours
       type: object
+    JobCounts:
+      additionalProperties: false
+      properties:
+        complete:
+          description: False if only the newest 20,000 were looked at.
+          type: boolean
+        counts:
+          additionalProperties: {}
+          type: object
+      required:
+      - complete
+      - counts
+      type: object
     JobPage:
       additionalProperties: false
       properties:
@@ -1216,6 +1250,10 @@ components:
       - next
       type: object
     JobRequest:
+      example:
+        cluster: auto
+        command: hostname
+        time_limit: 5m
       properties:
         accelerator:
           description: 'Default: what the queue has.'
@@ -1711,6 +1749,10 @@ components:
       - verdict
       type: object
     PreviewRequest:
+      example:
+        cluster: auto
+        command: hostname
+        time_limit: 5m
       properties:
         accelerator:
           description: 'Default: what the queue has.'
@@ -2233,6 +2275,8 @@ components:
       - wasteful_jobs
       type: object
     RequestFields:
+      example:
+        time_limit: 10m
       properties:
         accelerator:
           description: 'Default: what the queue has.'
@@ -2490,6 +2534,10 @@ components:
     Result:
       additionalProperties: false
       properties:
+        cause:
+          description: If it has ended and not succeeded.
+          nullable: true
+          type: string
         id:
           type: string
         name:
@@ -2515,6 +2563,7 @@ components:
           - lost
           type: string
       required:
+      - cause
       - id
       - name
       - params
@@ -2559,6 +2608,8 @@ components:
       - times
       type: object
     Rotation:
+      example:
+        overlap_seconds: 3600
       properties:
         overlap_seconds:
           default: 86400
@@ -2753,6 +2804,13 @@ components:
       - next
       type: object
     TemplateRequest:
+      example:
+        defaults:
+          lr: '0.1'
+        template:
+          cluster: auto
+          command: echo --lr {{lr}}
+          time_limit: 5m
       properties:
         defaults:
           additionalProperties: {}
@@ -2775,6 +2833,9 @@ components:
       - template
       type: object
     TemplateRun:
+      example:
+        params:
+          lr: '0.01'
       properties:
         accelerator:
           description: 'Default: what the queue has.'
@@ -3087,6 +3148,9 @@ components:
       - next
       type: object
     TokenRequest:
+      example:
+        role: user
+        user: alice
       properties:
         name:
           description: What it is for.
@@ -3391,6 +3455,8 @@ components:
       - url
       type: object
     WebhookChange:
+      example:
+        paused: true
       properties:
         cluster:
           maxLength: 64
@@ -3458,6 +3524,9 @@ components:
       - next
       type: object
     WebhookRequest:
+      example:
+        paused: true
+        url: https://eval.example.edu/hook
       properties:
         cluster:
           maxLength: 64
@@ -3721,6 +3790,13 @@ paths:
           maximum: 60.0
           minimum: 0.0
           type: number
+      - description: '`false` leaves out `job_ids`.'
+        in: query
+        name: ids
+        required: false
+        schema:
+          default: true
+          type: boolean
       responses:
         '200':
           content:
@@ -4883,6 +4959,114 @@ paths:
       summary: Read events in order
       tags:
       - events
+  /v1/job-counts:
+    get:
+      parameters:
+      - description: ''
+        explode: true
+        in: query
+        name: state
+        required: false
+        schema:
+          items:
+            enum:
+            - accepted
+            - pending
+            - running
+            - suspended
+            - succeeded
+            - failed
+            - timed_out
+            - cancelled
+            - rejected
+            - lost
+            maxLength: 200
+            type: string
+          type: array
+        style: form
+      - in: query
+        name: cluster
+        required: false
+        schema:
+          maxLength: 64
+          type: string
+      - in: query
+        name: owner
+        required: false
+        schema:
+          maxLength: 100
+          type: string
+      - in: query
+        name: project
+        required: false
+        schema:
+          maxLength: 100
+          type: string
+      - in: query
+        name: batch
+        required: false
+        schema:
+          maxLength: 64
+          type: string
+      - in: query
+        name: name
+        required: false
+        schema:
+          maxLength: 200
+          type: string
+      - description: Part of a name, in any letter case, or the start of an id.
+        in: query
+        name: q
+        required: false
+        schema:
+          maxLength: 200
+          type: string
+      - in: query
+        name: scheduler_id
+        required: false
+        schema:
+          maxLength: 100
+          type: string
+      - description: NAME=VALUE. Repeat it to require several.
+        explode: true
+        in: query
+        name: label
+        required: false
+        schema:
+          items:
+            maxLength: 400
+            type: string
+          type: array
+        style: form
+      - description: Created at or after this time.
+        in: query
+        name: since
+        required: false
+        schema:
+          format: date-time
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/JobCounts'
+          description: OK
+        '401':
+          $ref: '#/components/responses/401'
+        '403':
+          $ref: '#/components/responses/403'
+        '414':
+          $ref: '#/components/responses/414'
+        '422':
+          $ref: '#/components/responses/422'
+        '429':
+          $ref: '#/components/responses/429'
+        '503':
+          $ref: '#/components/responses/503'
+      summary: Count jobs by state
+      tags:
+      - jobs
   /v1/jobs:
     get:
       description: A page may be short, or even empty, and still have a `next`.
@@ -4993,6 +5177,13 @@ paths:
         schema:
           format: date-time
           type: string
+      - description: 'List only one job of each batch: the newest that fits.'
+        in: query
+        name: fold
+        required: false
+        schema:
+          default: false
+          type: boolean
       responses:
         '200':
           content:
@@ -5670,7 +5861,9 @@ paths:
   /v1/jobs/{job_id}/logs:
     get:
       description: 'The bytes are as the job wrote them, but for secrets. `Cardhour-Offset` gives the position of
-        the first.
+        the first,
+
+        and `Cardhour-Size` the log''s size.
 
         While the cluster is down, a failed job''s last few KiB are given, with `Cardhour-Kept: true`.'
       parameters:
@@ -5700,6 +5893,14 @@ paths:
           default: 0
           maximum: 1152921504606846976
           minimum: 0
+          type: integer
+      - description: 'At most so many bytes. Default: up to its end.'
+        in: query
+        name: length
+        required: false
+        schema:
+          maximum: 1152921504606846976
+          minimum: 1
           type: integer
       - description: Start so many lines before the end.
         in: query
@@ -5759,6 +5960,14 @@ paths:
         type: string
   /v1/jobs/{job_id}/metrics:
     get:
+      parameters:
+      - description: Only this metric.
+        in: query
+        name: name
+        required: false
+        schema:
+          maxLength: 200
+          type: string
       responses:
         '200':
           content:

@@ -79,6 +79,7 @@ class Job(TypedDict):
     attempts: int
     runs: list[Run]
     tasks: dict[str, int] | None
+    failed_task: int | None
     held: bool
     ready: bool | None
     time_limit_seconds: int | None
@@ -136,6 +137,7 @@ class Result(TypedDict):
     state: str
     params: dict[str, str]
     results: dict[str, int | float | str]
+    cause: str | None
 
 
 class Snapshot(TypedDict):

@@ -1,6 +1,7 @@
 """Pages of jobs, through their indexes."""
 
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, islice
@@ -50,9 +51,12 @@ class Listing:
     def __init__(self, database: Database, jobs: Jobs) -> None:
         self._db, self._redis, self._jobs = database, database.redis, jobs
 
-    def page(self, filters: Sequence[Filter], limit: int, below: str | None, least: str = "") -> Page:
+    def page(
+        self, filters: Sequence[Filter], limit: int, below: str | None, least: str = "", fold: bool = False
+    ) -> Page:
         """Newest first, the jobs with `least` <= id < `below` that meet every filter.
 
+        With `fold`, the newest of each batch stands for it.
         It walks the shortest of the filters' indexes, so its cost does not follow the number of jobs.
         """
         below = below or LAST
@@ -62,15 +66,29 @@ class Listing:
         for _ in range(0, MOST_SCANNED, CHUNK):
             job_ids = newest(below, least, at_once)
             for job in self._jobs.many(job_ids):
-                if not all(condition.matches(job) for condition in filters):
+                if job.id >= below or not all(condition.matches(job) for condition in filters):
                     continue
                 if len(found) == limit:
-                    return Page(found, found[-1].id)
+                    return Page(found, below)
                 found.append(job)
+                below = job.batch if fold and job.batch else job.id
             if len(job_ids) < at_once:
                 return Page(found, None)
-            below = job_ids[-1]
+            below = min(below, job_ids[-1])
         return Page(found, below)
+
+    def counts(self, filters: Sequence[Filter], below: str, least: str) -> tuple[Counter[State], bool]:
+        """By state, and whether that is all. With any filter, only the newest so many are looked at."""
+        if not filters:
+            return Counter(
+                {state: self._length(Filter("state", [state]), below, least) for state in State}
+            ), True
+        newest, counts = self._walk(filters, below, least), Counter[State]()
+        job_ids = newest(below, least, MOST_SCANNED + 1)
+        for start in range(0, min(len(job_ids), MOST_SCANNED), CHUNK):
+            jobs = self._jobs.many(job_ids[start : start + CHUNK])
+            counts.update(job.state for job in jobs if all(condition.matches(job) for condition in filters))
+        return counts, len(job_ids) <= MOST_SCANNED
 
     def pages(
         self, filters: Sequence[Filter], below: str | None = LAST, least: str = ""

@@ -60,6 +60,11 @@ class Attach(View):
     ssh: Annotated[list[str], about("Arguments that run it from elsewhere.")]
 
 
+class JobCounts(View):
+    counts: dict[State, int]
+    complete: Annotated[bool, about("False if only the newest 20,000 were looked at.")]
+
+
 class Notebook(View):
     path: Annotated[str, about("It holds Jupyter's token.")]
 
@@ -98,6 +103,7 @@ class Job(View):
     attempts: Annotated[int, about("Submissions and requeues so far.")]
     runs: Annotated[list[Run], about(f"Its first {MOST_RUNS} allocations.")]
     tasks: Annotated[dict[State, int] | None, about("For an array or a heterogeneous job: counts by state.")]
+    failed_task: Annotated[int | None, about("Of an array: one whose log says why it failed.")]
     held: bool
     ready: Annotated[bool | None, about("With `serve`: whether it listens on its port.")]
     time_limit_seconds: int | None
@@ -174,6 +180,7 @@ def show_job(
         attempts=_attempts(job),
         runs=[_show_run(run) for run in job.runs[:MOST_RUNS]],
         tasks=job.tasks or None,
+        failed_task=_failed_task(present_runs),
         held=job.state.waiting and (job.hold or job.held or job.reason_code is Reason.HELD_ON_CLUSTER),
         ready=job.is_ready if job.serves else None,
         time_limit_seconds=job.time_limit,
@@ -195,6 +202,11 @@ def _gpus(job: model.Job, runs: Sequence[model.Run]) -> int:
     if any(run.part.startswith("+") for run in runs):
         return sum(run.gpus for run in runs)
     return max(run.gpus for run in runs)
+
+
+def _failed_task(runs: Sequence[model.Run]) -> int | None:
+    failed = (run for run in reversed(runs) if run.state in (State.FAILED, State.TIMED_OUT))
+    return next((int(run.part) for run in failed if run.part.isdecimal()), None)
 
 
 def _observed_at(job: model.Job, lane: LaneStatus | None) -> float | None:

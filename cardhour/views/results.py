@@ -24,3 +24,4 @@ class Result(View):
     state: State
     params: dict[str, str]
     results: dict[str, Value]
+    cause: Annotated[str | None, about("If it has ended and not succeeded.")]

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from cardhour.errors import Conflict, NotFound
 from cardhour.jobs import billing, ids, lifecycle
-from cardhour.jobs.fields import Line
+from cardhour.jobs.fields import Flag, Line
 from cardhour.jobs.model import Batch, Job, State
 from cardhour.jobs.prerequisites import written
 from cardhour.jobs.reasons import Reason
@@ -30,6 +30,10 @@ from service.routing import Blueprint
 
 routes = Blueprint("batches", __name__, url_prefix="/v1/batches")
 SEARCHED_AT_ONCE = 2000
+
+
+class BatchQuery(queries.Waiting):
+    with_ids = Flag("`false` leaves out `job_ids`.", load_default=True, data_key="ids")
 
 
 class BatchFilters(queries.Paging):
@@ -103,16 +107,16 @@ def list_batches(limit: int, cursor: str | None = None, q: str = "", owner: str 
 
 
 @routes.route("/<batch_id>")
-@routes.arguments(queries.Waiting, location="query", as_kwargs=True)
+@routes.arguments(BatchQuery, location="query", as_kwargs=True)
 @routes.response(200, views.Batch)
-def get_batch(batch_id: str, wait: float) -> Response:
+def get_batch(batch_id: str, wait: float, with_ids: bool) -> Response:
     """Read a batch"""
     batch, batches = visible_batch(batch_id), service().store.batches
     if wait:
         service().listener.until(
             batch_id, caller().user, wait, lambda: batches.totals(batch_id), lambda totals: not totals.live
         )
-    return _shown(batch)
+    return _shown(batch) if with_ids else respond(show_batch(service().store, batch))
 
 
 @routes.route("/<batch_id>/cancel", methods=["POST"])

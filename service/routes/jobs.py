@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from cardhour.errors import Conflict, Forbidden, Invalid
 from cardhour.jobs import ids, lifecycle
-from cardhour.jobs.fields import Line, Moment, Several, choice
+from cardhour.jobs.fields import Flag, Line, Moment, Several, Strict, choice
 from cardhour.jobs.kinds import Kind
 from cardhour.jobs.model import Job, State
 from cardhour.jobs.overriding import overridden
@@ -48,6 +48,7 @@ from service.places import folder_of, workdir_of
 from service.routing import Blueprint, as_invalid
 
 routes = Blueprint("jobs", __name__, url_prefix="/v1")
+LAST_ID = "~"  # sorts after every id
 
 
 class PreviewRequestSchema(RequestFieldsSchema):
@@ -58,7 +59,7 @@ class PreviewRequestSchema(RequestFieldsSchema):
         return data.pop("scheduler", None), build(data)
 
 
-class JobFilters(queries.Paging, queries.WithRequests):
+class JobFilters(Strict):
     state = queries.Commas(choice(*State), 10)
     cluster = Line(64)
     owner = Line(100)
@@ -69,6 +70,10 @@ class JobFilters(queries.Paging, queries.WithRequests):
     scheduler_id = Line(100)
     label = Several(Line(400, check=queries.LABEL), 10, "NAME=VALUE. Repeat it to require several.")
     since = Moment("Created at or after this time.")
+
+
+class JobQuery(JobFilters, queries.Paging, queries.WithRequests):
+    fold = Flag("List only one job of each batch: the newest that fits.", load_default=False)
 
 
 def shown(job_id: str, status: int = 200) -> Response:
@@ -132,21 +137,35 @@ def previewed(request: JobRequest, scheduler: str | None = None) -> Response:
 
 
 @routes.route("/jobs")
-@routes.arguments(JobFilters, location="query", as_kwargs=True)
+@routes.arguments(JobQuery, location="query", as_kwargs=True)
 @routes.response(200, Page[views.Job])
-def list_jobs(
-    limit: int,
-    with_request: bool,
-    cursor: str | None = None,
-    since: float = 0,
-    batch: str = "",
-    label: tuple[str, ...] = (),
-    **given: Any,
-) -> Response:
+def list_jobs(limit: int, with_request: bool, fold: bool, cursor: str = LAST_ID, **asked: Any) -> Response:
     """List jobs, newest first
 
     A page may be short, or even empty, and still have a `next`.
     """
+    filters, below, least = _selection(**asked)
+    jobs, following = service().store.listing.page(filters, limit, min(cursor, below), least, fold)
+    jobs = [job for job in jobs if asked.get("batch") in (None, job.batch)]
+    items, cut_short = first_page(views.show_jobs(service().store, jobs, caller(), with_request), limit)
+    if cut_short:
+        following = items[-1].batch if fold and items[-1].batch else items[-1].id
+    return respond(Page(items, following))
+
+
+@routes.route("/job-counts")
+@routes.arguments(JobFilters, location="query", as_kwargs=True)
+@routes.response(200, views.JobCounts)
+def count_jobs(**asked: Any) -> Response:
+    """Count jobs by state"""
+    counts, is_complete = service().store.listing.counts(*_selection(**asked))
+    return respond(views.JobCounts({state: counts[state] for state in State if counts[state]}, is_complete))
+
+
+def _selection(
+    since: float = 0, batch: str = "", label: tuple[str, ...] = (), **given: Any
+) -> tuple[list[Filter], str, str]:
+    """The filters, the id that all are below, and the least id."""
     token = caller()
     filters = [Filter(name, value if name == "state" else [value]) for name, value in given.items()]
     filters += [Filter("label", [pair]) for pair in label]
@@ -154,11 +173,7 @@ def list_jobs(
         filters.append(Filter("owner", [token.user]))
     if token.projects is not None:
         filters.append(Filter("project", token.projects))
-    least, below = max(ids.at(since), batch), min(cursor or "~", f"{batch}~")
-    jobs, following = service().store.listing.page(filters, limit, below, least)
-    jobs = [job for job in jobs if batch in ("", job.batch)]
-    items, cut_short = first_page(views.show_jobs(service().store, jobs, token, with_request), limit)
-    return respond(Page(items, items[-1].id if cut_short else following))
+    return filters, batch + LAST_ID, max(ids.at(since), batch)
 
 
 @routes.route("/jobs/<job_id>")

@@ -35,6 +35,7 @@ class TaskQuery(Strict):
 class LogQuery(TaskQuery):
     stream = choice("stdout", "stderr", load_default="stdout")
     offset = Count(0, 2**60, "Start at this byte.", load_default=0)
+    length = Count(1, 2**60, "At most so many bytes. Default: up to its end.")
     tail = Count(0, 10**6, "Start so many lines before the end.")
     attempt = Count(1, 10**6, "Default: the latest. A requeue by the scheduler goes on in the same log.")
     follow = Flag("Go on until the job ends.", load_default=False)
@@ -86,13 +87,15 @@ def logs(
     stream: str,
     offset: int,
     follow: bool,
+    length: int | None = None,
     tail: int | None = None,
     task: int | None = None,
     attempt: int | None = None,
 ) -> Response:
     """Read a log
 
-    The bytes are as the job wrote them, but for secrets. `Cardhour-Offset` gives the position of the first.
+    The bytes are as the job wrote them, but for secrets. `Cardhour-Offset` gives the position of the first,
+    and `Cardhour-Size` the log's size.
     While the cluster is down, a failed job's last few KiB are given, with `Cardhour-Kept: true`.
     """
     app, job = service(), own_job(job_id)
@@ -106,14 +109,16 @@ def logs(
     if job.submitted_at:
         if kept is not None and app.store.lanes.status(job.lane).up is False:
             return _from_kept_tail(kept, tail)
-        question = ReadLog(log, offset, following.PIECE_BYTES, last_lines=tail)
+        question = ReadLog(
+            log, offset, min(length or following.PIECE_BYTES, following.PIECE_BYTES), last_lines=tail
+        )
         try:
             piece = app.shared.get((question, job.rev), 0, lambda: app.messages.ask(job.lane, question))
         except Unreachable:
             if kept is None:
                 raise
             return _from_kept_tail(kept, tail)
-    follow, user = follow and not (job.state.final or log.attempt), caller().user
+    follow, user = follow and not (job.state.final or log.attempt or length), caller().user
     if follow:
         app.listener.check_room(user)
     client = request.environ.get("gunicorn.socket")
@@ -121,11 +126,12 @@ def logs(
 
     def pieces() -> Iterator[bytes]:
         yield piece.data
-        yield from reader.read_up_to(piece.size)
+        yield from reader.read_up_to(min(piece.size, piece.start + (length or piece.size)))
         if follow:
             yield from reader.follow(client, user)
 
-    headers = {"Cardhour-Offset": str(piece.start), "X-Accel-Buffering": "no", "Cache-Control": "no-store"}
+    headers = {"Cardhour-Offset": str(piece.start), "Cardhour-Size": str(piece.size)}
+    headers |= {"X-Accel-Buffering": "no", "Cache-Control": "no-store"}
     return Response(broken_off_on_fault(pieces()), headers=headers, content_type=PLAIN)
 
 

@@ -8,6 +8,8 @@ from flask import Response
 from cardhour.errors import Invalid, did_you_mean
 from cardhour.insight.metrics import for_json
 from cardhour.jobs.fields import Line, Strict, choice
+from cardhour.jobs.model import Job, State
+from cardhour.views.reasons import cause_of
 from cardhour.views.results import Curve, CurvePoint, Result
 from cardhour.views.shapes import Page
 from service.access import actor, own_job
@@ -19,20 +21,26 @@ from service.tables import as_csv
 routes = Blueprint("results", __name__, url_prefix="/v1")
 
 
+class CurvesQuery(Strict):
+    metric = Line(200, "Only this metric.", data_key="name")
+
+
 class ResultsQuery(Strict):
     sort = Line(200, "A metric or a parameter; with `-` before it, descending. Jobs that lack it come last.")
     format = choice("json", "csv", load_default="json")
 
 
 @routes.get("/jobs/<job_id>/metrics")
+@routes.arguments(CurvesQuery, location="query", as_kwargs=True)
 @routes.response(200, Page[Curve])
-def curves(job_id: str) -> Response:
+def curves(job_id: str, metric: str | None = None) -> Response:
     """Each metric's curve over the whole run, thinned"""
     job = own_job(job_id)
     found = service().store.curves.many([job.id])[job.id].curves.by_name
     items = [
         Curve(name, [CurvePoint(step, for_json(value)) for step, value in curve.points])
         for name, curve in found.items()
+        if metric in (None, name)
     ]
     return respond(Page(items, None))
 
@@ -46,12 +54,16 @@ def results(batch_id: str, format: str, sort: str | None = None) -> Response:
     actor()
     jobs = jobs_of(visible_batch(batch_id))
     rows = [
-        Result(job.id, job.name, job.state, member.parameters if member else {}, job.results)
+        Result(job.id, job.name, job.state, member.parameters if member else {}, job.results, _cause(job))
         for job, member in zip(jobs, service().store.texts.each_member(jobs), strict=True)
     ]
     if sort:
         rows = _sorted(rows, sort.removeprefix("-"), descending=sort.startswith("-"))
     return _table(rows) if format == "csv" else respond(Page(rows, None))
+
+
+def _cause(job: Job) -> str | None:
+    return cause_of(job) if job.state.final and job.state is not State.SUCCEEDED else None
 
 
 def _sorted(rows: Sequence[Result], name: str, descending: bool) -> list[Result]:

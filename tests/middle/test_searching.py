@@ -26,3 +26,15 @@ def test_ids_pages_and_other_peoples_jobs(lab):
     assert [len(lab.get("/v1/batches", q=text)["items"]) for text in ("RID", ids[0][:8], "x y")] == [1, 1, 0]
     for route in ("/v1/jobs?q=run", "/v1/batches?q=grid", "/v1/batches?owner=admin"):
         assert lab.as_user("eve").get(route).json["items"] == []
+
+
+def test_a_batch_folds_into_one_job_and_counts_follow_the_filters(lab):
+    first, sweep = lab.submit("true", project="p"), lab.batch(jobs=[{"command": "true"}] * 700)
+    other, last = lab.batch(jobs=[{"command": "true", "project": "p"}] * 2), lab.submit("true")
+    lab.post(f"/v1/jobs/{sweep[3]}/cancel")
+    page = lab.get("/v1/jobs", fold=True, limit=3)
+    rest = lab.get("/v1/jobs", fold=True, cursor=page["next"])
+    assert [job["id"] for job in page["items"] + rest["items"]] == [last, other[-1], sweep[-1], first]
+    assert lab.get("/v1/job-counts") == {"counts": {"accepted": 703, "cancelled": 1}, "complete": True}
+    assert lab.get("/v1/job-counts", project="p")["counts"] == {"accepted": 3}
+    assert lab.as_user("eve").get("/v1/job-counts").json["counts"] == {}
