@@ -143,6 +143,9 @@ BODIES = {
     "/v1/jobs/{job_id}/files/bundle": {"paths": ["x"]},
     "/v1/webhooks": {"url": "http://127.0.0.1/"},
     "/v1/projects/{name}": {"budget_card_hours": 1},
+    "/v1/owners/{name}": {"budget_card_hours": 1},
+    "/v1/prices": {"cluster": "desk", "from": "2020-01-01", "to": "2020-01-01", "price": 1},
+    "/v1/templates/{name}": {"template": {"command": "true"}},
 }
 BODIES |= dict.fromkeys(("/v1/jobs", "/v1/jobs/preview"), {"command": "true"})  # noqa: RUF024
 BODIES |= dict.fromkeys(("/v1/batches", "/v1/batches/preview"), {"jobs": [{"command": "true"}]})  # noqa: RUF024
@@ -154,6 +157,8 @@ def test_every_route_with_no_token_a_viewers_and_another_users(desk, anas_things
         asked = {"json": BODIES.get(path, {})}
         if method == "put" and path.endswith("bundle"):
             asked = {"content": b"".join(write_bundle([(Entry("x", size=1), [b"x"])]))}
+        if path.endswith("tunnel"):
+            asked = {"headers": {"Connection": "Upgrade", "Upgrade": "websocket"}}
         if "/files" in path and "snapshots" not in path:
             asked["params"] = {"path": f"{desk.folder}/root/jobs/{anas_things['job_id']}/stdout.log"}
         return client.request(method, path.format(name="desk", **anas_things), **asked)
@@ -163,17 +168,24 @@ def test_every_route_with_no_token_a_viewers_and_another_users(desk, anas_things
         assert call(stranger).status_code == (200 if path in ("/healthz", "/readyz") else 401)
     viewer = call(desk.as_user("vi", "viewer"))
     hidden = method != "get" or re.search(
-        "logs|script|progress|gpus|}/metrics|results|files|snapshots/{|code|leftovers|webhooks|tokens", path
+        "logs|script|progress|gpus|}/metrics|results|files|snapshots/{|code|leftovers|webhooks|tokens"
+        "|tunnel|notebooks|templates",
+        path,
     )
     assert (viewer.status_code, "private-text" in viewer.text) == (403 if hidden else 200, False)
+    desk.as_user("ana").put("/v1/templates/desk", json={"template": {"command": ": private-text"}})
     other = call(desk.as_user("ben"))
+    if method == "put" and "templates" in path:
+        desk.as_user("ben").delete("/v1/templates/desk")
     if other.status_code == 202:
         desk.http.post(f"/v1/jobs/{other.json()['id']}/cancel")
     if path == "/v1/webhooks" and method == "post":
         desk.http.delete(other.headers["Location"])
-    if re.search("tokens|^/metrics|login", path) or (method, path) == ("put", "/v1/projects/{name}"):
+    if re.search("tokens|^/metrics|login", path) or (
+        method != "get" and re.search("projects|owners|prices", path)
+    ):
         assert other.status_code == 403
-    elif re.search("_id}|_name}|files", path):
+    elif re.search("_id}|_name}|files|owners/", path) or ("templates/" in path and method != "put"):
         assert other.status_code == 404
     else:
         assert other.is_success and not any(

@@ -220,7 +220,10 @@ def test_reports_split_at_midnight_open_in_a_spreadsheet_and_outlive_their_jobs(
         ("2020-01-31", 4),
         ("2020-02-01", 3),
     ]
-    assert report["total"] == {"gpu_seconds": 25200, "gpu_hours": 7, "card_hours": 14}
+    assert (
+        report["total"].items()
+        >= {"gpu_seconds": 25200, "gpu_hours": 7, "card_hours": 14, "cost": None}.items()
+    )
     assert service.client.usage(**{"from": "2020-02-01", "to": "2020-03-01"})["total"]["gpu_hours"] == 4
     assert service.as_user("li").get("/v1/usage").json()["total"]["gpu_hours"] == 1
     sheet = service.http.get("/v1/usage?by=owner,project&by=month&format=csv&to=2020-01-31").content
@@ -232,6 +235,7 @@ def test_reports_split_at_midnight_open_in_a_spreadsheet_and_outlive_their_jobs(
         "14400",
         "4.000000",
         "8.000000",
+        *("", "8.000000", "0.000000", "", ""),
     ]
     assert "张三" in service.cli("usage", "--days", 36500, "--by", "owner").stdout
     assert [

@@ -41,7 +41,7 @@ class Guarded:
         return self.count("Connection from") - 1  # the first only saw that it listens
 
     def cut(self):
-        pid = int((self.bed.dir / "run/second_sshd.pid").read_text())
+        pid = int((self.bed.dir / f"run/sshd-{self.port}.pid").read_text())
         signal_all(descendants(pid), signal.SIGKILL)
 
 
