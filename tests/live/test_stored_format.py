@@ -22,6 +22,7 @@ CLUSTERS = {
         "gpus": 2,
         "root": ROOT,
         "poll_seconds": 1,
+        "price": 2.5,
         "rates": {"gpu_type": {"gpu": 1.5}},
     }
 }
@@ -57,6 +58,10 @@ def write_fixture(service):
     token = service.start().surveyed().token("安娜")
     ana = service.as_token(token)
     service.client.call("PUT", "/v1/projects/视觉", json={"budget_card_hours": 50})
+    service.client.call("PUT", "/v1/owners/安娜", json={"budget_card_hours": 60})
+    service.post("/v1/prices", cluster="desk", price=1, **{"from": "2020-01-01", "to": "2020-12-31"})
+    ana.put("/v1/templates/saved", json={"template": {"command": "echo loss={{n}}"}, "defaults": {"n": 1}})
+    measured = service.ended(ana.post("/v1/templates/saved/jobs").json()["id"])["id"]
     hook = ana.post("/v1/webhooks", json={"url": "http://127.0.0.1:9/", "paused": True}).json()
     common = {"gpus": 1, "project": "视觉", "time_limit": "1m", "labels": {"k": "v"}}
     asked = {
@@ -79,6 +84,13 @@ def write_fixture(service):
         "/v1/usage?by=day,project,gpu_type",
     ]
     routes += ["/v1/projects/视觉", "/v1/webhooks", f"/v1/webhooks/{hook['id']}/deliveries", "/v1/me"]
+    routes += [
+        "/v1/owners/安娜",
+        "/v1/prices",
+        "/v1/templates",
+        f"/v1/jobs/{measured}/metrics",
+        "/v1/usage?by=outcome",
+    ]
     answers = {route: ana.get(route).json() for route in routes}
     answers |= {
         route: ana.get(route).text
