@@ -34,6 +34,7 @@ lint: tools
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/oxlint --deny-warnings service/static
 	if command -v shellcheck; then shellcheck .ci/run tests/testbed/on-debian tools/install-missing $$(find cardhour workers -name '*.sh'); fi
 
 drill: tools

@@ -1,103 +1,104 @@
-import { get, keep, report, request } from "./api.js";
-import { lines } from "./charts.js";
-import { amount, badge, card, duration, figure, h, moment, quiet, show } from "./dom.js";
+// One job.
 
-const MOST_LOG_CHARACTERS = 400_000;
+import { address, inAddress, useTitle } from "./address.js";
+import { call, get, newKey, polled, session, useAction } from "./api.js";
+import { Curves } from "./curves.js";
+import { Code, Files, Script } from "./files.js";
+import * as show from "./format.js";
+import { Log } from "./log.js";
+import { causeHeading, reasonHeading, t } from "./words.js";
 
-export async function jobPage(main, { id, me, signal }) {
-  const route = `jobs/${encodeURIComponent(id)}`;
-  const [summary, charts, details] = [h("div"), h("div", { class: "columns" }), h("div")];
-  let job = await get(route, {}, signal);
-  const inside = me.role !== "viewer" && !job.external;
-
-  async function cancel() {
-    if (confirm(`Cancel ${job.name ?? job.id}?`)) await request(`${route}/cancel`, { method: "POST" }).catch(report);
-  }
-
-  main.append(summary, charts, inside ? logCard(route, job, signal) : "", details);
-  keep(signal, 1.5, async () => {
-    job = await get(route, {}, signal);
-    show(summary, head(job, inside && !job.ended_at && cancel), diagnosis(job.diagnosis), findings(job.findings));
-    return Boolean(job.ended_at);
-  });
-  if (!inside) return;
-  keep(signal, 5, async () => {
-    const ended = Boolean(job.ended_at);
-    const [progress, gpus] = await Promise.all([get(`${route}/progress`, {}, signal), get(`${route}/gpus`, {}, signal)]);
-    show(charts, lossCard(progress), gpuCard(gpus));
-    return ended;
-  });
-  show(details, card("Script", h("pre", { id: "script" }, await (await request(`${route}/script`, { signal })).text())));
-}
-
-function head(job, cancel) {
-  const steps = [["Accepted", job.created_at], ["Submitted", job.submitted_at], ["Started", job.started_at], ["Ended", job.ended_at]];
-  const ran = job.runs.reduce((longest, run) => Math.max(longest, run.seconds), 0);
-  const facts = [job.id, job.owner, job.project, `${job.cluster}${job.queue ? ` / ${job.queue}` : ""}`, job.scheduler_id && `scheduler id ${job.scheduler_id}`];
-  return [
-    h("div", { class: "title" }, h("h1", {}, job.name ?? job.id), badge(job.state), cancel && h("button", { class: "danger", onclick: cancel }, "Cancel job")),
-    h("p", { class: "quiet" }, facts.filter(Boolean).join("  ·  "), job.batch && ["  ·  ", h("a", { href: `#/jobs?batch=${job.batch}` }, "its batch")]),
-    card(
-      null,
-      h("div", { class: "figures" }, figure("GPUs", `${job.gpus} ${job.gpu_type ?? ""}`), figure("Run time", duration(ran)), figure("Card-hours", amount(job.card_hours)), figure("Hosts", job.hosts.join(", ") || "–"), figure("Attempts", job.attempts)),
-      h("ol", { class: "timeline" }, steps.map(([name, at]) => h("li", { class: at ? "reached" : null }, h("b", {}, name), at ? moment(at) : "–"))),
-      h("p", { id: "reason" }, job.reason, job.tasks && ` Tasks: ${Object.entries(job.tasks).map(([state, count]) => `${count} ${state}`).join(", ")}.`),
-      job.report && h("p", {}, job.report.summary),
-      job.attach && h("pre", {}, job.attach.command),
-    ),
+function factsOf(job) {
+  const idle = job.idle_gpu_seconds == null ? "" : `${Math.round((100 * job.idle_gpu_seconds) / (job.gpu_seconds || 1))}%`;
+  const facts = [
+    [t("Person"), job.owner],
+    [t("Project"), job.project],
+    [t("Cluster"), [job.cluster, job.queue].filter(Boolean).join(" / ")],
+    [t("GPUs"), job.gpus && `${job.gpus} × ${job.gpu_type ?? "GPU"}`],
+    [t("Hosts"), job.hosts.join(", ")],
+    [t("Run time"), show.duration(show.runSeconds(job))],
+    [t("Time limit"), show.duration(job.time_limit_seconds)],
+    [t("Card-hours"), job.gpu_seconds && show.hours(job.card_hours)],
+    [t("Cost"), job.gpu_seconds && show.cost(job)],
+    [t("Idle"), idle],
+    [t("Created"), show.moment(job.created_at)],
+    [t("Ended"), show.moment(job.ended_at)],
+    [t("Scheduler's id"), job.scheduler_id],
+    [t("Parameters"), show.pairs(job.params)],
   ];
+  return facts.filter(([, value]) => value);
 }
 
-const diagnosis = (found) =>
-  found && h("section", { class: "card alarm", id: "diagnosis" }, h("h2", {}, found.message), found.evidence && h("pre", {}, found.evidence), h("p", {}, found.advice));
-
-const findings = (found) =>
-  found.length > 0 && card("Findings", found.map((one) => h("p", {}, badge(one.severity), one.line ? ` Line ${one.line}: ` : " ", one.message)));
-
-function lossCard({ points, epoch, epochs }) {
-  const series = new Map([["loss", points.map((point, at) => [at, point.loss])]]);
-  const label = (at) => [points[at].epoch != null && `epoch ${points[at].epoch}`, points[at].step != null && `step ${points[at].step}`].filter(Boolean).join(", ");
-  const title = `Loss${epoch != null && epochs ? `, at epoch ${epoch} of ${epochs}` : ""}`;
-  return card(title, points.length > 1 ? lines("Loss", series, label) : quiet("The log shows no loss."));
+function commandToReach(job) {
+  if (job.kind === "notebook") return `cardhour notebook ${job.id}`;
+  return `cardhour ${job.ready == null ? "shell" : "forward"} ${job.id}`;
 }
 
-function gpuCard({ items }) {
-  const series = new Map();
-  for (const sample of items) {
-    const name = `${sample.host}:${sample.gpu}`;
-    if (!series.has(name)) series.set(name, []);
-    series.get(name).push([Date.parse(sample.at), sample.percent]);
-  }
-  return card("GPU use, %", items.length > series.size ? lines("GPU use", series, moment, [0, 100]) : quiet("There are too few samples."));
-}
+export const Job = {
+  components: { Code, Curves, Files, Log, JobScript: Script },
+  setup() {
+    const route = `jobs/${address.id}`;
+    const loaded = polled(() => get(route), { seconds: 2, isFinal: (job) => job.ended_at });
+    const job = Vue.computed(() => loaded.data);
+    const [action, tab] = [useAction(), inAddress("tab", "log")];
+    const mayEnter = Vue.computed(() => session.me.role !== "viewer" && !job.value.external);
+    const tabs = Vue.computed(() => [["log", t("Log")], ["files", t("Files")], job.value.code && ["code", t("Code")], ["script", t("Script")]].filter(Boolean));
+    useTitle(() => (job.value ? `${show.jobName(job.value)} (${show.stateName(job.value.state)})` : t("Jobs")));
 
-function logCard(route, job, signal) {
-  const log = h("pre", { id: "log", tabindex: 0 });
-  const stream = h("select", { "aria-label": "Stream", onchange: () => start() }, h("option", {}, "stdout"), h("option", {}, "stderr"));
-  const task = job.tasks && h("input", { type: "number", min: 0, placeholder: "Task", "aria-label": "Task", onchange: () => start() });
-  let reading;
+    function steer(verb) {
+      if (verb === "cancel" && !confirm(t("Cancel this job?"))) return;
+      action.run(async () => {
+        await call(`${route}/${verb}`, { method: "POST" });
+        loaded.refresh();
+      });
+    }
 
-  function start() {
-    reading?.abort();
-    reading = new AbortController();
-    const either = AbortSignal.any([signal, reading.signal]);
-    keep(either, 3, async () => {
-      const params = { stream: stream.value, task: task?.value, tail: 1000, follow: true };
-      const reader = (await request(`${route}/logs`, { params, signal: either })).body.pipeThrough(new TextDecoderStream()).getReader();
-      log.textContent = "";
-      for (let piece; !(piece = await reader.read()).done; ) append(log, piece.value);
-      return true;
-    });
-  }
-
-  start();
-  return card(null, h("div", { class: "title" }, h("h2", {}, "Log"), task, stream), log);
-}
-
-// As a terminal would: a carriage return starts its line again, and colours are left out.
-function append(log, text) {
-  const atEnd = log.scrollHeight - log.scrollTop - log.clientHeight < 30;
-  const all = (log.textContent + text).slice(-MOST_LOG_CHARACTERS).replaceAll("\r\n", "\n").replace(/\x1b\[[\d;]*[A-Za-z]/g, "");
-  log.textContent = all.split("\n").map((line) => line.slice(line.lastIndexOf("\r", line.length - 2) + 1)).join("\n");
-  if (atEnd) log.scrollTop = log.scrollHeight;
-}
+    const key = newKey();
+    const runAgain = () => action.run(async () => (location.hash = `#/jobs/${(await call(`${route}/resubmit`, { method: "POST", key })).id}`));
+    return { action, causeHeading, commandToReach, factsOf, job, loaded, mayEnter, reasonHeading, runAgain, steer, tab, tabs };
+  },
+  template: `
+    <Fault :of="loaded" v-if="!action.message" />
+    <template v-if="job">
+      <div class="row">
+        <h1>{{ show.jobName(job) }}</h1>
+        <StateBadge :state="job.state" />
+        <div v-if="mayEnter" class="row last">
+          <button v-if="['accepted', 'pending'].includes(job.state)" :aria-disabled="action.isBusy" @click="steer(job.reason_code.startsWith('held') ? 'release' : 'hold')">
+            {{ job.reason_code.startsWith("held") ? t("Release") : t("Hold") }}
+          </button>
+          <button v-if="!job.ended_at" class="danger" :aria-disabled="action.isBusy" @click="steer('cancel')">{{ t("Cancel job") }}</button>
+          <button v-else-if="job.kind !== 'build'" :aria-disabled="action.isBusy" @click="runAgain">{{ t("Run again") }}</button>
+        </div>
+      </div>
+      <Fault :action="action" />
+      <p>
+        <b v-if="reasonHeading(job.reason_code)">{{ reasonHeading(job.reason_code) }} </b><span id="reason"><Sentence :text="job.reason" /></span>
+        <small class="apart">{{ job.id }}</small>
+        <a v-if="job.batch" class="apart" :href="'#/batches/' + job.batch">{{ t("Its batch") }}</a>
+        <a v-if="job.environment?.build" class="apart" :href="'#/jobs/' + job.environment.build">{{ t("Its environment's build") }}</a>
+      </p>
+      <div v-if="job.diagnosis" id="diagnosis" class="notice bad">
+        <b>{{ causeHeading(job.diagnosis.code) }} <Sentence :text="job.diagnosis.message" /></b>
+        <pre v-if="job.diagnosis.evidence">{{ job.diagnosis.evidence }}</pre>
+        <p><Sentence :text="job.diagnosis.advice" /></p>
+      </div>
+      <Findings :findings="job.findings" />
+      <p v-if="mayEnter && !job.ended_at && (job.ready != null || job.state === 'running')" class="notice">
+        {{ t("To reach it, run this on your own machine:") }} <code>{{ commandToReach(job) }}</code>
+        <template v-if="job.ready != null">{{ " " }}{{ job.ready ? t("It is ready.") : t("It is not ready yet.") }}</template>
+      </p>
+      <dl class="card facts">
+        <div v-for="[label, value] in factsOf(job)" :key="label"><dt>{{ label }}</dt><dd>{{ value }}</dd></div>
+        <div v-if="show.commandOf(job)" class="whole"><dt>{{ t("Command") }}</dt><dd><code>{{ show.commandOf(job) }}</code></dd></div>
+      </dl>
+      <template v-if="mayEnter">
+        <Curves :job="job" />
+        <div class="tabs" role="group"><button v-for="[name, label] in tabs" :aria-pressed="tab === name" @click="tab = name">{{ label }}</button></div>
+        <Files v-if="tab === 'files'" :job="job" />
+        <Code v-else-if="tab === 'code' && job.code" :job="job" />
+        <JobScript v-else-if="tab === 'script'" :job="job" />
+        <Log v-else :job="job" />
+      </template>
+    </template>`,
+};
