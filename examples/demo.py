@@ -1,9 +1,8 @@
-"""`make demo`: starts a throwaway Cardhour on this machine, and runs a few jobs through its API."""
+"""`make demo`: starts a Cardhour of its own on this machine, and runs a few jobs and a sweep."""
 
 import json
 import os
 import queue
-import secrets
 import socket
 import subprocess
 import sys
@@ -24,6 +23,11 @@ JOBS = (
     {"name": "typo", "gpus": 1, "command": "pyhton train.py"},
     {"name": "too slow", "gpus": 1, "command": "sleep 60", "time_limit": "2s"},
 )
+SWEEP = {
+    "command": "sleep 1; seq 50 | awk '{ print \"loss=\" {{lr}} + 1 / (1 + 30 * {{lr}} * $1) }'",
+    "gpus": 1,
+    "project": "demo",
+}
 heard: queue.Queue[dict[str, str]] = queue.Queue()
 
 
@@ -43,14 +47,14 @@ def demonstrate(folder: Path, gpus: int | None) -> bool:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         listen = f"127.0.0.1:{probe.getsockname()[1]}"
     (folder / "cardhour.toml").write_text(
-        f'[server]\nlisten = "{listen}"\ndata_dir = "{folder}/data-{gpus}"\n'
+        f'[server]\nlisten = "{listen}"\ndata_dir = "{folder}/data-{gpus}"\ncurrency = "CNY"\n'
         f'[webhooks]\nallow = ["127.0.0.1/32"]\n'
-        f'[clusters.local]\nscheduler = "host"\nroot = "{folder}/jobs"\n'
+        f'[clusters.local]\nscheduler = "host"\nroot = "{folder}/jobs-{gpus}"\nprice = 2.5\n'
         + (f"gpus = {gpus}\n" if gpus else "")
     )
-    for name in ("CARDHOUR_URL", "CARDHOUR_TOKEN", "CARDHOUR_REDIS_URL"):
+    for name in ("CARDHOUR_URL", "CARDHOUR_TOKEN", "CARDHOUR_ADMIN_TOKEN", "CARDHOUR_REDIS_URL"):
         os.environ.pop(name, None)
-    os.environ.update(CARDHOUR_CONFIG=str(folder / "cardhour.toml"), CARDHOUR_ADMIN_TOKEN=secrets.token_hex())
+    os.environ["CARDHOUR_CONFIG"] = str(folder / "cardhour.toml")
     with (
         open(folder / "log", "w") as log,
         subprocess.Popen([sys.executable, "-m", "cardhour", "up"], stdout=log, stderr=log) as service,
@@ -63,6 +67,8 @@ def demonstrate(folder: Path, gpus: int | None) -> bool:
                 time.sleep(0.1)
             if cluster["gpus"]:
                 run_jobs(client)
+                run_sweep(client)
+                offer_page(client.url, folder, token_file=folder / f"data-{gpus}/admin-token")
             return bool(cluster["gpus"])
         except Exception:
             print((folder / "log").read_text(), file=sys.stderr)
@@ -94,11 +100,27 @@ def run_jobs(client: Client) -> None:
         print("".join(f"  {line}\n" for line in metrics.iter_lines() if line.startswith(shown)))
 
 
-with tempfile.TemporaryDirectory(prefix="cardhour-demo-") as scratch:
-    print("Starting Cardhour on this machine.", flush=True)
-    if not demonstrate(Path(scratch), None):
-        print("It has no GPU, so the demo declares two pretend ones.", flush=True)
-        demonstrate(Path(scratch), 2)
+def run_sweep(client: Client) -> None:
+    batch = client.submit_batch(name="sweep", template=SWEEP, matrix={"lr": ["0.001", "0.01", "0.03", "0.3"]})
+    client.wait_batch(batch["id"], timeout=120)
+    print("cardhour results sweep --sort loss", flush=True)
+    subprocess.run([sys.executable, "-m", "cardhour", "results", "sweep", "--sort", "loss"], check=True)
+
+
+def offer_page(url: str, folder: Path, token_file: Path) -> None:
+    print(f"\nThe page is at {url}. Sign in with {token_file.read_text().strip()}")
+    print(f"To see it later: {sys.executable} -m cardhour up --config {folder}/cardhour.toml\n")
+    if sys.stdin.isatty() and sys.stdout.isatty():
+        input("Press Enter to stop it.")
+
+
+parent = Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).parents[1] / "build"
+parent.mkdir(exist_ok=True)
+scratch = Path(tempfile.mkdtemp(prefix="demo-", dir=parent)).absolute()
+print("Starting Cardhour on this machine.", flush=True)
+if not demonstrate(scratch, None):
+    print("It has no GPU, so the demo declares two pretend ones.", flush=True)
+    demonstrate(scratch, 2)
 print("""That service has stopped. To connect a real cluster:
 
   source .venv/bin/activate

@@ -41,15 +41,17 @@ def test_the_systemd_units_are_sound(tmp_path):
     assert (done.returncode, done.stderr) == (0, "")
 
 
-def test_the_demo():
+def test_the_demo(tmp_path):
     printed = subprocess.run(
-        [sys.executable, TOP / "examples/demo.py"], capture_output=True, text=True, check=True
+        [sys.executable, TOP / "examples/demo.py", tmp_path], capture_output=True, text=True, check=True
     ).stdout
     for words in (
         "job.succeeded  训练",
         "job.failed  typo",
         "job.timed_out",
         "cardhour_gpu_hours_total{",
+        "succeeded  0.03 ",
+        f"up --config {tmp_path}/demo-",
         "cardhour init",
     ):
         assert words in printed
@@ -94,8 +96,15 @@ def test_the_image_is_built_and_runs_a_job_through_its_own_ssh(launch, bed, imag
     subprocess.run(check, check=True)
     assert [
         service.status(route)
-        for route in ("/", "/static/app.js", "/static/swagger-ui-bundle.js", "/openapi.yaml")
-    ] == [200] * 4
+        for route in (
+            "/",
+            "/libraries/vue.js",
+            "/libraries/plotly.js",
+            "/static/app.js",
+            "/static/swagger-ui-bundle.js",
+            "/openapi.yaml",
+        )
+    ] == [200] * 6
     assert subprocess.check_output(image.command([], ["id", "-u"]), text=True) == "10001\n"
     askpass = "/opt/cardhour/lib/python3.11/site-packages/workers/connections/askpass.sh"
     subprocess.run(image.command([], ["test", "-x", askpass]), check=True)
