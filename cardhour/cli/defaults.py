@@ -2,19 +2,27 @@
 
 import base64
 import os
+import re
 from pathlib import Path
 
 from cardhour.calls import Json
 from cardhour.cli.job_files import read_jobs
 from cardhour.errors import CardhourError, did_you_mean
 from cardhour.jobs.overriding import overridden
-from cardhour.jobs.request import JobRequest, declarations
+from cardhour.jobs.request import declarations
+from cardhour.text import read_text
 from cardhour.transfer.requests import code_folder
 
 FILE_NAME = "cardhour.yaml"
 _ONLY_FOR_COMMANDS = ("launcher", "profile", "container")
 # What a script's directives call a field, where that differs.
-_DIRECTED_AS = {"time_limit": "seconds", "memory": "megabytes", "partition": "queue", "code": "workdir"}
+_DIRECTED_AS = {
+    "cluster": "clusters",
+    "time_limit": "seconds",
+    "memory": "megabytes",
+    "partition": "queue",
+    "code": "workdir",
+}
 
 
 def project_defaults() -> Json:
@@ -41,22 +49,25 @@ def environment_defaults() -> Json:
 
 def with_defaults(defaults: Json, request: Json) -> Json:
     """A field would outrank a script's directive, so a default gives way to one."""
-    script = (
-        request.get("script_base64") or base64.b64encode(str(request.get("script") or "").encode()).decode()
-    )
-    if defaults and script:
-        from cardhour.scripts.plan import own_scheduler, plan  # most commands start sooner without
-        from cardhour.survey import unsurveyed_site
+    if defaults and (script := _script_of(request)):
+        from cardhour.scripts.plan import directed  # most commands start sooner without
 
-        alone = JobRequest(script_base64=script)
-        directed = plan(alone, unsurveyed_site(own_scheduler(alone))).first
+        asked = directed(script)
         defaults = {
             name: value
             for name, value in defaults.items()
-            if name not in _ONLY_FOR_COMMANDS
-            and getattr(directed, _DIRECTED_AS.get(name, name), None) is None
+            if name not in _ONLY_FOR_COMMANDS and getattr(asked, _DIRECTED_AS.get(name, name), None) is None
         }
     return overridden(defaults, request) if defaults else request
+
+
+def _script_of(request: Json) -> bytes:
+    try:
+        return (
+            base64.b64decode(request.get("script_base64") or "") or str(request.get("script") or "").encode()
+        )
+    except (ValueError, TypeError):
+        return b""  # the service names the fault
 
 
 def _is_ones_own(file: Path) -> bool:
@@ -65,6 +76,8 @@ def _is_ones_own(file: Path) -> bool:
 
 
 def _read(file: Path) -> Json:
+    if not re.search(r"(?m)^\s*[^#\s]", read_text(file)):
+        return {}
     entry, *others = read_jobs(file)
     known = [name for declared in declarations() for name in (declared.name, declared.field.alias) if name]
     if others:

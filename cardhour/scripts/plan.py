@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from cardhour.directives.dialect import Dialect, Option, Resources, parts_of
 from cardhour.directives.findings import Findings, quoted
@@ -137,6 +138,18 @@ def named_clusters(request: JobRequest) -> tuple[str, ...]:
     if not re.search(rb"clusters|-M", written.replace(b"\0", b"")):  # spares most a second reading
         return ()
     return plan(request, unsurveyed_site("slurm")).first.clusters or ()
+
+
+def directed(script: bytes) -> Resources:
+    """Just what a script's own directives ask for."""
+    reading = read_script(script, next(iter(DIALECTS.values())), Findings())
+    dialect, options = reading.dialect, parts_of(reading.options)[0]
+    asked = dialect.read(options, unsurveyed_site(dialect.name), Findings())
+    return (
+        asked
+        if any(option.name in dialect.node_options for option in options)
+        else replace(asked, nodes=None)
+    )
 
 
 def own_scheduler(request: JobRequest) -> str:
