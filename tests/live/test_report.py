@@ -58,3 +58,15 @@ def test_a_mixed_workload_at_two_prices_equals_an_independent_sum(launch, new_be
     assert service.job(second[2])["idle_gpu_seconds"] is None
     advice = {finding["code"]: finding["message"] for finding in job["findings"]}
     assert "`gpus: 1`" in advice["gpus-unused"] and "`time_limit: " in advice["time-unused"]
+
+
+def test_the_last_samples_of_packed_jobs_and_of_tasks_are_read_with_their_end(launch, new_bed):
+    service = launch({"c": new_bed.cluster(sample_seconds=1, poll_seconds=600)}).surveyed()
+    job = {"command": "sleep 5", "gpus": 2}
+    with new_bed.program("nvidia-smi", NVIDIA_SMI):
+        job_ids = [
+            *service.client.submit_batch(jobs=[job, job])["job_ids"],
+            service.submit(**job, array="1-2"),
+        ]
+        for ended in map(service.ended, job_ids):
+            assert 0.2 * ended["gpu_seconds"] < ended["idle_gpu_seconds"] <= 0.6 * ended["gpu_seconds"]
