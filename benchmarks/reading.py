@@ -16,6 +16,7 @@ from cardhour.jobs.sighting import Evidence, Sighting
 from cardhour.scripts.plan import plan
 from cardhour.settings import Conventions
 from cardhour.survey import Site
+from tests.rig.browser import button, chromium, sign_in, visiting
 from tests.rig.service import ADMIN
 
 
@@ -79,6 +80,22 @@ def finish_sweep(service, count):
     return batch["job_ids"][0]
 
 
+def batch_page(service, bed):
+    service.kill("worker")
+    batch_id = ids.batch_of(finish_sweep(service, 5000))
+    jobs = service.store.jobs.many(ids.members(batch_id, 5000))
+    service.store.jobs.change(
+        jobs, lambda job: lifecycle.with_results(job, {"loss": hash(job.id) % 997}, None)
+    )
+    with chromium() as browser, visiting(browser, service) as page:
+        sign_in(page, service, ADMIN)
+        page.locator("tbody a").wait_for()
+        opening = timed(lambda: (page.locator("tbody a").click(), button(page, "Next").wait_for()))
+        page.locator(".main-svg").first.wait_for()
+        sorting = median(lambda: (button(page, "loss").click(), page.locator("[aria-sort]").wait_for()), 5)
+    report("The page of a batch of 5,000", f"opens in {opening:.1f} s; sorts in {sorting:.2f} s")
+
+
 def many_stored(service, bed):
     service.kill("worker")
     routes = {
@@ -102,6 +119,7 @@ def many_stored(service, bed):
     report("With 100,000 jobs stored, against 1,000", ratios, "at most 2 ×")
     rare, common = (median(lambda q=q: service.get("/v1/jobs", q=q), 11) * 1000 for q in ("absent", "SWE"))
     report("… and `q` that finds none; all", f"{rare:.0f} ms; {common:.0f} ms")
+    report("… and the month's report", f"{median(lambda: service.get('/v1/report'), 3):.1f} s")
     report("Redis memory per finished sweep job, with its events", f"{each:,.0f} bytes", "at most 2,048")
 
 
@@ -166,4 +184,4 @@ def script_size(service, bed):
     )
 
 
-MEASURES = (read_rate, many_stored, large_batch, waiting_clients, script_size)
+MEASURES = (read_rate, many_stored, batch_page, large_batch, waiting_clients, script_size)
