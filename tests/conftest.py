@@ -13,6 +13,8 @@ from tests.rig.link import SlowLink
 from tests.rig.receiver import Receiver
 from tests.rig.service import Service, host_cluster
 
+# Tests start Python thousands of times, and each start would compile all of Cardhour again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("seeded")
 

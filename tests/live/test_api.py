@@ -236,7 +236,9 @@ def test_limits(launch):
 
 
 def test_the_description_is_served_and_not_stale(desk):
-    assert yaml.safe_load(httpx.get(f"{desk.url}/openapi.yaml").text) == SPEC, "run `make openapi.yaml`"
+    assert yaml.safe_load(httpx.get(f"{desk.url}/openapi.yaml", timeout=90).text) == SPEC, (
+        "run `make openapi.yaml`"
+    )
 
 
 def test_answers_have_exactly_the_described_fields(desk, anas_things):

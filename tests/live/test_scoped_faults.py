@@ -6,6 +6,8 @@ import pytest
 
 from tests.rig import until
 
+pytestmark = pytest.mark.slow
+
 LATER = ["--begin=now+1hour"]
 
 

@@ -8,6 +8,8 @@ import pytest
 from tests.rig import until
 from tests.rig.link import transfers
 
+pytestmark = pytest.mark.slow
+
 FILES = "/v1/clusters/c/files"
 
 

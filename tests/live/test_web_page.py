@@ -164,6 +164,7 @@ def test_all_of_a_log_is_in_reach_and_the_telling_one_is_shown(page, site, bed):
     until(lambda: site.get("/v1/clusters/campus")["up"])
 
 
+@pytest.mark.slow
 def test_cancel_goes_at_once_beside_other_tabs_and_through_a_restart(page, site):
     job_ids = [site.submit("echo up; sleep 600") for _ in range(7)]
     sign_in(page, site, ADMIN)
