@@ -117,7 +117,7 @@ def many_stored(service, bed):
         f"{name} {seconds * 1000:.1f} ms, {seconds / few[name]:.2f} ×" for name, seconds in times().items()
     )
     report("With 100,000 jobs stored, against 1,000", ratios, "at most 2 ×")
-    rare, common = (median(lambda q=q: service.get("/v1/jobs", q=q), 11) * 1000 for q in ("absent", "SWE"))
+    rare, common = (median(lambda q=q: service.get("/v1/jobs", q=q), 11) * 1000 for q in ("absent", "RUN-"))
     report("… and `q` that finds none; all", f"{rare:.0f} ms; {common:.0f} ms")
     report("… and the month's report", f"{median(lambda: service.get('/v1/report'), 3):.1f} s")
     report("Redis memory per finished sweep job, with its events", f"{each:,.0f} bytes", "at most 2,048")
