@@ -41,9 +41,13 @@ def list_projects(limit: int, cursor: str | None = None) -> Response:
     return respond(page_of(projects, limit, cursor))
 
 
-def _project_name(name: str) -> str:
+def _check_name(name: str) -> None:
     with as_invalid("name"):
         Line(100).deserialize(name)
+
+
+def _project_name(name: str) -> str:
+    _check_name(name)
     if not caller().allows(name):
         raise NotFound(f"This token has no project '{name}'.")
     return name
@@ -78,8 +82,7 @@ def list_owners(limit: int, cursor: str | None = None) -> Response:
 
 
 def _owners_account(name: str) -> str:
-    with as_invalid("name"):
-        Line(100).deserialize(name)
+    _check_name(name)
     if not caller().sees_budget_of(name):
         raise NotFound(f"This token sees only the budget of {caller().user}.")
     return person(name)
