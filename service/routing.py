@@ -10,6 +10,7 @@ from marshmallow import Schema, ValidationError
 from webargs.flaskparser import FlaskParser
 
 from cardhour.errors import Invalid
+from cardhour.jobs.fields import Line
 from service.bodies import body
 from service.describing import schema_of
 
@@ -66,3 +67,9 @@ class Blueprint(flask_smorest.Blueprint):
         """Takes the type of a view. That only describes the response: routes encode their own."""
         is_view = schema is not None and not isinstance(schema, dict)
         return super().response(status, schema_of(schema) if is_view else schema, **options)
+
+
+def check_name(name: str) -> None:
+    """One that the route's path gives: a project's, a person's or a template's."""
+    with as_invalid("name"):
+        Line(100).deserialize(name)

@@ -7,7 +7,7 @@ from marshmallow import fields, validate
 
 from cardhour.errors import Forbidden, NotFound
 from cardhour.jobs import billing
-from cardhour.jobs.fields import Line, Strict, choice
+from cardhour.jobs.fields import Strict, choice
 from cardhour.store.ledger import Project, person
 from cardhour.store.tokens import Role
 from cardhour.views import usage as views
@@ -16,7 +16,7 @@ from service import queries
 from service.access import administrator, caller
 from service.context import respond, service
 from service.paging import page_of
-from service.routing import Blueprint, as_invalid
+from service.routing import Blueprint, check_name
 
 routes = Blueprint("budgets", __name__, url_prefix="/v1")
 
@@ -41,13 +41,8 @@ def list_projects(limit: int, cursor: str | None = None) -> Response:
     return respond(page_of(projects, limit, cursor))
 
 
-def _check_name(name: str) -> None:
-    with as_invalid("name"):
-        Line(100).deserialize(name)
-
-
 def _project_name(name: str) -> str:
-    _check_name(name)
+    check_name(name)
     if not caller().allows(name):
         raise NotFound(f"This token has no project '{name}'.")
     return name
@@ -82,7 +77,7 @@ def list_owners(limit: int, cursor: str | None = None) -> Response:
 
 
 def _owners_account(name: str) -> str:
-    _check_name(name)
+    check_name(name)
     if not caller().sees_budget_of(name):
         raise NotFound(f"This token sees only the budget of {caller().user}.")
     return person(name)

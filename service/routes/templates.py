@@ -8,7 +8,7 @@ from flask import Response
 from marshmallow import ValidationError, fields
 
 from cardhour.errors import Forbidden, Invalid, NotFound, TooLarge, TooMany, did_you_mean
-from cardhour.jobs.fields import Flag, Line, Strict, Text
+from cardhour.jobs.fields import Flag, Strict, Text
 from cardhour.jobs.overriding import overridden
 from cardhour.jobs.request import HIDDEN
 from cardhour.jobs.schema import RequestFieldsSchema
@@ -28,7 +28,7 @@ from service.context import respond, service
 from service.intake.sizing import count_jobs
 from service.paging import page_of
 from service.routes.jobs import accepted, previewed
-from service.routing import Blueprint, as_invalid
+from service.routing import Blueprint, as_invalid, check_name
 
 routes = Blueprint("templates", __name__, url_prefix="/v1/templates")
 MOST_TEMPLATES = 200  # of one person
@@ -87,8 +87,7 @@ def save(asked: dict[str, Any], name: str) -> Response:
     A secret that is sent back as it was shown keeps its value.
     """
     store, user = service().store.saved, (administrator() if asked["shared"] else actor()).user
-    with as_invalid("name"):
-        Line(100).deserialize(name)
+    check_name(name)
     earlier = store.get(name, user)
     request = _checked(as_typed(asked["template"]), _own_secrets(earlier))
     with as_invalid("defaults"):
