@@ -45,7 +45,7 @@ def builds(service):
 def test_edit_and_run_again_with_no_build(site, bed, tmp_path):
     files = {"requirements.txt": "\ufeff-r deps/base.txt  # 基础\r\n", "deps/base.txt": "tiny\n-c pins.txt\n"}
     files |= {"deps/pins.txt": "tiny<2", "train.py": "import tiny; print('first', tiny.VERSION)"}
-    project, slurms_jobs = checkout(tmp_path / "project", files), bed.admin("sacct", "-anX").count("\n")
+    project = checkout(tmp_path / "project", files)
 
     def run():
         asked = ["--code", ".", "--requirements", "requirements.txt", "--gpus", 1, "python train.py"]
@@ -62,9 +62,8 @@ def test_edit_and_run_again_with_no_build(site, bed, tmp_path):
         second["environment"]["packages"]["tiny"] == "1.0"
         and "tiny==1.0" in site.cli("show", second["id"]).stdout
     )
-    until(
-        lambda: bed.admin("sacct", "-anX").count("\n") == slurms_jobs + 2
-    )  # the build was no job of Slurm's
+    in_slurm = bed.final_runs("--name", ",".join(job["id"] for job in (build, first, second)))
+    assert [run.name for run in in_slurm] == [first["scheduler_id"], second["scheduler_id"]]
 
     shutil.rmtree(bed.home() / "环境 root/environments")
     assert site.client.logs(run()["id"]) == "second 1.0\n" and len(builds(site)) == 2

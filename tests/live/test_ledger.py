@@ -49,10 +49,7 @@ def test_a_mixed_workload_equals_sacct_to_the_second(launch, bed, shared):
     assert jobs[1]["card_hours"] == 2 * jobs[1]["gpu_seconds"] / 3600
     assert jobs[4]["gpus"] == 8
     until(lambda: all(job["ended_at"] for job in service.client.jobs()))
-    until(
-        lambda: all(state not in ("RUNNING", "PENDING") for _, state, _ in bed.accounting("-S", "now-1day"))
-    )
-    billed = sum(seconds for _, _, seconds in bed.accounting("-S", "now-1day"))
+    billed = sum(run.gpu_seconds for run in bed.final_runs())
     for _ in ("before a restart", "after it"):
         polled = service.get("/v1/clusters/c")["polled_at"]
         until(lambda: service.get("/v1/clusters/c")["polled_at"] != polled)  # noqa: B023

@@ -38,10 +38,11 @@ def test_a_mixed_workload_at_two_prices_equals_an_independent_sum(launch, new_be
         (shared / "go").touch()
         until(lambda: all(job["ended_at"] for job in service.client.jobs()))
 
-    until(lambda: all(run.state not in ("RUNNING", "PENDING") for run in bed.runs("-S", "now-1day")))
     old, dear = ({service.job(job_id)["scheduler_id"] for job_id in some} for some in (first, first[1:]))
     expected = dict.fromkeys(("COMPLETED", "FAILED", "CANCELLED"), Fraction(0))
-    for run in bed.runs("-S", "now-1day"):
+    runs = bed.final_runs()
+    assert len(runs) == 7
+    for run in runs:
         price = Fraction("2.5" if run.name in old else "0.7") * (2 if run.name in dear else 1)
         expected[run.state] += price * run.gpu_seconds / 3600
     until(lambda: service.client.usage()["total"]["cost"] == float(sum(expected.values())))

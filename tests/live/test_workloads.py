@@ -123,5 +123,6 @@ def test_three_pieces_on_two_nodes_end_with_the_weights_of_an_unbroken_run(site,
     unbroken, in_pieces = train(0), train(0.5, run_for="1h", warning="USR1@9m30s")
     assert in_pieces["attempts"] >= 3
     assert in_pieces["results"] == unbroken["results"] and unbroken["results"]["step"] == 130
-    rows = until(lambda: bed.accounting("--name", in_pieces["id"], "-S", "now-1day"))
-    assert in_pieces["gpu_seconds"] == sum(seconds for _, _, seconds in rows)
+    assert in_pieces["gpu_seconds"] == sum(
+        run.gpu_seconds for run in bed.final_runs("--name", in_pieces["id"])
+    )

@@ -237,6 +237,19 @@ class Testbed:
         over = rows and not any(state in ("RUNNING", "PENDING") for _, state, _ in rows)
         return sum(seconds for _, _, seconds in rows) if over else None
 
+    def final_runs(self, *arguments):
+        """The last day's runs. Accounting hears of a run seconds late, so this waits until it lacks none."""
+        listed = self.admin("squeue", "-hr", "-t", "all", "-o", "%i|%N", *arguments).splitlines()
+        started = {name for name, hosts in (line.split("|") for line in listed) if hosts}
+
+        def when_complete():
+            runs = self.runs("-S", "now-1day", *arguments)
+            ended = {run.name for run in runs if run.state != "REQUEUED"}
+            is_live = any(run.state in ("RUNNING", "PENDING") for run in runs)
+            return runs if started <= ended and not is_live else None
+
+        return until(when_complete, what=lambda: (started, self.runs("-S", "now-1day", *arguments)))
+
 
 def descendants(pid):
     found = []
