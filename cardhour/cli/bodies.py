@@ -1,15 +1,15 @@
 """From what `submit` is given to the body of a job or a batch."""
 
-import base64
 import json
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from cardhour import text
 from cardhour.calls import Json
 from cardhour.cli.defaults import project_defaults, with_defaults
 from cardhour.cli.fields import pairs
-from cardhour.cli.job_files import Entry, filled, read_rows
+from cardhour.cli.job_files import Entry, filled, read_rows, script_of
 from cardhour.errors import CardhourError, did_you_mean
 from cardhour.jobs.overriding import overridden
 from cardhour.scripts.placeholders import PLACEHOLDER
@@ -103,9 +103,8 @@ def _with_parameters(batch: Json, bulk: Json) -> _Sending:
 
 
 def _placeholders(template: Any) -> set[str]:
-    script = template.get("script_base64", "") if isinstance(template, dict) else ""
-    try:
-        script = text.decode(base64.b64decode(script))[0]
-    except ValueError:
-        script = ""  # the server names the fault
+    script = ""
+    if isinstance(template, dict):
+        with suppress(ValueError):  # the service names the fault
+            script, _ = text.decode(script_of(template))
     return set(PLACEHOLDER.findall(json.dumps(template, ensure_ascii=False) + script))

@@ -1,12 +1,11 @@
 """A project's `cardhour.yaml`: request fields that count wherever nothing else gives them."""
 
-import base64
 import os
 import re
 from pathlib import Path
 
 from cardhour.calls import Json
-from cardhour.cli.job_files import read_jobs
+from cardhour.cli.job_files import read_jobs, script_of
 from cardhour.errors import CardhourError, did_you_mean
 from cardhour.jobs.overriding import overridden
 from cardhour.jobs.request import declarations
@@ -49,7 +48,7 @@ def environment_defaults() -> Json:
 
 def with_defaults(defaults: Json, request: Json) -> Json:
     """A field would outrank a script's directive, so a default gives way to one."""
-    if defaults and (script := _script_of(request)):
+    if defaults and (script := script_of(request)):
         from cardhour.scripts.plan import directed  # most commands start sooner without
 
         asked = directed(script)
@@ -59,15 +58,6 @@ def with_defaults(defaults: Json, request: Json) -> Json:
             if name not in _ONLY_FOR_COMMANDS and getattr(asked, _DIRECTED_AS.get(name, name), None) is None
         }
     return overridden(defaults, request) if defaults else request
-
-
-def _script_of(request: Json) -> bytes:
-    try:
-        return (
-            base64.b64decode(request.get("script_base64") or "") or str(request.get("script") or "").encode()
-        )
-    except (ValueError, TypeError):
-        return b""  # the service names the fault
 
 
 def _is_ones_own(file: Path) -> bool:

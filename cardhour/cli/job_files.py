@@ -101,6 +101,15 @@ def filled(request: dict[str, Any], parameters: dict[str, str], where: str) -> d
     return fields
 
 
+def script_of(request: dict[str, Any]) -> bytes:
+    """Empty if it has none, or a faulty one, which the service will name."""
+    try:
+        decoded = base64.b64decode(request.get("script_base64") or "")
+        return decoded or str(request.get("script") or "").encode()
+    except (ValueError, TypeError):
+        return b""
+
+
 def _with_named_files(folder: Path, request: dict[str, Any]) -> dict[str, Any]:
     """A file of jobs may name a requirements file that lies beside it, in place of giving its text."""
     for field in ("requirements", "conda_file"):

@@ -139,6 +139,11 @@ def test_templates_and_parameters(cli, tmp_path):
     assert "no template" in cli(*run, status=1).stderr
 
 
+def test_a_sweeps_script_that_is_no_text_is_named(cli, tmp_path):
+    (tmp_path / "job.json").write_text('{"script_base64": ["ls"], "name": "run {{n}}"}')
+    assert "script_base64" in cli("submit", "job.json", "--matrix", "n=1,2", status=1).stderr
+
+
 def test_tab_completes_ids_clusters_and_queues(cli, desk):
     def offered(line):
         words = {"COMP_WORDS": f"cardhour {line}", "COMP_CWORD": str(len(line.split(" ")))}
