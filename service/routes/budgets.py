@@ -32,13 +32,14 @@ class BudgetSchema(Strict):
 def list_projects(limit: int, cursor: str | None = None) -> Response:
     """List projects. A user sees only those with a budget"""
     ledger, token = service().store.ledger, caller()
-    names = [
-        name
-        for name in ledger.project_names(token.role is not Role.USER)
-        if token.allows(name) and name > (cursor or "")
-    ]
-    projects = {account.name: views.show_project(account) for account in ledger.accounts(names[: limit + 1])}
-    return respond(page_of(projects, limit, cursor))
+    names = filter(token.allows, ledger.project_names(token.role is not Role.USER))
+    return _page_of_accounts({name: name for name in names}, limit, cursor)
+
+
+def _page_of_accounts(accounts_by_name: dict[str, str], limit: int, cursor: str | None) -> Response:
+    page = page_of(accounts_by_name, limit, cursor)
+    accounts = service().store.ledger.accounts(page.items)
+    return respond(Page([views.show_project(account) for account in accounts], page.next))
 
 
 def _project_name(name: str) -> str:
@@ -69,11 +70,8 @@ def set_budget(name: str, budget_card_hours: float | None, period: Literal["tota
 @routes.response(200, Page[views.Project])
 def list_owners(limit: int, cursor: str | None = None) -> Response:
     """List people's budgets. A user sees only their own"""
-    ledger = service().store.ledger
-    accounts = ledger.accounts(
-        [person(name) for name in ledger.owner_names() if caller().sees_budget_of(name)]
-    )
-    return respond(page_of({one.called: views.show_project(one) for one in accounts}, limit, cursor))
+    names = filter(caller().sees_budget_of, service().store.ledger.owner_names())
+    return _page_of_accounts({name: person(name) for name in names}, limit, cursor)
 
 
 def _owners_account(name: str) -> str:

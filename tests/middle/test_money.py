@@ -148,6 +148,16 @@ def test_a_months_summary_is_sent_once_and_only_to_who_sees_everybody(make_lab, 
     assert "report.monthly" not in lab.as_user("dora").get("/v1/events").text
 
 
+@pytest.mark.parametrize("route", ["/v1/owners", "/v1/projects"])
+def test_budgets_are_listed_in_pages(lab, route):
+    for hours, name in enumerate(("安娜", "dora", "eve"), 1):
+        lab.http.put(f"{route}/{name}", json={"budget_card_hours": hours})
+    first = lab.get(route, limit=2)
+    second = lab.get(route, limit=2, cursor=first["next"])
+    listed = [(one["name"], one["budget_card_hours"]) for one in first["items"] + second["items"]]
+    assert listed == [("dora", 2), ("eve", 3), ("安娜", 1)] and second["next"] is None
+
+
 def test_a_job_must_fit_its_owners_budget_and_its_projects_atomically(lab):
     lab.http.put("/v1/owners/dora", json={"budget_card_hours": 5, "period": "month"})
     lab.http.put("/v1/projects/p", json={"budget_card_hours": 7})
