@@ -3662,18 +3662,18 @@ paths:
         schema:
           maxLength: 1000
           type: string
-      - in: query
-        name: owner
-        required: false
-        schema:
-          maxLength: 100
-          type: string
       - description: Part of a name, in any letter case, or the start of an id.
         in: query
         name: q
         required: false
         schema:
           maxLength: 200
+          type: string
+      - in: query
+        name: owner
+        required: false
+        schema:
+          maxLength: 100
           type: string
       responses:
         '200':
@@ -4962,6 +4962,13 @@ paths:
   /v1/job-counts:
     get:
       parameters:
+      - description: Part of a name, in any letter case, or the start of an id.
+        in: query
+        name: q
+        required: false
+        schema:
+          maxLength: 200
+          type: string
       - description: ''
         explode: true
         in: query
@@ -5010,13 +5017,6 @@ paths:
           type: string
       - in: query
         name: name
-        required: false
-        schema:
-          maxLength: 200
-          type: string
-      - description: Part of a name, in any letter case, or the start of an id.
-        in: query
-        name: q
         required: false
         schema:
           maxLength: 200
@@ -5094,6 +5094,13 @@ paths:
         schema:
           maxLength: 1000
           type: string
+      - description: Part of a name, in any letter case, or the start of an id.
+        in: query
+        name: q
+        required: false
+        schema:
+          maxLength: 200
+          type: string
       - description: ''
         explode: true
         in: query
@@ -5142,13 +5149,6 @@ paths:
           type: string
       - in: query
         name: name
-        required: false
-        schema:
-          maxLength: 200
-          type: string
-      - description: Part of a name, in any letter case, or the start of an id.
-        in: query
-        name: q
         required: false
         schema:
           maxLength: 200

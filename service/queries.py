@@ -13,6 +13,10 @@ class Paging(Strict):
     cursor = Line(1000, "The `next` of the page before.")
 
 
+class Searching(Strict):
+    q = Line(200, "Part of a name, in any letter case, or the start of an id.")
+
+
 class WithRequests(Strict):
     with_request = Flag("`false` leaves out each job's `request`.", load_default=True, data_key="request")
 

@@ -36,9 +36,8 @@ class BatchQuery(queries.Waiting):
     with_ids = Flag("`false` leaves out `job_ids`.", load_default=True, data_key="ids")
 
 
-class BatchFilters(queries.Paging):
+class BatchFilters(queries.Searching, queries.Paging):
     owner = Line(100)
-    q = Line(200, "Part of a name, in any letter case, or the start of an id.")
 
 
 def visible_batch(batch_id: str) -> Batch:

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from cardhour.errors import Conflict, Forbidden, Invalid
 from cardhour.jobs import ids, lifecycle
-from cardhour.jobs.fields import Flag, Line, Moment, Several, Strict, choice
+from cardhour.jobs.fields import Flag, Line, Moment, Several, choice
 from cardhour.jobs.kinds import Kind
 from cardhour.jobs.model import Job, State
 from cardhour.jobs.overriding import overridden
@@ -59,14 +59,13 @@ class PreviewRequestSchema(RequestFieldsSchema):
         return data.pop("scheduler", None), build(data)
 
 
-class JobFilters(Strict):
+class JobFilters(queries.Searching):
     state = queries.Commas(choice(*State), 10)
     cluster = Line(64)
     owner = Line(100)
     project = Line(100)
     batch = Line(64)
     name = Line(200)
-    q = Line(200, "Part of a name, in any letter case, or the start of an id.")
     scheduler_id = Line(100)
     label = Several(Line(400, check=queries.LABEL), 10, "NAME=VALUE. Repeat it to require several.")
     since = Moment("Created at or after this time.")
