@@ -1,14 +1,8 @@
 """Ports and terminals, with only a token."""
 
-import fcntl
 import os
-import pty
-import select
 import signal
 import socket
-import struct
-import subprocess
-import termios
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -18,7 +12,8 @@ import pytest
 
 from cardhour import ApiError, Client, tunnels
 from tests.rig import listening, until
-from tests.rig.service import ADMIN, CARDHOUR
+from tests.rig.keyboard import Keyboard
+from tests.rig.service import ADMIN
 from tests.rig.testbed import descendants
 from tests.rig.tunnels import SERVING, answers, ask, connected, laptop, running
 
@@ -148,31 +143,6 @@ def test_where_a_connection_has_one_channel_a_tunnel_gets_its_own(launch, bed, s
         ).surveyed()
         with running(laptop(service, ADMIN), "forward", service.submit(**SERVING)) as near:
             assert answers(near.port) and service.output("echo on") == "on\n"
-
-
-class Keyboard:
-    def __init__(self, environment, *arguments):
-        self.ours, theirs = pty.openpty()
-        self.resize(31, 101)
-        self.screen = ""
-        streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
-        self.process = subprocess.Popen([CARDHOUR, *arguments], env=environment, **streams)
-
-    def resize(self, rows, columns):
-        fcntl.ioctl(self.ours, termios.TIOCSWINSZ, struct.pack("HHHH", rows, columns, 0, 0))
-
-    def shows(self, words):
-        def look():
-            while select.select([self.ours], [], [], 0)[0]:
-                self.screen += os.read(self.ours, 2**16).decode(errors="replace")
-            return words in self.screen
-
-        until(look, what=lambda: (words, self.screen))
-        self.screen = self.screen.partition(words)[2]
-
-    def press(self, keys, words):
-        os.write(self.ours, keys.encode())
-        self.shows(words)
 
 
 @pytest.mark.parametrize("cluster", SCHEDULERS)
