@@ -2,6 +2,7 @@
 
 import json
 import re
+import signal
 import stat
 
 import click
@@ -9,6 +10,8 @@ import pytest
 from rich.cells import cell_len
 
 from cardhour.cli import main
+from tests.rig.keyboard import Keyboard
+from tests.rig.service import ADMIN
 from tests.rig.tunnels import laptop
 
 
@@ -60,6 +63,17 @@ def test_each_job_has_one_line_of_eighty_columns(cli):
     assert header.split()[:6] == ["ID", "STATE", "NAME", "PROJECT", "AGE", "TIME"]
     assert "echo 1 echo 2" in held and " succeeded " in done and "很长的" in done and cell_len(done) <= 80
     assert cell_len(done.partition("视觉")[0]) == header.index("PROJECT")
+
+
+def test_watch_keeps_the_list_up_to_date_until_ctrl_c(desk, request):
+    job_id = desk.submit("true", name="被看着的", hold=True)
+    watching = Keyboard(laptop(desk, ADMIN, TERM="xterm"), "jobs", "--watch", "-q", job_id)
+    request.addfinalizer(watching.process.kill)
+    watching.shows("被看着的")
+    desk.post(f"/v1/jobs/{job_id}/release")
+    watching.shows("succeeded")
+    watching.process.send_signal(signal.SIGINT)
+    assert watching.process.wait(30) == 0
 
 
 def test_follow_prints_both_logs_and_show_says_what_ran_where(cli):

@@ -18,7 +18,9 @@ class Keyboard:
         self.resize(31, 101)
         self.screen = ""
         streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
-        self.process = subprocess.Popen([CARDHOUR, *arguments], env=environment, **streams)
+        # Tests that were started in the background would hand on an ignored SIGINT.
+        command = ["env", "--default-signal=INT", CARDHOUR, *arguments]
+        self.process = subprocess.Popen(command, env=environment, **streams)
 
     def resize(self, rows, columns):
         fcntl.ioctl(self.ours, termios.TIOCSWINSZ, struct.pack("HHHH", rows, columns, 0, 0))
