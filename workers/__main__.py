@@ -5,9 +5,11 @@ import sys
 
 from cardhour import settings
 from cardhour.errors import CardhourError
+from workers.connections.local import hand_on_no_ignored_signals
 
 
 def main(action: str = "worker", options: str = "{}") -> int:
+    hand_on_no_ignored_signals()
     try:
         if action == "init":
             from workers.setting_up.first_contact import init

@@ -5,7 +5,7 @@ import signal
 from pathlib import Path
 
 from tests.rig import until
-from tests.rig.service import host_cluster, wait_for_file
+from tests.rig.service import CARDHOUR, host_cluster, wait_for_file
 
 
 def alive(pid):
@@ -42,6 +42,15 @@ def test_cancel_ends_every_child_however_it_hides(desk):
     desk.client.cancel(job_id)
     desk.ended(job_id, "cancelled")
     assert not any(map(alive, pids))
+
+
+def test_jobs_end_although_the_worker_was_started_with_signals_ignored(launch):
+    service = launch(parts=("redis", "api"))
+    service.spawn("worker", ["env", "--ignore-signal=HUP,TERM,USR1,USR2", CARDHOUR, "worker"])
+    late, cancelled = service.submit("sleep 600", time_limit="2s"), service.submit("sleep 600")
+    service.client.cancel(service.reaches(cancelled, "running")["id"])
+    service.ended(cancelled, "cancelled", seconds=30)
+    service.ended(late, "timed_out")
 
 
 def test_running_and_queued_jobs_go_on_without_cardhour(launch, tmp_path):

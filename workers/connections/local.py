@@ -1,12 +1,25 @@
 """This machine, for a cluster with no `host`."""
 
 import os
+import signal
 from collections.abc import Collection
 from shlex import quote
 
 from workers.connections.prompts import Answers
 from workers.connections.shells import LOGIN, KeptShell, open_process
 from workers.connections.transport import Transport
+
+_JOB_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2)
+
+
+def hand_on_no_ignored_signals() -> None:
+    """A shell cannot trap a signal that it inherits as ignored, so its job could not be warned or cancelled.
+
+    A handler that does nothing is not inherited. Only the main thread may set one.
+    """
+    for number in _JOB_SIGNALS:
+        if signal.getsignal(number) is signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 class Local(Transport):
