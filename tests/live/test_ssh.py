@@ -150,7 +150,7 @@ def test_a_passphrase_and_a_password_from_the_environment(gate, monkeypatch):
 def test_an_agent(gate, monkeypatch, shared):
     with subprocess.Popen(["ssh-agent", "-D", "-a", shared / "agent"], stdout=subprocess.DEVNULL) as agent:
         try:
-            until((shared / "agent").exists)
+            until(lambda: listening(shared / "agent"))
             monkeypatch.setenv("SSH_AUTH_SOCK", str(shared / "agent"))
             subprocess.run(["ssh-add", "-q", gate[0] / "plain"], check=True)
             assert who(gate[1]) == CAROL

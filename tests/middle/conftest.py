@@ -10,7 +10,7 @@ import redis
 import time_machine
 
 from cardhour.store import duties
-from tests.rig import until
+from tests.rig import listening, until
 from tests.rig.lab import Lab
 
 
@@ -20,7 +20,7 @@ def redis_url():
         socket = Path(folder) / "redis.sock"
         command = ["redis-server", "--port", "0", "--unixsocket", socket, "--save", ""]
         with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as server:
-            until(socket.exists)
+            until(lambda: listening(socket))
             yield f"unix://{socket}"
             server.terminate()
 

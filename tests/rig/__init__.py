@@ -33,6 +33,11 @@ def free_port(count=1):
         return first
 
 
-def listening(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
+def listening(place):
+    """A port on loopback, or a socket's path. That exists a moment before it takes connections."""
+    if isinstance(place, int):
+        family, address = socket.AF_INET, ("127.0.0.1", place)
+    else:
+        family, address = socket.AF_UNIX, str(place)
+    with socket.socket(family) as probe:
+        return probe.connect_ex(address) == 0
