@@ -1,8 +1,7 @@
 PYTHON ?= $(shell command -v python3.11 || command -v python3)
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
-# Tests mostly wait on schedulers, so more of them run at once than there are cores.
-PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile
+PYTEST := $(BIN)/pytest --dist loadfile
 SEEDS ?= 1 2 3 4 5
 JOBS ?= 1000
 # Debian's releases, for Slurm 20.11, 22.05, 24.11 and 26.05.
@@ -16,8 +15,10 @@ demo: .venv/installed
 	@tools/install-missing redis-server
 	@$(BIN)/python examples/demo.py
 
+# Tests often wait on schedulers, so more of them run at once than there are cores.
+# In the order of their folders the quick ones come last, and no process is left to finish alone.
 test: lint
-	$(PYTEST) -m 'not slow'
+	$(PYTEST) --numprocesses 4 --no-loadscope-reorder -m 'not slow'
 
 test-slow: tools
 	-@tools/install-missing buildah debootstrap
@@ -26,7 +27,8 @@ test-slow: tools
 test-sites: tools
 	for suite in $(SUITES); do \
 		tests/testbed/on-debian $$suite $(CURDIR)/tests/testbed/slurm-testbed install && \
-		TESTBED_SUITE=$$suite $(PYTEST) -m 'not slow' -k 'not [lsf and not [host' $(SLURM_TESTS) || exit; \
+		TESTBED_SUITE=$$suite $(PYTEST) --numprocesses 3 -m 'not slow' -k 'not [lsf and not [host' \
+			$(SLURM_TESTS) || exit; \
 	done
 
 lint: tools
