@@ -21,7 +21,8 @@ if not os.fork():
     sys.exit()
 time.sleep(600)
 """
-LONG = {"time_limit": "10m", "warning": "USR1@9m58s", "files": {"p.py": PROGRAM}}
+# It is warned after 4 s, by when it must have its handler, even on a busy machine.
+LONG = {"time_limit": "10m", "warning": "USR1@9m56s", "files": {"p.py": PROGRAM}}
 
 
 @pytest.fixture(scope="module")
@@ -39,24 +40,24 @@ def test_a_warned_piece_is_continued_whatever_its_exit_code(site, bed, receiver,
     logs = [site.client.logs(job["id"], attempt=number) for number in (1, 2, 3)]
     assert logs == ["saved 1\nshell ended\n", "saved 2\nshell ended\n", "shell ended\n"]
     assert [run["state"] for run in job["runs"]] == ["timed_out", "timed_out", "succeeded"]
-    assert job["gpu_seconds"] == sum(run["seconds"] for run in job["runs"]) >= 4
+    assert job["gpu_seconds"] == sum(run["seconds"] for run in job["runs"]) >= 8
     assert [call.event["type"] for call in receiver.about(job["id"])] == ["job.succeeded"]
 
 
 def test_every_rank_is_warned_and_a_job_with_no_more_time_has_not_succeeded(site):
-    asked = LONG | {"warning": "USR1@9m56s"}
+    asked = LONG | {"warning": "USR1@9m53s"}
     job = site.submit("python3 p.py 9", cluster="slurm", launcher="mpi", gpus=2, nodes=2, **asked)
     assert site.ended(job, "timed_out")["attempts"] == 1
     assert set(site.client.logs(job).splitlines()) == {"saved 1"} and site.client.logs(job).count("\n") >= 2
 
 
 def test_the_last_piece_gets_what_is_left_and_then_it_is_timed_out(site):
-    job = site.ended(site.submit("sleep 600", cluster="host", time_limit="3s", run_for="5s"), "timed_out")
-    assert job["attempts"] == 2 and job["runs"][1]["seconds"] <= 3 and "5s were spent" in job["reason"]
+    job = site.ended(site.submit("sleep 600", cluster="host", time_limit="6s", run_for="10s"), "timed_out")
+    assert job["attempts"] == 2 and job["runs"][1]["seconds"] <= 5 and "10s were spent" in job["reason"]
 
 
 def test_a_budget_reserves_one_piece_and_ends_a_run_that_no_longer_fits(site):
-    site.http.put("/v1/projects/long", json={"budget_card_hours": 603 / 3600}).raise_for_status()
+    site.http.put("/v1/projects/long", json={"budget_card_hours": 607 / 3600}).raise_for_status()
     asked = {"cluster": "host", "gpus": 1, "run_for": "7d", "project": "long", **LONG}
     assert site.client.preview(command="true", **asked)["max_card_hours"] == 168
     job = site.ended(site.submit("python3 p.py 9", **asked), "cancelled")

@@ -63,7 +63,7 @@ def test_a_second_users_long_run_feeds_a_step_over_the_slow_link_despite_an_outa
         "trap 'kill $!' USR1; echo loss=0.$CARDHOUR_ATTEMPT\n"
         "if [ $CARDHOUR_ATTEMPT = 1 ]; then sleep 600 & wait; else seq 30000 >model; fi"
     )
-    long_run = {"time_limit": "10m", "run_for": "1h", "warning": "USR1@9m58s", "outputs": ["model"]}
+    long_run = {"time_limit": "10m", "run_for": "1h", "warning": "USR1@9m56s", "outputs": ["model"]}
     with Client(service.url, service.token("dora")) as dora:
         made = service.ended(dora.submit(command=command, cluster="far", **long_run)["id"])
         assert made["attempts"] == 2
