@@ -74,7 +74,8 @@ exec 9>>"$holder/copying" && flock 9
 [[ -e $holder/copied ]] || { put_all "$@" && : >"$holder/copied"; }
 exec 9>&-
 
+# A scheduler sends TERM to one process after another, so only `cat` hears it, and the order does not matter.
+trap '' TERM INT
+(trap - TERM INT && echo staged && exec cat >/dev/null) && exit
 # The other nodes have no time to lose, since srun kills them when it gets TERM.
-[[ $HOSTNAME != "$first_host" ]] || trap 'read -r -t "$GRACE_SECONDS"; exit' TERM INT
-echo staged
-cat >/dev/null
+[[ $HOSTNAME != "$first_host" ]] || read -r -t "$GRACE_SECONDS"

@@ -14,7 +14,7 @@ warn_everywhere() (  # SIGNAL
 
 pause() {
     sleep "$1" &
-    wait $!
+    wait $! || exit  # the job is being ended, and `sleep` has heard first
 }
 
 warn_in_time() {
