@@ -150,9 +150,9 @@ def _failed_in_silence(reading: _Reading) -> bool:
 
 
 def _read_tails(turn: Turn, jobs: Sequence[Job]) -> dict[str, Tail]:
-    """Of the first few."""
+    """Of the first few. It asks for half a piece, since the last job's logs go beyond what is asked."""
     tasks = {job.id: _deciding_task(job) for job in jobs}
-    found = logs.tails(turn.scheduler, tasks, turn.worker.connections[turn.lane].piece_bytes)
+    found = logs.tails(turn.scheduler, tasks, turn.worker.connections[turn.lane].piece_bytes // 2)
     requests = turn.store.texts.requests([job for job in jobs if job.id in found])
 
     def text(job_id: str, data: bytes) -> str:
