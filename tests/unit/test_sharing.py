@@ -34,5 +34,5 @@ def piece_on(round_trip, bytes_per_second):
 
 
 def test_a_piece_fits_its_link():
-    assert 70_000 < piece_on(0.15, 250_000) < 80_000
+    assert 105_000 < piece_on(0.15, 250_000) < 115_000  # four round trips, of which one is waiting
     assert piece_on(0.001, 100e6) == piece_on(0.3, 100e6) == LARGEST_PIECE_BYTES

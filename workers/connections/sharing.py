@@ -15,7 +15,7 @@ MOST_CHANNELS = 6  # well under sshd's usual ten
 SMALLEST_PIECE_BYTES = 32 * 1024
 LARGEST_PIECE_BYTES = 6 * 2**20
 PIECE_SECONDS = 0.4
-PIECE_ROUND_TRIPS = 3  # on a link with a long delay, a shorter piece would be mostly waiting
+PIECE_ROUND_TRIPS = 4  # on a link with a long delay, a shorter piece would be mostly waiting
 CONTROL_GAP_SECONDS = 0.05  # a lane's next command follows its last within this
 LONGEST_PAUSE_SECONDS = 1  # then a piece may pass, however busy the lane is
 
