@@ -18,6 +18,7 @@ from benchmarks.submitting import LATER, until_released
 from tests.rig.link import SlowLink
 
 FILES, FILE_BYTES = 2000, 4000
+DEFAULT_POLL_SECONDS = 15  # the testbed's clusters are polled every second, and files give way to each poll
 
 
 @contextmanager
@@ -121,7 +122,7 @@ def large_files(service, bed):
 def files_on_slow_link(_, bed):
     rsyncs_link = SlowLink(bed)
     rsyncs_link.cluster()  # notes its host key
-    with over_slow_link(bed) as (service, link):
+    with over_slow_link(bed, poll_seconds=DEFAULT_POLL_SECONDS) as (service, link):
         code_beside_rsync(service, bed, "on the slow link", 1, link, rsyncs_link)
         large_beside_rsync(service, bed, "on the slow link", 4, 1, rsyncs_link.port)
     rsyncs_link.close()

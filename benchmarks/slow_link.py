@@ -16,10 +16,10 @@ NOISY_FAILURE = "head -c 36000 /dev/urandom | base64 | tee /dev/stderr; exit 1"
 
 
 @contextmanager
-def over_slow_link(bed, port=None):
+def over_slow_link(bed, port=None, **settings):
     link = SlowLink(bed, port=port, most_connections=1)
     with tempfile.TemporaryDirectory() as folder:
-        service = Service(folder, {"c": link.cluster()})
+        service = Service(folder, {"c": link.cluster(**settings)})
         try:
             yield service.start().surveyed(), link
         finally:
