@@ -1,5 +1,6 @@
 """`run.sh`, with no scheduler."""
 
+import os
 import shutil
 import subprocess
 
@@ -23,3 +24,21 @@ def test_a_program_can_trap_int_and_quit_where_bash_leaves_them_ignored(tmp_path
     environment = dict.fromkeys(("PATH", "CARDHOUR_RUNTIME", "CARDHOUR_JOB_DIR"), str(tmp_path))
     done = subprocess.run(["/bin/bash", "-c", launch], env=environment, cwd=tmp_path, capture_output=True)
     assert (done.returncode, done.stdout) == (3, b"heard\nheard\n")
+
+
+def run_job(folder, program, settings=""):
+    """Returns how it ended."""
+    for name, text in runtime._files("host").items():
+        (folder / name).write_text(text)
+    (folder / ".cardhour").mkdir()
+    (folder / "job.sh").write_text(f"#!/bin/bash\n{program}\n")
+    launch = f"program=job.sh workdir=. activity_file=a stdout=out stderr=err; {settings}\nsource ./run.sh"
+    (folder / "launch.sh").write_text(launch)
+    environment = os.environ | dict.fromkeys(("CARDHOUR_RUNTIME", "CARDHOUR_JOB_DIR"), str(folder))
+    return subprocess.run(["bash", "launch.sh"], env=environment, cwd=folder).returncode
+
+
+@pytest.mark.parametrize("stream", ["/dev/stdout", "/dev/stderr", '"$CARDHOUR_METRICS"'])
+def test_a_job_that_writes_to_only_one_place_has_not_stalled(tmp_path, stream):
+    program = f"for step in $(seq 25); do echo $step >>{stream}; sleep 0.2; done"
+    assert run_job(tmp_path, program, "watched=1 stall_seconds=3") == 0

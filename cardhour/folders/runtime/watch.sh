@@ -26,10 +26,10 @@ warn_in_time() {
 }
 
 end_if_silent() {
-    local sizes before='' since=$SECONDS
+    local sizes before='' since=$SECONDS logs=/proc/$BASHPID/fd  # `run.sh` sends its own errors elsewhere
     while ((SECONDS - since < stall_seconds)); do
         pause $((stall_seconds > 100 ? 10 : 1))
-        sizes=$(stat -Lc %s "/proc/$$/fd/1" "/proc/$$/fd/2" "$CARDHOUR_METRICS" 2>/dev/null)
+        sizes=$(stat -Lc %s "$logs/1" "$logs/2" "$CARDHOUR_METRICS" 2>/dev/null)
         [[ $sizes == "$before" ]] || before=$sizes since=$SECONDS
     done
     [[ -s $note ]] || echo "$STALLED_CODE" >"$note"
