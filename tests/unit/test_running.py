@@ -42,3 +42,9 @@ def run_job(folder, program, settings=""):
 def test_a_job_that_writes_to_only_one_place_has_not_stalled(tmp_path, stream):
     program = f"for step in $(seq 25); do echo $step >>{stream}; sleep 0.2; done"
     assert run_job(tmp_path, program, "watched=1 stall_seconds=3") == 0
+
+
+@pytest.mark.parametrize("program, status", [("kill -KILL $$", -9), ("exit 137", 137)])
+def test_a_signal_is_told_from_an_exit_code_although_the_program_ends_at_once(tmp_path, program, status):
+    held_up = "set -T; trap '[[ -z ${child-} ]] || tail --pid=$child -s 0.01 -f /dev/null' DEBUG"
+    assert run_job(tmp_path, program, held_up) == status

@@ -143,18 +143,22 @@ os.execv(sys.argv[1], sys.argv[1:])')
     fi
 fi
 [[ -z ${watched-} ]] || start_watching
-(trap - INT QUIT && export "${mark?}" && exec "${restore[@]}" "$CARDHOUR_JOB_DIR/$program") <&0 &
-child=$!
+
+# The status alone cannot tell `exit 137` from death by signal 9, but the shell announces the second.
+# It may do so at any moment once the program has started, so from then on its errors go to a file.
 notice=$own/notice$suffix
 : 2>/dev/null >"$notice" || notice=/dev/null
+exec {errors}>&2 2>"$notice"
+(trap - INT QUIT && export "${mark?}" && exec "${restore[@]}" "$CARDHOUR_JOB_DIR/$program") <&0 2>&"$errors" {errors}>&- &
+child=$!
 while
     interrupted=''
-    wait "$child" 2>"$notice"
+    wait "$child"
     status=$?
     [[ -n $interrupted ]]
 do :; done
+exec 2>&"$errors"
 
-# The status alone cannot tell `exit 137` from death by signal 9, but the shell announces the second.
 signal=0
 if ((status > 128 && status < 160)) && [[ -s $notice || $(kill -l "$status") == "$received" ]]; then
     signal=$((status - 128))
