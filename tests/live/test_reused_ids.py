@@ -1,11 +1,18 @@
 """A scheduler's id is only a number. These tests make ids restart, so they have a testbed of their own."""
 
+import time
+
 import pytest
 
 from tests.rig import until
+from workers.lanes.polling import SETTLE_SECONDS
 
 # As before 21.08, when accounting kept no command line, and so no mark.
-OLD_SACCT = '#!/bin/bash\n[[ $1 == --helpformat ]] || exec /usr/bin/sacct "$@"\n'
+OLD_SACCT = """#!/bin/bash
+[[ $* == *SubmitLine* ]] || exec /usr/bin/sacct "$@"
+echo 'sacct: error: Invalid field requested: "SubmitLine"' >&2
+exit 1
+"""
 
 
 @pytest.fixture
@@ -38,6 +45,24 @@ def test_a_job_is_not_billed_for_earlier_ones_with_its_id(launch, bed):
             assert {ran["scheduler_id"], held["scheduler_id"]} <= set(earlier)
             assert ran["gpu_seconds"] == bed.accounting("-j", ran["scheduler_id"])[-1][2] < 16
             assert (held["gpu_seconds"], held["runs"]) == (0, [])
+
+
+def test_a_job_is_not_billed_for_a_later_one_although_accounting_was_down_when_first_asked(launch, bed):
+    bed.restart_ids()
+    service = launch({"c": bed.cluster(poll_seconds=3600)}).surveyed()
+    ours = service.ended(service.submit("sleep 1", gpus=1))
+    settled_at = time.time() + SETTLE_SECONDS
+    bed.final_runs("--name", ours["id"])
+    bed.restart_ids()
+    assert by_hand(bed, "-J later --gres=gpu:8 --wrap 'sleep 1'") == ours["scheduler_id"]
+    until(lambda: bed.final_runs("--name", "later") and time.time() > settled_at)
+
+    with bed.without("slurmdbd"):
+        service.poll()
+    assert service.store.jobs.get(ours["id"]).provisional
+    until(lambda: service.poll() or not service.store.jobs.get(ours["id"]).provisional)
+
+    assert [run["gpus"] for run in service.job(ours["id"])["runs"]] == [1]
 
 
 def test_cancelling_a_job_that_was_forgotten_spares_the_job_that_has_its_id_now(launch, bed):

@@ -46,6 +46,8 @@ class Slurm(Scheduler):
     probe = "sbatch"
     submitted = re.compile(r"^(?:Submitted batch job )?(\d+)(?:;\S+)?$", re.MULTILINE)
     refusals = REFUSALS
+    # Those hold the script's path, and so our mark. Before 21.08, sacct says that it has no such field.
+    _accounts_for_submit_lines = True
 
     @property
     def bills_apart(self) -> bool:
@@ -100,23 +102,22 @@ class Slurm(Scheduler):
         if not ids:
             return []
         chunks = (ids[start : start + _IDS_PER_COMMAND] for start in range(0, len(ids), _IDS_PER_COMMAND))
-        scope = self._scope("--federation")
-        field = rows.SUBMIT_LINE if self._accounts_for_submit_lines else None
-        return self._accounting(
-            [f"{rows.sacct(field)}{scope} -a -j {','.join(chunk)}" for chunk in chunks], field
-        )
+        choices = [f"-a -j {','.join(chunk)}" for chunk in chunks]
+        if self._accounts_for_submit_lines:
+            output = self._sacct(choices, rows.SUBMIT_LINE)
+            if "Invalid field" not in output.err:
+                return self._accounted(output, rows.SUBMIT_LINE)
+            self._accounts_for_submit_lines = False
+        return self._accounted(self._sacct(choices, None), None)
 
     def watched_since(self, since: int) -> list[Sighting] | None:
         watch = self.cluster.watch
         if not (watch and (watch.users or watch.accounts)):
             return []
-        scope = self._scope("--federation")
-        command = f"{rows.sacct(self._project_field)}{scope} -S $(date -d @{since} +%FT%T) -E now"
+        period = f"-S $(date -d @{since} +%FT%T) -E now"
         filters = (("-u", watch.users), ("-a -A", watch.accounts))
-        return self._accounting(
-            [f"{command} {flag} {quote(','.join(names))}" for flag, names in filters if names],
-            self._project_field,
-        )
+        choices = [f"{period} {flag} {quote(','.join(names))}" for flag, names in filters if names]
+        return self._accounted(self._sacct(choices, self._project_field), self._project_field)
 
     def survey(self) -> Survey:
         text = self._list(f"cluster={quote(_choice(self.cluster))}{survey.COMMANDS}").checked(
@@ -143,9 +144,13 @@ class Slurm(Scheduler):
         job = f"--jobid {scheduler_id}{overlap}{_choice(cluster)}"
         return f"env -u SLURM_CLUSTERS srun {job} --nodes=1 --ntasks=1 --pty bash {entry}"
 
-    def _accounting(self, commands: list[str], last_field: str | None) -> list[Sighting] | None:
+    def _sacct(self, choices: list[str], last_field: str | None) -> Output:
+        """Once for each choice of jobs."""
         patience = max(1, int(self.cluster.command_seconds / 3))
-        output = self._list(" && ".join(f"timeout {patience} {command}" for command in commands))
+        command = f"timeout {patience} {rows.sacct(last_field)}{self._scope('--federation')}"
+        return self._list(" && ".join(f"{command} {choice}" for choice in choices))
+
+    def _accounted(self, output: Output, last_field: str | None) -> list[Sighting] | None:
         if output.status:
             return None
         return self._counted(rows.accounting_rows(rows.headed(output.out, "sacct"), last_field))
@@ -197,11 +202,6 @@ class Slurm(Scheduler):
     def _unaccounted(self) -> set[str] | None:
         config = self._run(f"scontrol{_choice(self.cluster)} show config").checked("scontrol")
         return survey.unaccounted(config)
-
-    @cached_property
-    def _accounts_for_submit_lines(self) -> bool:
-        """Since 21.08. They hold the script's path, and so our mark."""
-        return rows.SUBMIT_LINE in self._run("sacct --helpformat").out.split()
 
     def _list(self, text: str) -> Output:
         return compressed(self.shell, _CLEAN + text)
