@@ -23,13 +23,18 @@ class Listing:
             return []
         parts = self._rows[job.handle.id]
         if job.handle.index is None:
-            return [
-                sighting for listed in parts.values() for sighting in listed if self._is_about(job, sighting)
-            ]
+            return [sighting for listed in parts.values() for sighting in self._own(job, listed)]
         for part in (str(job.handle.index), ""):  # an array that was cancelled whole is one bare row
-            if rows := [sighting for sighting in parts.get(part, ()) if self._is_about(job, sighting)]:
+            if rows := self._own(job, parts.get(part, ())):
                 return [replace(sighting, part="") for sighting in rows]
         return []
+
+    def _own(self, job: Job, listed: Iterable[Sighting]) -> list[Sighting]:
+        """Of one part's rows. With no mark, a later row is a requeue only if it has kept the name."""
+        rows = [sighting for sighting in listed if self._is_about(job, sighting)]
+        if job.queued_at is None:  # the first may then be an earlier job's
+            return rows
+        return [sighting for sighting in rows if sighting.mark or sighting.name == rows[0].name]
 
     def _is_about(self, job: Job, sighting: Sighting) -> bool:
         if job.external:

@@ -54,8 +54,9 @@ def test_a_job_is_not_billed_for_a_later_one_although_accounting_was_down_when_f
     settled_at = time.time() + SETTLE_SECONDS
     bed.final_runs("--name", ours["id"])
     bed.restart_ids()
-    assert by_hand(bed, "-J later --gres=gpu:8 --wrap 'sleep 1'") == ours["scheduler_id"]
-    until(lambda: bed.final_runs("--name", "later") and time.time() > settled_at)
+    name = ours["id"] if bed.release >= (21, 8) else "later"  # with no marks, only a name tells them apart
+    assert by_hand(bed, f"-J {name} --gres=gpu:8 --wrap 'sleep 1'") == ours["scheduler_id"]
+    until(lambda: bed.final_runs("--name", f"{ours['id']},{name}")[1:] and time.time() > settled_at)
 
     with bed.without("slurmdbd"):
         service.poll()
