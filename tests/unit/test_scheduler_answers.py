@@ -241,6 +241,26 @@ def test_a_run_that_lists_no_cards_had_none_only_where_cards_are_accounted(kinds
     assert seen.cards == cards
 
 
+def test_an_outage_is_not_taken_for_having_no_federation():
+    """While its controller is down, `scontrol show federation` prints nothing and exits 0."""
+    down = "[[ $2 == federation ]]"
+    up = "[[ $2 != federation ]] || echo 'Federation: both'"
+    scontrol, asked = down, []
+
+    def shell(text, stdin=b""):
+        asked.append(text)
+        script = f"scontrol() {{ {scontrol}; }}; timeout() {{ false; }}\n{text}"
+        done = subprocess.run(["bash", "-c", script], capture_output=True)
+        return Output(done.returncode, done.stdout, done.stderr.decode())
+
+    scheduler = SCHEDULERS["slurm"](shell, None, Cluster(scheduler="slurm"))
+    with pytest.raises(Unreachable):
+        scheduler.history(["7"])
+    scontrol = up
+    scheduler.history(["7"])
+    assert " --federation " in asked[-1]
+
+
 def test_the_settings_offer_exactly_the_schedulers_that_there_are():
     assert set(get_args(get_type_hints(Cluster)["scheduler"])) == set(SCHEDULERS)
 

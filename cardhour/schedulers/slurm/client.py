@@ -186,10 +186,9 @@ class Slurm(Scheduler):
 
     @cached_property
     def _is_federated(self) -> bool:
-        output = self._run("scontrol show federation")
-        if re.search("contact|timed out", output.err):
-            output.checked("scontrol")
-        return "Federation:" in output.out
+        """With no controller, the first command says nothing and exits 0. The second fails."""
+        output = self._run("scontrol show federation; scontrol show config >/dev/null")
+        return "Federation:" in output.checked("scontrol")
 
     @cached_property
     def _layout(self) -> rows.Layout:
