@@ -156,6 +156,7 @@ def test_an_end_during_an_outage_is_found_afterwards(service, bed, shared):
         assert service.http.get(f"/v1/jobs/{job_id}/logs").status_code == 503
     assert service.ended(job_id, "failed")["exit_code"] == 7
     service.ended(waiting)
+    until(lambda: service.get("/v1/clusters/c")["up"])  # stored as the turn ends, so after the jobs
     kinds = [
         event["type"] for event in service.client.items("/v1/events") if event["type"].startswith("cluster")
     ]
