@@ -263,6 +263,7 @@ components:
           minimum: 1
           type: integer
         name:
+          description: 'Default: the name that all its jobs have, if there are several.'
           maxLength: 200
           type: string
         pack:

@@ -46,7 +46,7 @@ class BatchRequestSchema(Strict):
     template = _raw("object", "A job request in which {{name}} takes a parameter's value.")
     matrix = _raw("object", "Lists of values by parameter; every combination is a job.")
     rows = _raw("array", "One object of parameters for each job.", items={"type": "object"})
-    name = Line(200)
+    name = Line(200, "Default: the name that all its jobs have, if there are several.")
     pack = Flag("Send like jobs to the scheduler as arrays.", load_default=True)
     max_running = Count(1, 1_000_000, "At most so many are with the scheduler at once.")
     stop_after_failures = Count(1, 1_000_000, "Cancel the rest once so many have failed, and none succeeded.")
@@ -79,6 +79,9 @@ def read_batch(intake: Intake, asked: dict[str, Any]) -> Draft:
         for name in ("name", "pack", "max_running", "stop_after_failures", "webhook")
         if name in asked
     }
+    job_names = {member.request.name for member in members}
+    if size > 1 and len(job_names) == 1:
+        options.setdefault("name", job_names.pop())
     batch = Batch(id=ids.new(intake.now), owner=intake.owner, created_at=intake.now, size=size, **options)
     after = _resolve_names(intake, batch, source, [member.request for member in members])
     return draft_batch(intake, batch, source, members, after)
