@@ -31,6 +31,8 @@ from cardhour.jobs.model import State
 PATIENCE_SECONDS = 600  # a restart of the service ends no wait
 MOST_NAMED = 5  # of a batch's jobs that did not succeed
 jobs_argument = click.argument("jobs", nargs=-1, required=True, shell_complete=completion.jobs)
+wait_option = click.option("--wait", is_flag=True, help="Wait for the end, and fail unless all succeeded.")
+follow_option = click.option("--follow", "-f", is_flag=True, help="The same, and print its logs meanwhile.")
 
 
 def _find(client: Client, word: str) -> Answer:
@@ -86,7 +88,20 @@ def _print_log(client: Client, job_id: str, file: TextIO, **options: Any) -> Non
         file.buffer.flush()
 
 
-def follow_logs(client: Client, job_id: str) -> None:
+def check_following(follow: bool, as_json: bool) -> None:
+    if follow and as_json:
+        raise click.UsageError("--follow prints logs, so it cannot go with --json.")
+
+
+def see_to_the_end(client: Client, accepted: Sequence[Answer], follow: bool, as_json: bool) -> None:
+    """A batch has no log to follow."""
+    for thing in accepted:
+        if follow and "counts" not in thing:
+            _follow_logs(client, thing["id"])
+    _wait_and_exit(client, [thing["id"] for thing in accepted], None, as_json)
+
+
+def _follow_logs(client: Client, job_id: str) -> None:
     """Both, until the job ends. A script's errors mostly go with its output, so only that is read."""
     client.patience = PATIENCE_SECONDS
     with suppress(tunnels.JobEnded):
@@ -111,10 +126,10 @@ def follow_logs(client: Client, job_id: str) -> None:
 @with_client
 def wait(client: Client, jobs: tuple[str, ...], timeout: float | None, as_json: bool) -> None:
     """Wait for jobs or batches, and fail unless all succeeded."""
-    wait_and_exit(client, jobs, timeout, as_json)
+    _wait_and_exit(client, jobs, timeout, as_json)
 
 
-def wait_and_exit(client: Client, names: Sequence[str], timeout: float | None, as_json: bool) -> None:
+def _wait_and_exit(client: Client, names: Sequence[str], timeout: float | None, as_json: bool) -> None:
     deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
     things = [_find(client, name) for name in names]
     client.patience = min(PATIENCE_SECONDS, deadline - time.monotonic())
@@ -150,9 +165,7 @@ def _live(thing: Answer) -> int:
     return sum(count for state, count in _counts(thing).items() if not State(state).final)
 
 
-def _act(
-    client: Client, words: Sequence[str], action: str, for_batch: str | None, body: Json, as_json: bool
-) -> None:
+def _act(client: Client, words: Sequence[str], action: str, for_batch: str | None, body: Json) -> list[Json]:
     results = []
     for thing in [_find(client, word) for word in words]:
         if "counts" not in thing:
@@ -161,6 +174,10 @@ def _act(
             results.append(client.create(f"/v1/batches/{thing['id']}/{for_batch}", {}))
         else:
             raise CardhourError(f"{thing['id']} is a batch. Give the ids of its jobs.")
+    return results
+
+
+def _print_all(results: list[Json], as_json: bool) -> None:
     data = results[0] if len(results) == 1 else {"items": results}
     print_result(data, "\n".join(map(_summary, results)), as_json)
 
@@ -168,15 +185,29 @@ def _act(
 @click.command(cls=JobCommand)
 @jobs_argument
 @click.option("--command", "changed_command", metavar="'SHELL TEXT'", help="Run this in place of its own.")
+@wait_option
+@follow_option
 @job_options
 @with_client
 def resubmit(
-    client: Client, jobs: tuple[str, ...], changed_command: str | None, fields: Json, as_json: bool
+    client: Client,
+    jobs: tuple[str, ...],
+    changed_command: str | None,
+    fields: Json,
+    wait: bool,
+    follow: bool,
+    as_json: bool,
 ) -> None:
     """Run a finished job again, with any options changed; or a finished batch's failed jobs."""
+    check_following(follow, as_json)
     if changed_command:
         fields["command"] = changed_command
-    _act(client, jobs, "resubmit", "retry", client.with_snapshots(with_ids(client, fields)), as_json)
+    accepted = _act(client, jobs, "resubmit", "retry", client.with_snapshots(with_ids(client, fields)))
+    if not (wait or follow):
+        return _print_all(accepted, as_json)
+    if not as_json:
+        say("\n".join(thing["id"] for thing in accepted))
+    return see_to_the_end(client, accepted, follow, as_json)
 
 
 def _action(name: str, about: str, for_batch: str | None = None) -> click.Command:
@@ -184,7 +215,7 @@ def _action(name: str, about: str, for_batch: str | None = None) -> click.Comman
     @jobs_argument
     @with_client
     def act(client: Client, jobs: tuple[str, ...], as_json: bool) -> None:
-        _act(client, jobs, name, for_batch, {}, as_json)
+        _print_all(_act(client, jobs, name, for_batch, {}), as_json)
 
     return act
 

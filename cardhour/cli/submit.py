@@ -51,8 +51,8 @@ from cardhour.transfer.uploading import Uploading
     "--exclude", multiple=True, metavar="PATTERN", help="Leave this out of --code, as .gitignore would."
 )
 @click.option("--key", help="An idempotency key: submitting again with it makes no new jobs.")
-@click.option("--wait", is_flag=True, help="Wait for the end, and fail unless all succeeded.")
-@click.option("--follow", "-f", is_flag=True, help="The same, and print its logs meanwhile.")
+@jobs.wait_option
+@jobs.follow_option
 @click.option("--dry-run", is_flag=True, help="Show the count and the most it could cost.")
 @job_options
 @with_client
@@ -72,8 +72,7 @@ def submit(
 
     Options outrank what the files say, and those outrank the project's cardhour.yaml.
     """
-    if follow and as_json:
-        raise click.UsageError("--follow prints logs, so it cannot go with --json.")
+    jobs.check_following(follow, as_json)
     has_code = bool(bulk["upload"] or "code" in fields or "code" in project_defaults())
     entries = [] if template else entries_of(work, uploading=has_code)
     fields, uploading = with_ids(client, fields, keeping_unknown=len(entries) > 1), None
@@ -108,10 +107,8 @@ def submit(
         print_findings(first["findings"], err=True)
         if places is not None:
             say(f"A batch of {accepted['size']:,} jobs.", err=True)
-    if follow and places is None:
-        jobs.follow_logs(client, accepted["id"])
     if wait or follow:
-        jobs.wait_and_exit(client, [accepted["id"]], None, as_json)
+        jobs.see_to_the_end(client, [accepted], follow, as_json)
     elif as_json:
         print_json(accepted)
     return None

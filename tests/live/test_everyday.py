@@ -53,6 +53,15 @@ def test_a_sweep_goes_by_the_name_that_all_its_jobs_have(cli):
     assert cli.json("submit", "--name", "run {{n}}", "--matrix", "n=1,2", "true")["name"] is None
 
 
+def test_resubmit_waits_and_follows_as_submit_does(cli):
+    cli("submit", "--wait", "--matrix", "n=0,3", "exit {{n}}", status=1)
+    assert "1 failed" in cli("resubmit", "last", "--follow", status=1).stderr
+    first = cli.json("submit", "--wait", "echo first")
+    assert cli.json("resubmit", first["id"], "--wait")["state"] == "succeeded"
+    job_id, printed = cli("resubmit", "last", "--follow", "--command", "echo second").stdout.splitlines()
+    assert printed == "second" and cli.json("show", job_id)["state"] == "succeeded"
+
+
 def test_each_job_has_one_line_of_eighty_columns(cli):
     cli(
         "submit",
