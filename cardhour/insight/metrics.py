@@ -13,14 +13,19 @@ MOST_POINTS = 500
 STEP_NAMES = ("step", "global_step", "iter", "iteration")
 
 _NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan|inf)"
+_VALUE = rf"({_NUMBER})(?![\w:]|\.\d|-\d)"
+_NAME_START = r"(?<![\w/.@-])"
+_SPLIT = r"(?:(?:val|valid|validation|test|eval|train|training) )?"
 _PAIR = re.compile(
-    r"(?<![\w/.@-])((?:(?:val|valid|validation|test|eval|train|training) )?[^\W\d][\w/.@-]*)[\"']?"
-    rf"(?: ?=|[:：]) *(?:tensor\(|np\.float\d+\()?[\"']?({_NUMBER})(?![\w:]|\.\d|-\d)",
+    rf"{_NAME_START}({_SPLIT}[^\W\d][\w/.@-]*)[\"']?"
+    rf"(?: ?=|[:：]) *(?:tensor\(|np\.float\d+\()?[\"']?{_VALUE}",
     re.IGNORECASE,
 )
-_COUNTER = re.compile(
-    r"\b(epoch|step|iter|iteration|loss)(?:\(\w+\))? +\[? *(\d+(?:\.\d+)?)\b", re.IGNORECASE
+# With only a space before the number, any word could pass for a name. So just the best known ones count.
+_SPACED_PAIR = re.compile(
+    rf"{_NAME_START}({_SPLIT}(?:\w+[_/])?(?:loss|acc(?:uracy|@\d)?|ppl|lr)) +{_VALUE}", re.IGNORECASE
 )
+_COUNTER = re.compile(r"\b(epoch|step|iter|iteration)(?:\(\w+\))? +\[? *(\d+(?:\.\d+)?)\b", re.IGNORECASE)
 _TRAINING = re.compile(
     r"(?i)loss|acc|epoch|step|iter|score|auc|ppl|perplexity|reward|bleu|rouge|precision|recall|iou|损失|准确"
     r"|(\b|_)(lr|f1|map|top\d|mse|rmse|mae|wer|psnr)(\b|_)"
@@ -94,7 +99,7 @@ def from_log_line(line: str) -> dict[str, float]:
     if _NO_METRICS.search(line):
         return {}
     row = {name.lower(): float(number) for name, number in _COUNTER.findall(line)}
-    row |= {_name(name): float(number) for name, number in _PAIR.findall(line)}
+    row |= {_name(name): float(number) for name, number in _SPACED_PAIR.findall(line) + _PAIR.findall(line)}
     is_only_pairs = "=" in line and not re.search(r"\w", _PAIR.sub("", line))
     return row if is_only_pairs or any(map(_TRAINING.search, row)) else {}
 

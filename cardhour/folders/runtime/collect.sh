@@ -9,7 +9,7 @@
 # shellcheck disable=SC2016
 THIN='
 function take(line,    shape, at) {
-    if (line !~ /([:=]|\357\274\232|[Ll]oss|[Ee]poch[^ ]*|[Ss]tep) *[["\047]? *(tensor.|np.float...)?[-+]?([0-9.]|[Nn]a[Nn]|[Ii]nf)/) return
+    if (line !~ /([:=]|\357\274\232|[Ll]oss|[Aa]cc[^ ]*|[Ee]poch[^ ]*|[Ss]tep) *[["\047]? *(tensor.|np.float...)?[-+]?([0-9.]|[Nn]a[Nn]|[Ii]nf)/) return
     if (length(line) > 4000) line = substr(line, length(line) - 3999)
     line = ++lines " " line
     recent[lines % 50] = line
