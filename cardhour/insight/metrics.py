@@ -12,7 +12,7 @@ LONGEST_NAME = 100
 MOST_POINTS = 500
 STEP_NAMES = ("step", "global_step", "iter", "iteration")
 
-_NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan|inf)"
+_NUMBER = r"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|nan|inf)"
 _VALUE = rf"({_NUMBER})(?![\w:]|\.\d|-\d)"
 _NAME_START = r"(?<![\w/.@-])"
 _SPLIT = r"(?:(?:val|valid|validation|test|eval|train|training) )?"
@@ -25,7 +25,7 @@ _PAIR = re.compile(
 _SPACED_PAIR = re.compile(
     rf"{_NAME_START}({_SPLIT}(?:\w+[_/])?(?:loss|acc(?:uracy|@\d)?|ppl|lr)) +{_VALUE}", re.IGNORECASE
 )
-_COUNTER = re.compile(r"\b(epoch|step|iter|iteration)(?:\(\w+\))? +\[? *(\d+(?:\.\d+)?)\b", re.IGNORECASE)
+_COUNTER = re.compile(r"\b(epoch|step|iter|iteration)(?:\(\w+\))? +(?:\[ *)?(\d+(?:\.\d+)?)\b", re.IGNORECASE)
 _TRAINING = re.compile(
     r"(?i)loss|acc|epoch|step|iter|score|auc|ppl|perplexity|reward|bleu|rouge|precision|recall|iou|损失|准确"
     r"|(\b|_)(lr|f1|map|top\d|mse|rmse|mae|wer|psnr)(\b|_)"

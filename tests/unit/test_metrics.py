@@ -30,6 +30,12 @@ def test_log_lines(line, row):
     assert from_log_line(line) == row
 
 
+@pytest.mark.parametrize("filler", ["1", " "])
+def test_a_long_line_that_nearly_holds_a_metric_is_passed_over(filler):
+    """A pattern that can split such a run in many ways would not finish."""
+    assert from_log_line(f"step {filler * 300_000}x loss={filler * 300_000}x") == {}
+
+
 def test_json_lines_give_only_their_numbers():
     row = from_json_line('{"a": 1, "b": NaN, "c": "nan", "d": true, "e": "x", "f": [1]}')
     assert row.keys() == {"a", "b", "c"} and math.isnan(row["c"])
