@@ -59,7 +59,9 @@ def _unsuccessful(client: Client, batch: Answer) -> Iterator[str]:
     jobs = (job for state in states for job in client.jobs(batch=batch["id"], state=state, limit=MOST_NAMED))
     for job in islice(jobs, MOST_NAMED):
         cause = job["diagnosis"]["message"] if job["diagnosis"] else job["reason"]
-        called = job["name"] or pairs_text(job["params"])
+        called = job["name"]
+        if called in (None, batch["name"]):
+            called = pairs_text(job["params"])
         yield f"  {job['id']} {f'({called}) ' if called else ''}{job['state']}. {cause}"
     if sum(batch["counts"][state] for state in states) > MOST_NAMED:
         yield f"  For the rest: cardhour jobs --batch {batch['id']} --state {','.join(states)}"

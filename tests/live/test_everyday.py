@@ -47,8 +47,8 @@ def test_a_job_is_found_by_the_start_of_its_id_its_name_or_as_the_last(cli):
 
 
 def test_a_sweep_goes_by_the_name_that_all_its_jobs_have(cli):
-    sweep = cli.json("submit", "--name", "扫描", "--matrix", "n=1,2", "echo loss={{n}}")
-    cli("wait", "扫描")
+    sweep = cli.json("submit", "--name", "扫描", "--matrix", "n=0,2", "echo loss=1; exit {{n}}")
+    assert "(n=2) failed" in cli("wait", "扫描", status=1).stderr
     assert [row["id"] for row in cli.json("results", "扫描")["items"]] == sweep["job_ids"]
     assert cli.json("submit", "--name", "run {{n}}", "--matrix", "n=1,2", "true")["name"] is None
 
