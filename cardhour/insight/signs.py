@@ -167,7 +167,7 @@ SIGNS = (  # of several on one line, the first counts
         "missing-python-package",
         r"No module named ",
         "Python could not find a package.",
-        "Install it in the job's environment, and check that `conda` or `venv` names that environment.",
+        "List it in `requirements`, or check that `conda` or `venv` names an environment that has it.",
     ),
     Sign(
         "command-not-found",

@@ -117,5 +117,5 @@ def run(shell: Shell, text: str, path: str, stdin: bytes = b"") -> bytes:
     if re.search("denied|not permitted", words):
         raise Forbidden(f"{path}: {words}.")
     if "not empty" in words:
-        raise Conflict(f"{path}: {words}. Delete it with recursive=true.")
+        raise Conflict(f"{path}: {words}. Delete it with recursive=true, or `cardhour rm -r`.")
     raise Conflict(f"{path}: {words}.")
