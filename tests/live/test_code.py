@@ -2,14 +2,13 @@
 
 import json
 import os
-import shutil
 
 import pytest
 
 from cardhour import ApiError, Client
 from cardhour.errors import TooLarge
 from cardhour.store import keys
-from tests.rig import until
+from tests.rig import delete_at_once, until
 from tests.unit.test_selecting_code import checkout, git, write
 
 
@@ -113,12 +112,12 @@ def test_code_waits_for_a_cluster_that_is_down_and_is_sent_anew_to_one_that_lost
             let_bytes_go(two)
     two.ended(waiting["id"])
     let_bytes_go(two)
-    shutil.rmtree(bed.home("bob") / ".cardhour/code")
+    delete_at_once(bed.home("bob") / ".cardhour/code")
     assert (
         "no longer kept"
         in two.ended(two.post(f"/v1/jobs/{waiting['id']}/resubmit", 202)["id"], "rejected")["reason"]
     )
-    shutil.rmtree(bed.home("bob") / ".cardhour")
+    delete_at_once(bed.home("bob") / ".cardhour")
     two.ended(two.client.submit(command="./job.sh", code=project, cluster="other")["id"])
 
 

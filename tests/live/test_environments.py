@@ -1,13 +1,12 @@
 """Built environments, with a real pip and an index of the test's own."""
 
 import json
-import shutil
 from pathlib import Path
 
 import pytest
 
 from tests.conftest import conda_tool
-from tests.rig import until
+from tests.rig import delete_at_once, until
 from tests.rig.packages import wheel
 from tests.rig.testbed import descendants, signal_all
 from tests.unit.test_selecting_code import checkout, write
@@ -65,7 +64,7 @@ def test_edit_and_run_again_with_no_build(site, bed, tmp_path):
     in_slurm = bed.final_runs("--name", ",".join(job["id"] for job in (build, first, second)))
     assert [run.name for run in in_slurm] == [first["scheduler_id"], second["scheduler_id"]]
 
-    shutil.rmtree(bed.home() / "环境 root/environments")
+    delete_at_once(bed.home() / "环境 root/environments")
     assert site.client.logs(run()["id"]) == "second 1.0\n" and len(builds(site)) == 2
 
 

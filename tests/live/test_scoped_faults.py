@@ -1,10 +1,8 @@
 """One job's trouble stays with that job: the others run, and the cluster is never called down."""
 
-import shutil
-
 import pytest
 
-from tests.rig import until
+from tests.rig import delete_at_once, until
 
 pytestmark = pytest.mark.slow
 
@@ -120,7 +118,7 @@ def test_a_large_file_full_of_quotes_arrives_as_it_is(service, count):
 @pytest.mark.parametrize("deleted", ["released", "news", "runtime", "jobs", "."])
 def test_what_is_deleted_under_root_is_put_back(service, shared, deleted):
     service.ended(service.submit("true"))
-    shutil.rmtree((shared / "disk/root" / deleted).resolve())
+    delete_at_once((shared / "disk/root" / deleted).resolve())
     service.ended(service.submit("true"))
     assert (shared / "disk/root" / deleted).is_dir()
 
@@ -141,7 +139,7 @@ def queued(service, bed):
 
 def test_jobs_whose_root_was_deleted_say_so(service, bed, shared):
     start = queued(service, bed)
-    shutil.rmtree(shared / "disk/root")
+    delete_at_once(shared / "disk/root")
     for job in start():
         assert (job["reason_code"], job["diagnosis"]["code"]) == ("folder_missing", "folder-missing")
         assert "was deleted" in job["reason"]

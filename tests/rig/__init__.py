@@ -2,6 +2,7 @@
 
 import os
 import random
+import shutil
 import socket
 import time
 from itertools import cycle
@@ -19,6 +20,11 @@ def until(condition, seconds=60, what=None):
         time.sleep(pause)
         pause = min(pause * 1.5, 0.25)
     return value
+
+
+def delete_at_once(folder):
+    """A worker may put its own files back at any moment, which would trip a plain rmtree."""
+    shutil.rmtree(folder.rename(folder.with_name("deleted")))
 
 
 def free_port(count=1):
