@@ -25,6 +25,7 @@ _PAIR = re.compile(
 _SPACED_PAIR = re.compile(
     rf"{_NAME_START}({_SPLIT}(?:\w+[_/])?(?:loss|acc(?:uracy|@\d)?|ppl|lr)) +{_VALUE}", re.IGNORECASE
 )
+_SO_MANY_RIGHT = re.compile(r"(acc(?:uracy)?[:=] ?)(\d{1,12})/([1-9]\d{0,11})(?!\.?\d)", re.IGNORECASE)
 _COUNTER = re.compile(r"\b(epoch|step|iter|iteration)(?:\(\w+\))? +(?:\[ *)?(\d+(?:\.\d+)?)\b", re.IGNORECASE)
 _TRAINING = re.compile(
     r"(?i)loss|acc|epoch|step|iter|score|auc|ppl|perplexity|reward|bleu|rouge|precision|recall|iou|损失|准确"
@@ -98,10 +99,16 @@ def from_log_line(line: str) -> dict[str, float]:
     line = _THOUSANDS.sub("", _NOISE.sub("", line))
     if _NO_METRICS.search(line):
         return {}
+    line = _SO_MANY_RIGHT.sub(_as_fraction, line)
     row = {name.lower(): float(number) for name, number in _COUNTER.findall(line)}
     row |= {_name(name): float(number) for name, number in _SPACED_PAIR.findall(line) + _PAIR.findall(line)}
     is_only_pairs = "=" in line and not re.search(r"\w", _PAIR.sub("", line))
     return row if is_only_pairs or any(map(_TRAINING.search, row)) else {}
+
+
+def _as_fraction(accuracy: re.Match[str]) -> str:
+    name, right, tried = accuracy.groups()
+    return f"{name}{int(right) / int(tried)}"
 
 
 def _name(printed: str) -> str:

@@ -20,6 +20,8 @@ from cardhour.insight.metrics import MOST_NAMES, MOST_POINTS, Curves, from_json_
         ("Time 0.3 (0.4)\tLoss 6.9e+00 (7.0e+00)\tAcc@1 0.39 (0.1)", {"loss": 6.9, "acc@1": 0.39}),
         ("| loss -1.5e-05 | nll_loss 4.1 | ppl  17 |", {"loss": -1.5e-05, "nll_loss": 4.1, "ppl": 17}),
         ("iter 9: loss inf, time 12ms", {"iter": 9, "loss": math.inf}),
+        ("Accuracy: 9,830/10,000 (98%) epoch: 3/10", {"accuracy": 0.983, "epoch": 3}),
+        ("acc=0/0 val_acc=1/4", {"acc": 0, "val_acc": 0.25}),
         ("python train.py --lr 0.1 # the loss information", {}),
         ("Namespace(lr=0.1, epochs=3)", {}),
         ("listening at port=29500 on host", {}),
