@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
@@ -11,11 +11,15 @@ MOST_NAMES = 100
 LONGEST_NAME = 100
 MOST_POINTS = 500
 STEP_NAMES = ("step", "global_step", "iter", "iteration")
+_NAMES_OF_NO_SPLIT = (*STEP_NAMES, "epoch", "lr")
 
 _NUMBER = r"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|nan|inf)"
 _VALUE = rf"({_NUMBER})(?![\w:]|\.\d|-\d)"
 _NAME_START = r"(?<![\w/.@-])"
-_SPLIT = r"(?:(?:val|valid|validation|test|eval|train|training) )?"
+_SPLITS = "val|valid|validation|test|eval|train|training"
+_SPLIT = rf"(?:(?:{_SPLITS}) )?"
+_STARTS_WITH_SPLIT = re.compile(rf"(?:{_SPLITS})[_/]", re.IGNORECASE)
+_HEADING = re.compile(rf"{_NAME_START}({_SPLITS})(?: set)?: (?! *[-+.\d])", re.IGNORECASE)
 _PAIR = re.compile(
     rf"{_NAME_START}({_SPLIT}[^\W\d][\w/.@-]*)[\"']?"
     rf"(?: ?=|[:：]) *(?:tensor\(|np\.float\d+\()?[\"']?{_VALUE}",
@@ -101,9 +105,19 @@ def from_log_line(line: str) -> dict[str, float]:
         return {}
     line = _SO_MANY_RIGHT.sub(_as_fraction, line)
     row = {name.lower(): float(number) for name, number in _COUNTER.findall(line)}
-    row |= {_name(name): float(number) for name, number in _SPACED_PAIR.findall(line) + _PAIR.findall(line)}
+    for held_out, part in split_at_headings(line):
+        for name, number in _SPACED_PAIR.findall(part) + _PAIR.findall(part):
+            row[_name(name, held_out)] = float(number)
     is_only_pairs = "=" in line and not re.search(r"\w", _PAIR.sub("", line))
     return row if is_only_pairs or any(map(_TRAINING.search, row)) else {}
+
+
+def split_at_headings(line: str) -> Iterator[tuple[str | None, str]]:
+    """The parts of a line, each with the held-out data that it speaks of: `test` after `Test set:`."""
+    first, *rest = _HEADING.split(line)
+    yield None, first
+    for split, part in zip(map(str.lower, rest[::2]), rest[1::2], strict=True):
+        yield None if split.startswith("train") else split, part
 
 
 def _as_fraction(accuracy: re.Match[str]) -> str:
@@ -111,10 +125,12 @@ def _as_fraction(accuracy: re.Match[str]) -> str:
     return f"{name}{int(right) / int(tried)}"
 
 
-def _name(printed: str) -> str:
+def _name(printed: str, held_out: str | None) -> str:
     """`Val Loss` is `val_loss`, but `mAP` stays."""
-    words = [word.lower() if word.istitle() else word for word in printed.split(" ")]
-    return "_".join(words)
+    name = "_".join(word.lower() if word.istitle() else word for word in printed.split(" "))
+    if held_out is None or name.lower() in _NAMES_OF_NO_SPLIT or _STARTS_WITH_SPLIT.match(name):
+        return name
+    return f"{held_out}_{name}"
 
 
 def _is_diverged(name: str, value: float) -> bool:

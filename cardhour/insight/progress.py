@@ -4,6 +4,8 @@ import math
 import re
 from typing import Any
 
+from cardhour.insight.metrics import split_at_headings
+
 MOST_POINTS = 500
 _OF = r"""["']?\s*[:=：]?\s*[\[(]?\s*(\d{1,12})(?:\.\d+)?(?:\s*(?:/|of)\s*(\d{1,12}))?"""
 _EPOCH = re.compile(rf"(?:\bepoch|轮次){_OF}|第\s*(\d{{1,12}})\s*轮", re.IGNORECASE)
@@ -32,7 +34,8 @@ def read_progress(log: str) -> dict[str, Any]:
                 latest[name] = number
                 if total:
                     latest[f"{name}s"] = total[0]
-        if found := _LOSS.search(line):
+        of_training = " ".join(part for held_out, part in split_at_headings(line) if not held_out)
+        if found := _LOSS.search(of_training):
             loss = float(found[1].replace(",", ""))
             latest["loss"] = loss if math.isfinite(loss) else None
             points.append({name: latest[name] for name in ("epoch", "step", "loss")})

@@ -129,6 +129,7 @@ def test_the_schedulers_cause_outranks_the_log_and_a_dcu_changes_the_reading():
             {"step": 5, "steps": 10, "loss": 2.5},
         ),
         ("{'loss': 1.25, 'learning_rate': 1e-05, 'epoch': 2.0}", {"loss": 1.25, "epoch": 2}),
+        ("Train Epoch: 1 Loss: 0.4\nTest set: Average loss: 0.05", {"epoch": 1, "loss": 0.4}),
         ("第3轮 损失：0.5", {"epoch": 3, "loss": 0.5}),
         ("loss=nan loss=1e999", {"loss": None}),
     ],
