@@ -45,6 +45,8 @@ def show(client: Client, job: str, script: bool, as_json: bool) -> None:
         return print_json(found)
     if found["gpu_seconds"]:
         found["cost"] = cost_text(found, client.get("/v1/me")["currency"])
+    else:
+        del found["cost"]
     print_table(("", ""), _rows(found if naming.is_batch(found) else found | _derived(found)))
     return print_findings(found.get("findings", ()))
 

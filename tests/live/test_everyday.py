@@ -103,6 +103,7 @@ def test_follow_prints_both_logs_and_show_says_what_ran_where(cli):
         r"ended_at .*:\d\d CST",
     ):
         assert re.search(row, shown), shown
+    assert not re.search("^ *cost", shown, re.MULTILINE), "it held no GPU"
 
 
 def test_a_flag_after_the_program_is_explained(cli):
