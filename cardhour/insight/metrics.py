@@ -11,23 +11,25 @@ MOST_NAMES = 100
 LONGEST_NAME = 100
 MOST_POINTS = 500
 STEP_NAMES = ("step", "global_step", "iter", "iteration")
-_NAMES_OF_NO_SPLIT = (*STEP_NAMES, "epoch", "lr")
+_NAMES_OF_NO_SPLIT = (*STEP_NAMES, "epoch", "lr", "learning_rate")
 
 _NUMBER = r"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|nan|inf)"
 _VALUE = rf"({_NUMBER})(?![\w:]|\.\d|-\d)"
 _NAME_START = r"(?<![\w/.@-])"
 _SPLITS = "val|valid|validation|test|eval|train|training"
-_SPLIT = rf"(?:(?:{_SPLITS}) )?"
-_STARTS_WITH_SPLIT = re.compile(rf"(?:{_SPLITS})[_/]", re.IGNORECASE)
+# Of the words before a name, only those that change its meaning belong to it.
+_QUALIFIER = rf"(?:best )?(?:(?:{_SPLITS}|generator|discriminator|(?-i:[GD])) )?"
+_TWO_WORDS = "learning rate|grad norm|loss scale|batch size"
+_NAMES_ITS_SPLIT = re.compile(rf"(?:best_)?(?:{_SPLITS})[_/]", re.IGNORECASE)
 _HEADING = re.compile(rf"{_NAME_START}({_SPLITS})(?: set)?: (?! *[-+.\d])", re.IGNORECASE)
 _PAIR = re.compile(
-    rf"{_NAME_START}({_SPLIT}[^\W\d][\w/.@-]*)[\"']?"
+    rf"{_NAME_START}({_TWO_WORDS}|{_QUALIFIER}[^\W\d][\w/.@-]*)[\"']?"
     rf"(?: ?=|[:：]) *(?:tensor\(|np\.float\d+\()?[\"']?{_VALUE}",
     re.IGNORECASE,
 )
 # With only a space before the number, any word could pass for a name. So just the best known ones count.
 _SPACED_PAIR = re.compile(
-    rf"{_NAME_START}({_SPLIT}(?:\w+[_/])?(?:loss|acc(?:uracy|@\d)?|ppl|lr)) +{_VALUE}", re.IGNORECASE
+    rf"{_NAME_START}({_QUALIFIER}(?:\w+[_/])?(?:loss|acc(?:uracy|@\d)?|ppl|lr)) +{_VALUE}", re.IGNORECASE
 )
 _SO_MANY_RIGHT = re.compile(r"(acc(?:uracy)?[:=] ?)(\d{1,12})/([1-9]\d{0,11})(?!\.?\d)", re.IGNORECASE)
 _COUNTER = re.compile(r"\b(epoch|step|iter|iteration)(?:\(\w+\))? +(?:\[ *)?(\d+(?:\.\d+)?)\b", re.IGNORECASE)
@@ -128,7 +130,7 @@ def _as_fraction(accuracy: re.Match[str]) -> str:
 def _name(printed: str, held_out: str | None) -> str:
     """`Val Loss` is `val_loss`, but `mAP` stays."""
     name = "_".join(word.lower() if word.istitle() else word for word in printed.split(" "))
-    if held_out is None or name.lower() in _NAMES_OF_NO_SPLIT or _STARTS_WITH_SPLIT.match(name):
+    if held_out is None or name.lower() in _NAMES_OF_NO_SPLIT or _NAMES_ITS_SPLIT.match(name):
         return name
     return f"{held_out}_{name}"
 

@@ -25,6 +25,12 @@ from cardhour.insight.metrics import MOST_NAMES, MOST_POINTS, Curves, from_json_
         ("Test set: Average loss: 0.05, Accuracy: 98/100 (98%)", {"test_loss": 0.05, "test_accuracy": 0.98}),
         ("Val: epoch=2 loss=4 val_f1=1 Train: loss=3", {"epoch": 2, "val_loss": 4, "val_f1": 1, "loss": 3}),
         ("INFO:eval:loss=2 val: 0.5 acc: 1", {"loss": 2, "val": 0.5, "acc": 1}),
+        ("Val: acc: 0.7 - Best val acc: 0.8", {"val_acc": 0.7, "best_val_acc": 0.8}),
+        ("mem 3.2G loss 1 | G loss: 2 D loss: 3", {"loss": 1, "g_loss": 2, "d_loss": 3}),
+        (
+            "| learning rate: 1.5E-05 | lm loss: 7 | grad norm: 2 |",
+            {"learning_rate": 1.5e-05, "loss": 7, "grad_norm": 2},
+        ),
         ("python train.py --lr 0.1 # the loss information", {}),
         ("Namespace(lr=0.1, epochs=3)", {}),
         ("listening at port=29500 on host", {}),
