@@ -21,7 +21,13 @@ _SPLITS = "val|valid|validation|test|eval|train|training"
 _QUALIFIER = rf"(?:best )?(?:(?:{_SPLITS}|generator|discriminator|(?-i:[GD])) )?"
 _TWO_WORDS = "learning rate|grad norm|loss scale|batch size"
 _NAMES_ITS_SPLIT = re.compile(rf"(?:best_)?(?:{_SPLITS})[_/]", re.IGNORECASE)
-_HEADING = re.compile(rf"{_NAME_START}({_SPLITS})(?: set)?: (?! *[-+.\d])", re.IGNORECASE)
+_HEADING = re.compile(
+    rf"{_NAME_START}({_SPLITS})"
+    r"(?:(?: set)?: (?! *[-+.\d])"  # Test set: loss 0.5
+    r"|\) | \| "  # Epoch(val) loss: 0.5, or | valid | loss 0.5
+    r"|(?<!train)(?<!training) (?=loss: [\d.]+,? acc))",  # Val Loss: 0.5 Acc: 0.9
+    re.IGNORECASE,
+)
 _PAIR = re.compile(
     rf"{_NAME_START}({_TWO_WORDS}|{_QUALIFIER}[^\W\d][\w/.@-]*)[\"']?"
     rf"(?: ?=|[:：]) *(?:tensor\(|np\.float\d+\()?[\"']?{_VALUE}",
