@@ -38,7 +38,9 @@ _SPACED_PAIR = re.compile(
     rf"{_NAME_START}({_QUALIFIER}(?:\w+[_/])?(?:loss|acc(?:uracy|@\d)?|ppl|lr)) +{_VALUE}", re.IGNORECASE
 )
 _SO_MANY_RIGHT = re.compile(r"(acc(?:uracy)?[:=] ?)(\d{1,12})/([1-9]\d{0,11})(?!\.?\d)", re.IGNORECASE)
-_COUNTER = re.compile(r"\b(epoch|step|iter|iteration)(?:\(\w+\))? +(?:\[ *)?(\d+(?:\.\d+)?)\b", re.IGNORECASE)
+_COUNTER = re.compile(
+    r"\b(epoch|step|iter|iteration)(?:\(\w+\))?(?: +|:? +\[ *)(\d+(?:\.\d+)?)\b", re.IGNORECASE
+)
 _TRAINING = re.compile(
     r"(?i)loss|acc|epoch|step|iter|score|auc|ppl|perplexity|reward|bleu|rouge|precision|recall|iou|损失|准确"
     r"|(\b|_)(lr|f1|map|top\d|mse|rmse|mae|wer|psnr)(\b|_)"

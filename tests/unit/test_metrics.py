@@ -34,6 +34,7 @@ from cardhour.insight.metrics import MOST_NAMES, MOST_POINTS, Curves, from_json_
         ("Epoch(val) [2][5/5]  top1: 71", {"epoch": 2, "val_top1": 71}),
         ("INFO | valid | epoch 001 | loss 8.9", {"epoch": 1, "valid_loss": 8.9}),
         ("Train Loss: 1 Acc: 2 Val Loss: 3 Acc: 4", {"train_loss": 1, "acc": 2, "val_loss": 3, "val_acc": 4}),
+        ("Epoch: [3][ 10/500]\tLoss 6.9", {"epoch": 3, "loss": 6.9}),
         ("python train.py --lr 0.1 # the loss information", {}),
         ("Namespace(lr=0.1, epochs=3)", {}),
         ("listening at port=29500 on host", {}),
