@@ -161,7 +161,7 @@ def test_a_real_terminal_in_any_running_job(site, dora, cluster, request):
     keyboard.press("until [[ $(stty size) == 40* ]]; do sleep 0.1; done; stty size\r", "40 120")
     keyboard.press("python3 -c 'x = 6; breakpoint(); pass'\r", "(Pdb)")
     keyboard.press("x * 7\r", "42")
-    keyboard.press("q\r", "$ ")
+    keyboard.press("continue\r", "$ ")
     keyboard.press("sh -c 'echo $((6 * 9)); exec sleep 600'\r", "54")
     keyboard.press("\x03", "$ ")
     keyboard.press("exit 3\r", "exit")
