@@ -10,12 +10,18 @@ from tests.rig import until
 from tests.rig.tunnels import laptop, running
 
 IDLE_SECONDS = 25
+# The GPU is busy until this cell starts, so the browser may take as long as it needs to get there.
+BUSY_GPU = 'echo 90 >"$CARDHOUR_JOB_DIR/busy"'
+CELL = (
+    "import mine, os, time; os.remove(os.environ['CARDHOUR_JOB_DIR'] + '/busy'); "
+    f"time.sleep({IDLE_SECONDS + 10}); print(mine.ANSWER, os.uname()[1])"
+)
 
 
 @pytest.fixture(scope="module")
 def site(launch_for_module, bed):
     with bed.program("nvidia-smi", NVIDIA_SMI):
-        yield launch_for_module({"c": bed.cluster(sample_seconds=1)}).surveyed()
+        yield launch_for_module({"c": bed.cluster(sample_seconds=1, setup=[BUSY_GPU])}).surveyed()
 
 
 @pytest.mark.slow
@@ -33,8 +39,7 @@ def test_a_cell_runs_others_stay_out_and_a_forgotten_notebook_ends(site, bed, tm
         page.goto(near.url)
         page.locator('.jp-LauncherCard[data-category="Notebook"]').first.click()
         page.get_by_text("| Idle").wait_for()
-        cell = f"import mine, os, time; time.sleep({IDLE_SECONDS + 10}); print(mine.ANSWER, os.uname()[1])"
-        page.locator(".jp-Notebook .cm-content").first.fill(cell)
+        page.locator(".jp-Notebook .cm-content").first.fill(CELL)
         page.keyboard.press("Shift+Enter")
         expect(page.locator(".jp-OutputArea-output")).to_have_text(f"42 {job['hosts'][0]}", timeout=120_000)
         assert site.job(job["id"])["state"] == "running"
