@@ -29,6 +29,7 @@ from workers.worker import Worker
 
 TICK_SECONDS = 0.1
 BEAT_SECONDS = 1.5
+LAST_BEAT_SECONDS = 3  # how long a stopping worker waits for a beat that is under way
 AFTER_FAULT_SECONDS = 5
 SPARE_LANES = 100  # for those that the settings may gain. A thread is started only when it is needed.
 PASSED_ON_SECONDS = 1  # then a duty is due again, in case the other worker has died
@@ -79,6 +80,7 @@ def serve(settings: Settings) -> int:
     name = worker.name
     _wait_for_redis(worker)
     app = messages.celery_app(worker.store.url)
+    beating = threading.Lock()
 
     @app.task(name=messages.DUTY)
     def duty(which: str) -> None:
@@ -91,9 +93,14 @@ def serve(settings: Settings) -> int:
     def question(message: str) -> None:
         answering.answer(worker, message)
 
+    def beat() -> None:
+        with beating:
+            _beat(worker, name)
+
     def stop(*_: object) -> None:
         """Any step may be cut short, so there is nothing to wait for. Leases are given back to save time."""
         try:
+            beating.acquire(timeout=LAST_BEAT_SECONDS)  # for good: a later beat would undo the leaving
             worker.store.health.leave(name)
             for pool in worker.pools.values():
                 pool.let_go()
@@ -107,7 +114,7 @@ def serve(settings: Settings) -> int:
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, stop)
         _every(0, lambda: _take_passed_on(worker, {messages.DUTY: duty, messages.QUESTION: question}))
-        _every(BEAT_SECONDS, lambda: _beat(worker, name))
+        _every(BEAT_SECONDS, beat)
         _every(TICK_SECONDS, lambda: _tick(worker, app))
         Reloading(settings, worker.store, partial(_take_up, worker)).start()
         memory.collect_rarely()

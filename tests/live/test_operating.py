@@ -144,6 +144,25 @@ def test_readyz_and_doctor_notice_no_worker_and_a_careless_redis(launch):
     assert "No worker" in service.http.get("/v1/clusters/desk/files").json()["detail"]
 
 
+# A worker that is so slow to go that its next heartbeat falls due.
+SLOW_TO_STOP = """
+import os, time
+from cardhour import settings
+from workers import app
+exit_now = os._exit
+os._exit = lambda status: (time.sleep(2 * app.BEAT_SECONDS), exit_now(status))
+app.serve(settings.load())
+"""
+
+
+def test_a_worker_that_is_stopping_does_not_announce_itself_again(launch):
+    service = launch(parts=["redis"])
+    service.spawn("worker", [sys.executable, "-c", SLOW_TO_STOP])
+    until(service.store.health.workers, what=service.logs)
+    service.kill("worker", number=signal.SIGTERM)
+    assert service.store.health.workers() == 0
+
+
 def redis_server(service, name, *options):
     (service.folder / name).mkdir()
     common = ["--bind", "127.0.0.1", "--dir", service.folder / name]
