@@ -71,7 +71,7 @@ def create_app(settings: Settings, background: bool = False) -> Flask:
     app = Flask("service", static_folder=None)
     app.url_map.merge_slashes = False
     app.extensions["cardhour"] = shared = Service(settings)
-    _take_up(app, settings)
+    take_up(app, settings)
     api = openapi.attach(app)
     for module in _DESCRIBED:
         api.register_blueprint(module.routes)
@@ -81,13 +81,13 @@ def create_app(settings: Settings, background: bool = False) -> Flask:
     app.before_request(_before)
     app.after_request(_after)
     if background:
-        Reloading(settings, shared.store, partial(_take_up, app)).start()
+        Reloading(settings, shared.store, partial(take_up, app)).start()
         shared.listener.start()
         threading.Thread(target=_flush_counts, args=[shared], daemon=True).start()
     return app
 
 
-def _take_up(app: Flask, settings: Settings) -> None:
+def take_up(app: Flask, settings: Settings) -> None:
     app.config["MAX_CONTENT_LENGTH"] = settings.limits.body_megabytes * 2**20
     app.extensions["cardhour"].settings = settings
 
