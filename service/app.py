@@ -89,7 +89,7 @@ def create_app(settings: Settings, background: bool = False) -> Flask:
 
 def take_up(app: Flask, settings: Settings) -> None:
     app.config["MAX_CONTENT_LENGTH"] = settings.limits.body_megabytes * 2**20
-    app.extensions["cardhour"].settings = settings
+    app.extensions["cardhour"].latest_settings = settings
 
 
 def _before() -> None:

@@ -3,7 +3,7 @@
 import os
 
 import msgspec
-from flask import Response, current_app
+from flask import Response, current_app, g, has_request_context
 
 from cardhour.code_sources import CodeSources
 from cardhour.errors import NotFound, did_you_mean
@@ -20,7 +20,7 @@ _encode = msgspec.json.Encoder().encode
 
 class Service:
     def __init__(self, settings: Settings) -> None:
-        self.settings, self.store = settings, Store.of(settings)
+        self.latest_settings, self.store = settings, Store.of(settings)
         self.messages = Messages(self.store)
         self.listener = Listener(self.store, most=settings.server.api_threads * 7 // 8)
         self.shared = Shared()
@@ -29,6 +29,14 @@ class Service:
             for role in (Role.VIEWER, Role.ADMIN)
             if (secret := os.environ.get(f"CARDHOUR_{role.upper()}_TOKEN", "").strip())
         }
+
+    @property
+    def settings(self) -> Settings:
+        """A request keeps to those that it first read, although the file may be reloaded meanwhile."""
+        if not has_request_context():
+            return self.latest_settings
+        kept: Settings = g.setdefault("settings", self.latest_settings)
+        return kept
 
     @property
     def code(self) -> CodeSources:

@@ -32,7 +32,7 @@ class Candidate(NamedTuple):
 class ClusterChooser:
     def __init__(self, service: Service, owner: str) -> None:
         self._service, self._owner = service, owner
-        self._settings = service.settings  # the same for all of a request, although they may be reloaded
+        self._settings = service.settings
         self._sites: dict[str, Site] = {}
         self._rooms: dict[tuple[str, str, str | None], Room | None] = {}
 
