@@ -21,8 +21,8 @@ if not os.fork():
     sys.exit()
 time.sleep(600)
 """
-# It is warned after 4 s, by when it must have its handler, even on a busy machine.
-LONG = {"time_limit": "10m", "warning": "USR1@9m56s", "files": {"p.py": PROGRAM}}
+# It is warned after 4 to 5 s, by when it must have its handler, even on a busy machine.
+LONG = {"time_limit": "10m", "warning": "USR1@9m55s", "files": {"p.py": PROGRAM}}
 
 
 @pytest.fixture(scope="module")
@@ -57,8 +57,9 @@ def test_the_last_piece_gets_what_is_left_and_then_it_is_timed_out(site):
 
 
 def test_a_budget_reserves_one_piece_and_ends_a_run_that_no_longer_fits(site):
-    site.http.put("/v1/projects/long", json={"budget_card_hours": 607 / 3600}).raise_for_status()
-    asked = {"cluster": "host", "gpus": 1, "run_for": "7d", "project": "long", **LONG}
+    """A piece lasts at least 7 s. Beside the 600 s that are reserved, one fits and two do not."""
+    site.http.put("/v1/projects/long", json={"budget_card_hours": 613 / 3600}).raise_for_status()
+    asked = LONG | {"cluster": "host", "gpus": 1, "run_for": "7d", "project": "long", "warning": "USR1@9m52s"}
     assert site.client.preview(command="true", **asked)["max_card_hours"] == 168
     job = site.ended(site.submit("python3 p.py 9", **asked), "cancelled")
     assert (job["reason_code"], job["attempts"]) == ("over_budget", 2)
