@@ -6,11 +6,18 @@ signal=$1 mark=$2 number=$(kill -l "$1")
 LAUNCHERS=' srun mpirun mpiexec orted prte prted hydra_pmi_proxy blaunch torchrun pt_elastic apptainer singularity '
 LAUNCHERS+='starter starter-suid appinit sinit nsys timeout pt_data_worker '
 SHELLS=' bash sh dash zsh ksh '
-FORKED_WITHOUT_EXEC=64
+FORKED_WITHOUT_EXEC=64 INT=2
 
-catches() {  # PID NUMBER
+in_mask() {  # FIELD PID NUMBER
     local mask
-    mask=$(sed -n 's/^SigCgt:\s*//p' "/proc/$1/status") && (((16#${mask: -8} >> ($2 - 1)) & 1))
+    mask=$(sed -n "s/^$1:\s*//p" "/proc/$2/status") && (((16#${mask: -8} >> ($3 - 1)) & 1))
+}
+
+catches() { in_mask SigCgt "$@"; }  # PID NUMBER
+
+# Python catches INT unless that is ignored. It drops all its handlers as it exits, which may take seconds.
+python_is_exiting() {  # PID
+    ! catches "$1" "$INT" && ! in_mask SigIgn "$1" "$INT"
 }
 
 # Bash catches INT by itself, and with an EXIT trap it catches every fatal signal, VTALRM too, only to die after.
@@ -28,6 +35,7 @@ wants_it() {  # PID
     read -r fields <"/proc/$1/stat" && read -r -a fields <<<"${fields##*) }"
     if ((fields[6] & FORKED_WITHOUT_EXEC)) && [[ $SHELLS != *" ${program##*/} "* ]]; then
         catches "${fields[1]}" "$number" && return 1
+        [[ ${program##*/} == python* ]] && catches "$1" "$INT" && python_is_exiting "${fields[1]}" && return 1
         grep -qzxF "$mark" "/proc/${fields[1]}/environ" || return  # that has just ended
     fi
     [[ $SHELLS != *" ${program##*/} "* ]] || has_trap "$1"
