@@ -91,7 +91,10 @@ def serve(settings: Settings) -> int:
 
     @app.task(name=messages.QUESTION)
     def question(message: str) -> None:
-        answering.answer(worker, message)
+        try:
+            answering.answer(worker, message)
+        except RedisError as error:  # whoever asked loses Redis too, or runs out of time
+            log.warning("answer not sent", error=str(error))
 
     def beat() -> None:
         with beating:

@@ -10,9 +10,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
+import msgspec
 import pytest
 
 from cardhour import Client
+from cardhour.jobs.model import Lane
+from cardhour.messages import QUESTION, celery_app
+from cardhour.questions import Envelope, HasUpload
 from cardhour.store import keys
 from tests.conftest import need
 from tests.rig import free_port, listening, until
@@ -102,6 +106,18 @@ def test_while_redis_is_down_the_api_says_so_and_then_recovers(launch):
     assert service.status("/healthz") == 200
     service.start("redis").ended(job_id)
     assert service.output("echo again") == "again\n"
+
+
+def test_a_question_under_way_as_redis_goes_down_is_logged_as_an_outage_and_not_as_a_fault(launch):
+    service = launch().surveyed()
+    envelope = Envelope(Lane("desk"), HasUpload("any"), "test-channel", has_data=True)
+    with service.store.channels.listening(envelope.channel) as receive, celery_app(service.store.url) as app:
+        app.send_task(QUESTION, [msgspec.json.encode(envelope).decode()])
+        until(lambda: receive(1))  # the worker has asked for the data, and now waits for it
+    service.kill("redis")
+    until(lambda: "answer not sent" in service.logs() or "Traceback" in service.logs())
+    assert "Traceback" not in service.logs()
+    assert service.start("redis").output("echo again") == "again\n"
 
 
 def test_while_redis_has_a_full_disk_nothing_is_acknowledged_and_nothing_lost(launch, tmp_path):

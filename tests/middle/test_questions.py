@@ -1,6 +1,7 @@
 """Questions from the API to a worker."""
 
 import pytest
+from redis import RedisError
 
 from cardhour import errors
 from workers.connections.shells import Closed
@@ -37,3 +38,14 @@ def test_every_error_of_a_worker_is_an_error_for_the_caller(lab, monkeypatch, er
     lab.store.health.beat("lab")
     response = lab.http.get(FILES)
     assert (response.status_code, response.json["detail"]) == (status, "too big")
+
+
+def test_a_worker_that_redis_fails_does_not_blame_the_cluster(lab, monkeypatch):
+    def fail(*_):
+        raise RedisError("MISCONF Errors writing to the AOF file")
+
+    monkeypatch.setattr(Files, "describe", fail)
+    lab.store.health.beat("lab")
+    response = lab.http.get(FILES)
+    assert response.status_code == 503
+    assert response.json["detail"].startswith("Redis is down, or cannot write.")

@@ -4,6 +4,7 @@ from typing import assert_never
 
 import msgspec
 import structlog
+from redis import RedisError
 
 from cardhour import messages, questions
 from cardhour.errors import CardhourError, NotFound, Unreachable
@@ -37,6 +38,9 @@ def answer(worker: Worker, message: str) -> None:
         outcome = Failure.of(Unreachable("The worker that had the connection has gone. Try again shortly."))
     except CardhourError as error:
         outcome = Failure.of(error)
+    except RedisError as error:
+        log.warning("redis unavailable", question=type(envelope.question).__name__, error=str(error))
+        outcome = Failure.of(Unreachable("Redis is down, or cannot write. Try again shortly."))
     except Exception:
         log.exception("question failed", question=type(envelope.question).__name__)
         outcome = Failure.of(Unreachable("The cluster's output was not understood."))
