@@ -120,7 +120,8 @@ class Service:
     def close(self):
         for name in reversed(list(self.processes)):
             self.kill(name, number=signal.SIGTERM if name == "up" else signal.SIGKILL)
-        assert "Traceback" not in self.logs(), self.logs()
+        before, traceback, after = self.logs().partition("Traceback")
+        assert not traceback, f"a log in {self.folder} has a fault: {before[-500:]}{traceback}{after[:8000]}"
 
     def logs(self):
         return "".join(path.read_text(errors="replace") for path in sorted(self.folder.glob("[!r]*.log")))
