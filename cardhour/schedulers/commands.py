@@ -71,5 +71,14 @@ def reading_piece(file: str, offset: int, most: int) -> str:
 
 
 def appending_piece(file: str, offset: int, size: int) -> str:
-    """Shell text that puts its input at `offset`, and fails unless all of it came. It is safe to repeat."""
-    return f"truncate -s {offset} {file} && cat >>{file} && [[ $(stat -c %s {file}) == {offset + size} ]]"
+    """Shell text that puts its input at `offset`, and fails unless the file then reaches the piece's end.
+
+    An earlier try may still be writing the same bytes. So this writes in place and cuts nothing off,
+    and at offset 0 it begins a new file, which the earlier try does not have open.
+    """
+    leaves_no_gap = f"(($(stat -c %s - <&3) >= {offset}))"
+    write = f"dd oflag=seek_bytes seek={offset} conv=notrunc bs=1M status=none >&3"
+    steps = [f"rm -f {file}", f"touch {file}"] if offset == 0 else []
+    steps.append(f"{{ {leaves_no_gap} && {write}; }} 3<>{file}")
+    steps.append(f"(($(stat -c %s {file}) >= {offset + size}))")
+    return " && ".join(steps)

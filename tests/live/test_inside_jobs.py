@@ -61,6 +61,13 @@ def test_a_failed_jobs_last_lines_are_readable_while_the_cluster_is_down(campus,
     until(lambda: campus.status(FILES) == 200)
 
 
+def test_an_upload_that_goes_back_and_ends_sooner_keeps_nothing_beyond_its_end(campus, bed):
+    upload = {"path": "shortened", "upload": "u2"}
+    campus.http.put(FILES, params=upload | {"size": 100}, content=b"0123456789")
+    assert campus.http.put(FILES, params=upload | {"offset": 4}, content=b"ab").json()["complete"]
+    assert (bed.home() / "shortened").read_bytes() == b"0123ab"
+
+
 def test_a_file_appears_whole_or_not_at_all_and_resumes(campus, bed):
     path, data = "新 dir/$(a)'.bin", os.urandom(5 * 2**20)
     upload = {"path": path, "upload": "u1", "size": len(data)}

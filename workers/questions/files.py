@@ -101,12 +101,14 @@ def _appending(real: str, question: WriteFile, offset: int, size: int, last: boo
         appending_piece(hidden, offset, size),
     ]
     if last and question.last:
+        # With -c, neither this nor touch makes the file again after another try has renamed it.
+        steps.append(f"truncate -c -s '<{offset + size}' {hidden}")
         if question.mode is not None:
             steps.append(f"chmod {question.mode:o} {hidden}")
         elif question.executable:
             steps.append(f"chmod +x {hidden}")
         if question.modified is not None:
-            steps.append(f"touch -m -d @{question.modified:.7f} {hidden}")
+            steps.append(f"touch -c -m -d @{question.modified:.7f} {hidden}")
         steps.append(f"mv -fT {hidden} {target}")
     return (
         f"[[ ! -d {target} ]] || {{ echo 'It is a folder: name the file itself' >&2; exit 1; }}\n"
