@@ -1,5 +1,6 @@
 """The folder in which the jobs of one gate find their prerequisites' outputs."""
 
+import hashlib
 import posixpath
 from collections.abc import Sequence
 from shlex import join, quote
@@ -10,7 +11,7 @@ from cardhour.schedulers.commands import appending_piece
 from cardhour.schedulers.interface import Scheduler
 
 STATES_FILE = "states.json"
-_PARTIAL = ".cardhour-partial"
+_PARTIAL = ".cardhour-partial-"
 
 
 def begin(scheduler: Scheduler, gate: str, names: Sequence[str], states: bytes) -> None:
@@ -43,7 +44,9 @@ def arrived(scheduler: Scheduler, gate: str, name: str) -> dict[str, int]:
 
 
 def _partial(path: str) -> str:
-    return posixpath.join(posixpath.dirname(path), _PARTIAL)
+    """Each file has its own, since a piece of the one before may still be on its way."""
+    folder, name = posixpath.split(path)
+    return posixpath.join(folder, _PARTIAL + hashlib.sha256(name.encode()).hexdigest()[:20])
 
 
 def append(scheduler: Scheduler, gate: str, path: str, offset: int, data: bytes, mode: int | None) -> None:
