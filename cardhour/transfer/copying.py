@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from cardhour import trees
+from cardhour.calls import ApiError
 from cardhour.errors import CardhourError
 from cardhour.transfer import remembering
 from cardhour.transfer.sides import Side
@@ -65,7 +66,7 @@ def mirror(source: Side, destination: Side, progress: Progress, copied: Copied) 
     send_small(source, destination.write_small, [*folders, *small], progress)
     for entry in changed:
         if not entry.path or entry.size > trees.SMALL_BYTES:
-            destination.write_large(entry, partial(source.read_large, entry), progress.advance)
+            _send_large(source, destination, entry, progress)
     copied.files += len(changed)
     copied.bytes += sum(entry.size for entry in changed)
     copied.unchanged += len(files) - len(changed)
@@ -77,6 +78,18 @@ def send_small(
     for bundle in trees.in_bundles(entries):
         write(source.read_small(bundle))
         progress.advance(sum(entry.size for entry in bundle))
+
+
+def _send_large(source: Side, destination: Side, entry: Entry, progress: Progress) -> None:
+    """An earlier try, unanswered or interrupted, may give the file its name while this one is at it."""
+    write = partial(destination.write_large, entry, partial(source.read_large, entry), progress.advance)
+    try:
+        write()
+    except ApiError as error:
+        if error.status not in (404, 409):
+            raise
+        if not _is_same(entry, destination.inside(entry.path).describe()):
+            write()
 
 
 def _is_own_copy(source: Side, target: Side, exists: bool) -> bool:
