@@ -4,6 +4,7 @@ A bundle is, for each entry, one line of JSON and then as many bytes as its `siz
 """
 
 import io
+import posixpath
 import tarfile
 from collections.abc import Iterable, Iterator
 from typing import IO, Annotated, Any
@@ -19,6 +20,7 @@ SMALL_BYTES = 256 * 1024  # a larger file is copied alone, so that it can be res
 BUNDLE_BYTES = 2 * 2**20
 CHUNK_BYTES = 2**20
 BUNDLE_TYPE = "application/vnd.cardhour.bundle+zstd"
+PARTIAL = ".cardhour-partial-"  # begins the name of whatever is still being copied
 _LONGEST_LINE = 2**16
 
 
@@ -44,6 +46,11 @@ def check_path(path: str) -> None:
         raise Invalid({"path": [f"'{path[:200]}' must be a relative path with no '.' or '..' in it."]})
     if len(path) > 60 and (len(path.encode()) > 3000 or any(len(part.encode()) > 255 for part in parts)):
         raise Invalid({"path": [f"'{path[:200]}…' is too long for a file system. Shorten it."]})
+
+
+def partial_beside(path: str, tag: str) -> str:
+    """The hidden file in which a file gathers until it is whole."""
+    return posixpath.join(posixpath.dirname(path), PARTIAL + tag)
 
 
 def in_bundles(entries: Iterable[Entry], most_bytes: int = BUNDLE_BYTES) -> Iterator[list[Entry]]:

@@ -9,9 +9,9 @@ from cardhour.folders.outputs import MATCH, entering
 from cardhour.jobs.model import Job
 from cardhour.schedulers.commands import appending_piece
 from cardhour.schedulers.interface import Scheduler
+from cardhour.trees import partial_beside
 
 STATES_FILE = "states.json"
-_PARTIAL = ".cardhour-partial-"
 
 
 def begin(scheduler: Scheduler, gate: str, names: Sequence[str], states: bytes) -> None:
@@ -45,8 +45,8 @@ def arrived(scheduler: Scheduler, gate: str, name: str) -> dict[str, int]:
 
 def _partial(path: str) -> str:
     """Each file has its own, since a piece of the one before may still be on its way."""
-    folder, name = posixpath.split(path)
-    return posixpath.join(folder, _PARTIAL + hashlib.sha256(name.encode()).hexdigest()[:20])
+    name = posixpath.basename(path)
+    return partial_beside(path, hashlib.sha256(name.encode()).hexdigest()[:20])
 
 
 def append(scheduler: Scheduler, gate: str, path: str, offset: int, data: bytes, mode: int | None) -> None:

@@ -9,9 +9,8 @@ from pathlib import Path
 
 from cardhour.errors import CardhourError
 from cardhour.transfer.sides import Advance, Side, changed_meanwhile
-from cardhour.trees import DIRECTORY, FILE, LINK, Entry, Filled
+from cardhour.trees import DIRECTORY, FILE, LINK, PARTIAL, Entry, Filled
 
-PARTIAL = ".cardhour-partial-"
 READ_BYTES = 2**20
 
 

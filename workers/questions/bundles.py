@@ -14,11 +14,11 @@ from cardhour import trees
 from cardhour.errors import Conflict
 from cardhour.questions import ListTree, ReadFiles, TreePage
 from cardhour.schedulers.commands import compressed
-from cardhour.trees import DIRECTORY, FILE, Entry, Filled
+from cardhour.trees import DIRECTORY, FILE, PARTIAL, Entry, Filled
 from workers.connections.logins import Connection
 from workers.connections.pieces import ANSWER_SECONDS, Gzipper
 from workers.connections.sharing import Traffic
-from workers.questions.files import KINDS, PARTIAL
+from workers.questions.files import KINDS
 from workers.questions.paths import Paths, run
 
 LISTED_AT_ONCE = 20_000

@@ -6,6 +6,7 @@ from shlex import quote
 
 from cardhour.questions import DeleteFile, DescribeFile, ListFolder, ReadFile, WriteFile
 from cardhour.schedulers.commands import appending_piece, compressed, reading_piece
+from cardhour.trees import PARTIAL, partial_beside
 from cardhour.units import rfc3339
 from cardhour.views.files import File
 from workers.connections.logins import Connection
@@ -16,7 +17,6 @@ from workers.questions.paths import Paths, run
 LISTED_AT_ONCE = 2000
 _ENTRY = r"-printf '%f/%y %s %T@ %m\0'"
 KINDS = {"f": "file", "d": "directory", "l": "link"}
-PARTIAL = ".cardhour-partial-"
 
 
 class Files:
@@ -27,7 +27,7 @@ class Files:
     def describe(self, question: DescribeFile) -> File:
         path, real = question.target.path, self._paths.real()
         if question.upload:
-            real = _partial(real, question.upload)
+            real = partial_beside(real, question.upload)
         return _entry(run(self._light, f"find {quote(real)} -maxdepth 0 {_ENTRY}", path).rstrip(b"\0"))
 
     def listing(self, question: ListFolder) -> list[File]:
@@ -79,7 +79,7 @@ class Files:
         path = question.target.path
         real = self._paths.real(changing=True)
         if question.upload:
-            real = _partial(real, question.upload)
+            real = partial_beside(real, question.upload)
         command = "rm -r" if question.recursive else "rm -d"
         run(self._light, f"{command} -- {quote(real)}", path)
 
@@ -95,7 +95,7 @@ class Files:
 
 
 def _appending(real: str, question: WriteFile, offset: int, size: int, last: bool) -> str:
-    target, hidden = quote(real), quote(_partial(real, question.upload))
+    target, hidden = quote(real), quote(partial_beside(real, question.upload))
     steps = [
         ":" if question.mode is None else "umask 077",  # until it has that mode
         appending_piece(hidden, offset, size),
@@ -121,10 +121,6 @@ def _appending(real: str, question: WriteFile, offset: int, size: int, last: boo
 
 def _is_hidden(name: str) -> bool:
     return name in (".ssh", ".cardhour") or name.startswith(PARTIAL)
-
-
-def _partial(real: str, upload: str) -> str:
-    return posixpath.join(posixpath.dirname(real), f"{PARTIAL}{upload}")
 
 
 def _entry(line: bytes) -> File:
